@@ -1,0 +1,3 @@
+from tfmatrix.cli import main
+
+main()

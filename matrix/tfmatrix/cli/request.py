@@ -1,0 +1,74 @@
+"""From a command's targets and flags to a matrix."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from tfmatrix.errors import UserError, suggest
+from tfmatrix.model.matrix import Axes, Matrix, Options
+from tfmatrix.plan import axes as syntax
+from tfmatrix.plan.options import anchored, check_option
+from tfmatrix.plan.planner import with_axes
+from tfmatrix.plan.targets import matrix_for
+
+PLAIN_AXES = ("tensorflow", "python", "device", "cuda", "cudnn", "as_of", "image", "interpreter")
+NOTES_BY_DEFAULT = ("starved", "leak", "slow")
+
+
+def flag_of(key: str) -> str:
+    irregular = {"tensorflow": "--tf", "for_seconds": "--for", "system_packages": "--system-package"}
+    return irregular.get(key, f"--{key.replace('_', '-')}")
+
+
+@contextlib.contextmanager
+def at_flag(flag: str) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise error.at(flag) from None
+
+
+def requested(targets: Sequence[str], values: dict[str, Any]) -> Matrix:
+    return with_flags(matrix_for(targets, has_module=bool(values.get("module"))), values)
+
+
+def with_flags(matrix: Matrix, values: dict[str, Any]) -> Matrix:
+    axes: Axes = {}
+    places: dict[str, str] = {}
+    requires = list(matrix.options.requires)
+
+    def add(found: Axes, flag: str) -> None:
+        for key, words in found.items():
+            axes[key], places[key] = tuple(dict.fromkeys((*axes.get(key, ()), *words))), flag
+
+    for key in PLAIN_AXES:
+        with at_flag(flag_of(key)):
+            for text in values.get(key, ()):
+                add({key: syntax.axis_values(key, syntax.split(text))}, flag_of(key))
+    for group in ("env", "param"):
+        with at_flag(f"--{group}"):
+            for text in values.get(group, ()):
+                add(syntax.parse_assignment(group, text), f"--{group}")
+    with at_flag("--with"):
+        for text in values.get("with_", ()):
+            found, plain = syntax.parse_with(text)
+            add(found, "--with")
+            requires += plain
+    changes: dict[str, Any] = {"requires": tuple(dict.fromkeys(requires))}
+    for field in dataclasses.fields(Options):
+        value = values.get("rest" if field.name == "args" else field.name)
+        if value is not None and value != ():
+            with at_flag(flag_of(field.name)):
+                value = _kinds(value) if field.name == "fail_on" else value
+                changes[field.name] = check_option(field.name, anchored(field.name, value, Path.cwd()))
+    return with_axes(dataclasses.replace(matrix, options=dataclasses.replace(matrix.options, **changes)), axes, places)
+
+
+def _kinds(texts: Sequence[str]) -> tuple[str, ...]:
+    kinds = tuple(kind for text in texts for kind in syntax.split(text))
+    for kind in kinds:
+        if kind not in NOTES_BY_DEFAULT:
+            raise UserError(f"{kind} is not a kind that can be a note.", suggest(kind, NOTES_BY_DEFAULT))
+    return kinds

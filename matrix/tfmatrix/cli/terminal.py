@@ -1,0 +1,91 @@
+"""The grid, and what went wrong in it, on standard output."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from tfmatrix import units
+from tfmatrix.cli.console import make_console, styled
+from tfmatrix.model.grid import Grid, Result
+from tfmatrix.report import text
+from tfmatrix.report.layout import Choice, lay_out
+
+MOST_ROWS = 200
+MOST_GROUPS = 30
+
+
+def show_grid(grid: Grid, folder: Path | None, choice: Choice = Choice()) -> None:  # noqa: B008
+    console = make_console()
+    console.print()
+    for explanation in grid.explanations[:MOST_GROUPS]:
+        console.print(text.clean(explanation.text), soft_wrap=True)
+    if grid.explanations:
+        console.print()
+    _table(console, grid.cells, choice)
+    _troubles(console, grid.cells, folder)
+    _notes(console, grid.cells)
+    console.print(f"\n{'Interrupted. ' if grid.interrupted else ''}{text.summary(grid.cells)}", soft_wrap=True)
+    if folder:
+        console.print(text.one_line(f"Reports and logs: {folder}"), soft_wrap=True)
+
+
+def _table(console: Console, results: Sequence[Result], choice: Choice) -> None:
+    layout = lay_out(results, choice, most_columns=max(2, (min(console.width, 160) - 36) // 14))
+    table = Table(box=None, pad_edge=False, padding=(0, 1), header_style="bold")
+    table.add_column("", overflow="fold")
+    for column in layout.columns:
+        table.add_column(Text("\n".join(map(text.one_line, layout.column_label(column)))), overflow="fold")
+    for row in layout.rows[:MOST_ROWS]:
+        found = (layout.at.get((row, column)) for column in layout.columns)
+        table.add_row(Text(text.one_line(layout.row_label(row))), *(styled(r) if r else "-" for r in found))
+    with console.capture() as captured:
+        console.print(table)
+    console.file.write("".join(f"{line.rstrip()}\n" for line in captured.get().splitlines()))
+    if len(layout.rows) > MOST_ROWS:
+        console.print(f"{len(layout.rows) - MOST_ROWS:,} more rows are in grid.json.")
+    if layout.constant:
+        console.print(text.one_line(f"In every cell: {text.settings(layout.constant)}"), soft_wrap=True)
+
+
+def _troubles(console: Console, results: Sequence[Result], folder: Path | None) -> None:
+    """Cells that went wrong in the same way are told once."""
+    groups: dict[object, list[Result]] = defaultdict(list)
+    for result in results:
+        if result.status == "skip" or result.kind in ("lock", "build", "host", "not-run"):
+            groups[result.kind, result.message].append(result)
+        elif result.status not in ("pass", "planned"):
+            groups[result.scenario, result.signature, result.status, result.known, result.control].append(result)
+    for first, *others in list(groups.values())[:MOST_GROUPS]:
+        more = f" and {units.plural(len(others), 'other cell')}" if others else ""
+        console.print()
+        console.print(
+            styled(first), text.one_line(f"{first.scenario} {text.settings(first.axes)}{more}"), soft_wrap=True
+        )
+        lines = text.story(first)
+        if folder and first.folder and first.status != "skip":
+            lines.append(f"Log: {folder / first.folder / 'output.log'}")
+        for line in lines:
+            console.print(f"  {text.one_line(line)}", soft_wrap=True)
+    if len(groups) > MOST_GROUPS:
+        console.print(f"\n{len(groups) - MOST_GROUPS:,} more are in grid.json.")
+
+
+def _notes(console: Console, results: Sequence[Result]) -> None:
+    noted: dict[str, list[Result]] = defaultdict(list)
+    for result in results:
+        for note in result.notes:
+            noted[note].append(result)
+    if noted:
+        console.print("\nNotes")
+    for note, (first, *others) in list(noted.items())[:MOST_GROUPS]:
+        place = f"{first.scenario} on {first.axes.get('tensorflow', '?')}"
+        place = (
+            "every cell" if len(others) + 1 == len(results) else f"{place} and {len(others)} more" if others else place
+        )
+        console.print(f"  {text.one_line(f'{note} ({place})')}", soft_wrap=True)
+    if len(noted) > MOST_GROUPS:
+        console.print(f"  {len(noted) - MOST_GROUPS:,} more are in grid.json.")

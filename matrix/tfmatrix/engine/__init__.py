@@ -1,0 +1,1 @@
+"""Evaluating cells. Every command that runs something is a thin driver over `Evaluator`."""

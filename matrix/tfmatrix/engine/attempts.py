@@ -1,0 +1,211 @@
+"""One attempt of one cell: its folders, its process, its outcome and its record."""
+
+import contextlib
+import dataclasses
+import datetime
+import shutil
+import threading
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from tfmatrix.context import Context
+from tfmatrix.engine.environments import Ready
+from tfmatrix.engine.turns import Turns
+from tfmatrix.errors import CellError
+from tfmatrix.files import write_atomic
+from tfmatrix.gpu.cards import Cards
+from tfmatrix.judge import attempt as judging
+from tfmatrix.judge import gpu, silent, suites
+from tfmatrix.judge.causes import diagnose
+from tfmatrix.model.attempt import Attempt, Outcome, Role, TestOutcome
+from tfmatrix.model.matrix import Options
+from tfmatrix.model.mounts import parse_mount
+from tfmatrix.model.observation import Observation
+from tfmatrix.model.plan import Card, Cell, Plan, Scenario
+from tfmatrix.store import Run
+from tfmatrix.watch.execution import Execution
+from tfmatrix.watch.folder import Listing, list_folder
+from tfmatrix.watch.setup import set_up
+from tfmatrix.watch.workspace import workspace
+
+TIMED_STEPS = 300
+
+
+class Attempts:
+    def __init__(self, context: Context, run: Run, plan: Plan, turns: Turns, trusted: bool) -> None:
+        self.context = context
+        self.run = run
+        self.options = plan.matrix.options
+        self.scenarios = plan.scenarios
+        self.turns = turns
+        self.trusted = trusted
+        self.cards = Cards(context, plan.host.cards)
+        self.data = [parse_mount(text) for text in self.options.data]
+        self._listings: dict[tuple[str, bool], Listing] = {}
+        self._setups: dict[tuple[str, str], Path | CellError] = {}
+        self._guard = threading.Lock()
+
+    def make(self, cell: Cell, ready: Ready, number: int, role: Role = "verdict") -> Attempt:
+        scenario, folder = self.scenarios[cell.scenario], self.run.begin_attempt(cell.id, number)
+        alone = role == "timing" or "slow" in (*self.options.fail_on, *scenario.fail_on)
+        started = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+        try:
+            with contextlib.ExitStack() as stack:
+                card = stack.enter_context(self.cards.hold(cell.axes.get("gpu", ""))) if cell.on_gpu else None
+                was_alone = stack.enter_context(self.turns.take(alone))
+                show = stack.enter_context(self.context.activity(cell.id, announce=False))
+                seen, outcome, tests = self._observe(cell, ready, card, role, folder, show)
+                if card and seen.telemetry and seen.telemetry.lost:
+                    self.cards.lost[card.uuid] = seen.telemetry.lost
+                alone = was_alone()
+        except CellError as error:
+            return self.refuse(cell, number, error, ready.labels, role)
+        except OSError as error:
+            return self.refuse(cell, number, CellError("host", f"The host failed: {error}."), ready.labels, role)
+        timeline, lock = seen.timeline, ready.environment.lock
+        attempt = Attempt(
+            cell.id,
+            number,
+            dataclasses.replace(outcome, notes=(*(lock.notes if lock else ()), *outcome.notes)),
+            role,
+            seen.ending,
+            seen.exit_code,
+            started,
+            round(seen.seconds, 3),
+            steps=timeline.main.count if timeline.main else 0,
+            step_seconds=silent.step_seconds(timeline),
+            script_seconds=judging.script_seconds(timeline),
+            alone=alone,
+            labels=ready.labels,
+            measures=judging.measures(timeline),
+            curves=judging.curves(timeline),
+            cuda_libraries=tuple(
+                sorted({str(p) for report in timeline.all("gpu") for p in report.get("libraries", ())})
+            ),
+            telemetry=seen.telemetry,
+            tests=tuple(tests),
+        )
+        self.run.save_attempt(attempt)
+        return attempt
+
+    def refuse(
+        self, cell: Cell, number: int, error: CellError, labels: dict[str, str] | None = None, role: Role = "verdict"
+    ) -> Attempt:
+        """Record that the cell could not be tried."""
+        found = diagnose(error.log, error.message, cell.on_gpu)
+        cause = found.cause if found and not found.rule.fallback else None
+        status = "skip" if error.kind == "incompatible" else "error"
+        outcome = Outcome(status, error.kind, error.message, error.kind, cause=cause)  # type: ignore[arg-type]
+        attempt = Attempt(cell.id, number, outcome, role, labels=labels or {})
+        write_atomic(self.run.attempt_folder(cell.id, number) / "output.log", error.log or error.message)
+        self.run.save_attempt(attempt)
+        return attempt
+
+    def _observe(
+        self, cell: Cell, ready: Ready, card: Card | None, role: Role, folder: Path, show: Callable[..., None]
+    ) -> tuple[Observation, Outcome, list[TestOutcome]]:
+        scenario, check, options = self.scenarios[cell.scenario], ready.environment.check, self.options
+        if role == "timing":
+            options = dataclasses.replace(options, steps=min(options.steps or TIMED_STEPS, TIMED_STEPS))
+        error = "" if check.needs_driver and cell.on_gpu else check.error
+        given = card.uuid if card and ready.backend.name == "local" else None
+        setting = judging.Setting(cell, scenario, options, check.tensorflow, error, given)
+
+        def execute(into: Path, finished: Sequence[str] = ()) -> Observation:
+            return self._execute(cell, ready, card, options, into, show, finished)
+
+        seen = execute(folder)
+        if scenario.kind != "pytest" or not seen.timeline.last("collected") or gpu.lost_card(seen.telemetry):
+            return seen, judging.judge(seen, setting), []
+        return self._suite(seen, setting, folder, execute)
+
+    @staticmethod
+    def _suite(
+        first: Observation,
+        setting: judging.Setting,
+        folder: Path,
+        execute: Callable[[Path, Sequence[str]], Observation],
+    ) -> tuple[Observation, Outcome, list[TestOutcome]]:
+        """After a test hangs or crashes, pytest is started again on the tests that are left."""
+        tests: dict[str, TestOutcome] = {}
+        seen, place, seconds = first, "", first.seconds
+        while True:
+            if broken := gpu.lost_card(seen.telemetry) or judging.broken_import(seen, setting):
+                return seen, judging.explained(broken, seen, setting, seen.timeline.raised("import-failed")), []
+            settled, waiting = suites.judge_tests(seen, setting, folder / place)
+            fresh = [dataclasses.replace(test, folder=place) for test in settled if test.name not in tests]
+            tests |= {test.name: test for test in fresh}
+            stopped_itself = seen.ending == "exit" and seen.timeline.last("end") is not None  # pytest -x, for one
+            if not waiting or not fresh or stopped_itself:
+                break
+            place = f"after-{len(tests)}"
+            (folder / place).mkdir()
+            seen = execute(folder / place, list(tests))
+            seconds += seen.seconds
+        unreached = Outcome("error", "not-run", "pytest ended before this test.", "not-run")
+        tests |= {name: TestOutcome(name, unreached) for name in waiting}
+        outcome = Outcome("pass") if tests else Outcome("error", "not-run", "pytest found no tests.", "not-run")
+        accounted = seen.ending == "exit" or any(
+            test.outcome.kind in ("hang", "timeout", "crash", "oom") for test in fresh
+        )
+        return (
+            dataclasses.replace(seen, seconds=seconds),
+            outcome if accounted else judging.judge(seen, setting),
+            [*tests.values()],
+        )
+
+    def _execute(
+        self,
+        cell: Cell,
+        ready: Ready,
+        card: Card | None,
+        options: Options,
+        folder: Path,
+        show: Callable[..., None],
+        finished: Sequence[str],
+    ) -> Observation:
+        scenario = self.scenarios[cell.scenario]
+        listing = self._listing(scenario, ready.backend.can_bind)
+        overlays = [self.run.script_folder(scenario)]
+        if options.setup and not scenario.bundled:
+            overlays.append(self._set_up(cell, ready, listing))
+        with workspace(self.context, ready.backend) as space:
+            space.fill(listing, overlays, self.data)
+            seen = Execution(space, ready.environment, scenario, cell, options, card, finished).observe(folder, show)
+            if self.trusted and seen.ending in ("exit", "stopped") and not seen.exit_code:
+                space.share_keras_downloads()
+            if options.keep:
+                space.keep(folder / "work")
+            return seen
+
+    def _listing(self, scenario: Scenario, can_protect: bool) -> Listing:
+        with self._guard:
+            if (key := (scenario.name, can_protect)) not in self._listings:
+                root = Path(scenario.folder)
+                skip = {self.context.cache, self.run.folder.resolve()}
+                skip |= {root / mount.target for mount in self.data if not mount.target.is_absolute()}
+                is_project = bool(self.options.project) or scenario.kind == "module"
+                listing = (
+                    Listing(root)
+                    if scenario.bundled
+                    else list_folder(root, is_project, can_protect, skip, scenario.sources)
+                )
+                if not can_protect and (listing.links or listing.outside):
+                    self.context.notice(f"This host cannot make the largest files in {root} read-only for cells.")
+                self._listings[key] = listing
+            return self._listings[key]
+
+    def _set_up(self, cell: Cell, ready: Ready, listing: Listing) -> Path:
+        key = cell.environment, str(listing.root)
+        with self.context.exclusive(f"setup-of-{id(self)}-{cell.environment}"):
+            if key not in self._setups:
+                try:
+                    made = set_up(self.context, ready.backend, ready.environment, listing, self.options, self.data)
+                    self.run.environment_folder(cell.environment).mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(made / "setup.log", self.run.environment_folder(cell.environment) / "setup.log")
+                    self._setups[key] = made / "files"
+                except CellError as error:
+                    self._setups[key] = error
+        if isinstance(result := self._setups[key], CellError):
+            raise result
+        return result

@@ -1,0 +1,97 @@
+"""After the cells have run: each beside its reference, with the further attempts that a fair answer needs."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from tfmatrix.judge import compare
+from tfmatrix.model.attempt import Attempt, Comparison, Role
+from tfmatrix.model.plan import Cell, Plan
+from tfmatrix.plan.axes import parse_settings
+from tfmatrix.store import Run
+
+
+@dataclass(frozen=True)
+class Comparer:
+    plan: Plan
+    run: Run
+    attempts: Callable[[Cell], list[Attempt]]
+    again: Callable[[Cell, Role], Attempt]
+
+    def comparisons(self, cells: Sequence[Cell]) -> Iterator[tuple[Cell, Comparison]]:
+        options = self.plan.matrix.options
+        named = {key: (value,) for key, value in parse_settings(options.reference).items()}
+        passing = [cell for cell in cells if self._passes(cell) and self.plan.scenarios[cell.scenario].kind != "pytest"]
+        for_values = compare.references(passing, named)
+        for_speed = compare.references(passing, named, same_device=True)
+        chosen = {reference.id for reference in for_values.values()}
+        for cell in passing:
+            found = Comparison()
+            if cell.id in for_values:
+                found = self._values(cell, for_values[cell.id])
+            elif options.compare and cell.id not in chosen:
+                found = Comparison(notes=("--compare found no other passing cell to serve as this one's reference.",))
+            if cell.id in for_speed:
+                found = self.speed(cell, for_speed[cell.id], found)
+            if found != Comparison():
+                yield cell, found
+
+    def _passes(self, cell: Cell) -> list[Attempt]:
+        return [a for a in self.attempts(cell) if a.role == "verdict" and a.outcome.status == "pass"]
+
+    def _reported(self, attempt: Attempt) -> compare.Reported:
+        return compare.Reported(self.run.timeline(attempt), self.run.attempt_folder(attempt.cell, attempt.number))
+
+    def _values(self, cell: Cell, reference: Cell) -> Comparison:
+        tracking = self.plan.scenarios[cell.scenario].track_cpu
+        if self.plan.matrix.options.compare or (tracking and cell.on_gpu and not reference.on_gpu):
+            return self.values(cell, reference)
+        return Comparison()
+
+    def values(self, cell: Cell, reference: Cell) -> Comparison:
+        options, name = self.plan.matrix.options, _name(reference, cell)
+        rtol, atol = options.rtol, options.atol
+        if (tracking := self.plan.scenarios[cell.scenario].track_cpu) and not options.compare:
+            rtol = atol = tracking
+        theirs, outcomes = self._reported(self._passes(reference)[0]), {}
+        for attempt in self._passes(cell):
+            ours = self._reported(attempt)
+            if not compare.has_common_ground(ours, theirs):
+                note = f"There are no losses or arrays to compare with {name}. --loss can read a loss from the output."
+                return Comparison(reference.id, notes=(note,))
+            if found := compare.mismatch(ours, theirs, rtol, atol, name):
+                outcomes[attempt.number] = found
+        if not outcomes:
+            return Comparison(reference.id)
+        others = [a for a in self.attempts(reference) if a.role != "timing" and a.outcome.status == "pass"][1:]
+        second = others[0] if others else self.again(reference, "control")
+        if unsteady := compare.mismatch(self._reported(second), theirs, rtol, atol, "its first run"):
+            note = f"Two runs of the reference ({name}) disagree with each other, so no mismatch is reported."
+            return Comparison(reference.id, notes=(f"{note} {unsteady.message} Seed the script.",))
+        return Comparison(reference.id, outcomes)
+
+    def speed(self, cell: Cell, reference: Cell, found: Comparison) -> Comparison:
+        scenario, name = self.plan.scenarios[cell.scenario], _name(reference, cell)
+        fails = "slow" in (*self.plan.matrix.options.fail_on, *scenario.fail_on)
+        if "slow" in scenario.ignore and not fails:
+            return found
+        ours, theirs = self._passes(cell), self._passes(reference)[0]
+        if not any(compare.slowness(attempt, theirs, name) for attempt in ours):
+            return found
+        if not all(attempt.alone for attempt in (*ours, theirs)):  # a neighbour may be the whole cause
+            theirs, timed = self._timed(reference), self._timed(cell)
+            ours = [dataclasses.replace(timed, number=attempt.number) for attempt in ours]
+        slow = {attempt.number: outcome for attempt in ours if (outcome := compare.slowness(attempt, theirs, name))}
+        if slow and fails:
+            return Comparison(found.reference or reference.id, slow | found.outcomes, found.notes)
+        notes = tuple(f"slow: {outcome.message}" for outcome in slow.values())[:1]
+        return dataclasses.replace(found, notes=found.notes + notes)
+
+    def _timed(self, cell: Cell) -> Attempt:
+        return next((a for a in self.attempts(cell) if a.role == "timing"), None) or self.again(cell, "timing")
+
+
+def _name(reference: Cell, cell: Cell) -> str:
+    differing = [key for key, value in reference.axes.items() if cell.axes.get(key) != value]
+    shown = [key for key in differing if key != "python"] or differing
+    return "the cell with " + " and ".join(f"{key}={reference.axes[key]}" for key in shown) if shown else reference.id

@@ -1,0 +1,103 @@
+"""A whole run: claim its folder, evaluate its cells, and write its reports whatever happens."""
+
+import contextlib
+import dataclasses
+import fcntl
+import platform
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from tfmatrix.engine.environments import Environments
+from tfmatrix.engine.evaluator import Evaluator
+from tfmatrix.errors import UserError
+from tfmatrix.model.grid import Grid
+from tfmatrix.model.matrix import Options
+from tfmatrix.model.plan import Plan
+from tfmatrix.report.files import write_run_reports
+from tfmatrix.sources.index import Index
+from tfmatrix.store import MARK, Run, new_folder
+
+FREE_TO_CHANGE = ("jobs", "only", "keep", "repeat", "backend", "gpus")
+"""Options that `--resume` may change, since no finished attempt depends on them."""
+
+
+def require_linux() -> None:
+    if sys.platform != "linux" or platform.machine() != "x86_64":
+        problem = f"Cells run on Linux x86-64, and this is {platform.system()} {platform.machine()}."
+        raise UserError(problem, "Run this on the GPU host, or in WSL 2. `tfmatrix report` works here.")
+
+
+def check_folder(out: Path | None, resume: bool) -> None:
+    if resume and out is None:
+        raise UserError("--resume needs the run's folder.", "Add --out FOLDER.")
+    if out and out.exists() and not out.is_dir():
+        raise UserError(f"{out} is a file.", "Name a folder with --out.")
+    if out and Run(out).has_plan and not resume:
+        raise UserError(f"{out} already holds a run.", "Add --resume to finish it, or name another folder.")
+    if out and out.is_dir() and not (out / MARK).exists() and not Run(out).has_plan:
+        ours = ("grid.json", "grid.html", "grid.md", "junit.xml", "scripts", "cells", "environments")
+        if taken := [name for name in ours if (out / name).exists()]:
+            raise UserError(f"A run would overwrite {out / taken[0]}.", "Name a new or empty folder with --out.")
+
+
+@contextlib.contextmanager
+def opened(index: Index, plan: Plan, out: Path | None, trusted: bool = True) -> Iterator[Evaluator]:
+    """An evaluator for a new run, or for the one that `out` already holds."""
+    with contextlib.closing(Environments(index, plan)) as environments:
+        run = Run(out or new_folder(plan.matrix.name or next(iter(plan.scenarios))))
+        try:
+            run.folder.mkdir(parents=True, exist_ok=True)
+            mark = (run.folder / MARK).open("a")
+        except OSError as error:
+            raise UserError(f"Cannot write in {run.folder}: {error.strerror}.", "Name another --out.") from None
+        with mark:
+            try:
+                fcntl.flock(mark, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise UserError(f"Another run is writing in {run.folder}.", "Wait for it, or name another.") from None
+            plan = dataclasses.replace(plan, backend=environments.backends.default.name)
+            if run.has_plan:
+                plan = _resumed(run.plan(), plan, run.folder)
+            for scenario in plan.scenarios.values():
+                run.save_scripts(scenario)
+            run.save_plan(plan)
+            yield Evaluator(environments, run, plan, trusted)
+
+
+def run_plan(index: Index, plan: Plan, out: Path | None) -> tuple[Run, Grid]:
+    with opened(index, plan, out) as evaluator:
+        try:
+            evaluator.run_plan()
+        finally:
+            grid = write_run_reports(evaluator.run, index.context.stop.is_set())
+    return evaluator.run, grid
+
+
+def _resumed(old: Plan, new: Plan, folder: Path) -> Plan:
+    """Finished attempts are kept only if they were of the same scripts, judged by the same rules."""
+    fresh = "Put that back, or start a new run in another folder."
+    for name, scenario in new.scenarios.items():
+        before = old.scenarios[name].sources if name in old.scenarios else scenario.sources
+        if changed := sorted({path for path, _ in before.items() ^ scenario.sources.items()}):
+            raise UserError(f"{changed[0]} has changed since the run in {folder} began.", fresh)
+    for field in dataclasses.fields(Options):
+        before, now = (getattr(plan.matrix.options, field.name) for plan in (old, new))
+        if before != now and field.name not in FREE_TO_CHANGE:
+            raise UserError(f"The run in {folder} had {field.name} = {before!r}, not {now!r}.", fresh)
+    if old.backend != new.backend:
+        raise UserError(f"The run in {folder} used the {old.backend} backend.", f"Add --backend {old.backend}.")
+    kept = {cell.id: cell for cell in old.cells if not cell.skip}
+    for cell in new.cells:
+        if cell.id in kept and not cell.skip:
+            then, now = old.environments[kept[cell.id].environment], new.environments[cell.environment]
+            if dataclasses.replace(then, as_of=now.as_of) != now:
+                raise UserError(f"The requirements have changed since the run in {folder} began.", fresh)
+    cells = {cell.id: cell for cell in (*old.cells, *new.cells)} | kept
+    return dataclasses.replace(
+        new,
+        scenarios=old.scenarios | new.scenarios,
+        environments=old.environments | new.environments,
+        cells=tuple(cells.values()),
+        created=old.created,
+    )

@@ -1,0 +1,1 @@
+"""CUDA compatibility, and the host's cards."""

@@ -1,0 +1,61 @@
+"""One cell holds one card at a time, across every run and user on the host."""
+
+import contextlib
+import fcntl
+import os
+from collections.abc import Iterator, Sequence
+
+from tfmatrix.context import Context
+from tfmatrix.errors import CellError
+from tfmatrix.gpu.telemetry import why_lost
+from tfmatrix.model.plan import Card
+
+LOCKS = "/tmp"
+"""Not TMPDIR or the cache: those differ between users, and the card is the same."""
+
+
+class Cards:
+    def __init__(self, context: Context, cards: Sequence[Card]) -> None:
+        self.context = context
+        self.cards = cards
+        self.lost: dict[str, str] = {}
+
+    @contextlib.contextmanager
+    def hold(self, model: str) -> Iterator[Card]:
+        with contextlib.ExitStack() as stack:
+            yield self._wait_for(model, stack)
+
+    def _wait_for(self, model: str, stack: contextlib.ExitStack) -> Card:
+        fitting = [card for card in self.cards if card.model == model]
+        with contextlib.ExitStack() as waiting:
+            for round_ in range(2**62):
+                for card in fitting:
+                    if card.uuid not in self.lost and (reason := why_lost(card)):
+                        self.lost[card.uuid] = reason
+                    if card.uuid not in self.lost and _take(card, stack):
+                        return card
+                if all(card.uuid in self.lost for card in fitting):
+                    break
+                if round_ == 1:
+                    waiting.enter_context(self.context.activity(f"Waiting for a free {model}"))
+                self.context.sleep(0.5)
+        reason = self.lost[fitting[0].uuid] if fitting else "this host has none"
+        raise CellError(
+            "host", f"The {model} does not answer: {reason}. Reset it or restart the host, then use --resume."
+        )
+
+
+def _take(card: Card, stack: contextlib.ExitStack) -> bool:
+    path = f"{LOCKS}/tfmatrix-{card.uuid}.lock"
+    with contextlib.suppress(FileExistsError):
+        made = os.open(path, os.O_CREAT | os.O_EXCL)
+        os.fchmod(made, 0o444)
+        os.close(made)
+    descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW)  # reading is enough for flock, and any user may
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        return False
+    stack.callback(os.close, descriptor)
+    return True

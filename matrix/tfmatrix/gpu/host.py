@@ -1,0 +1,73 @@
+"""What this host has. Its driver and cards are read through NVML."""
+
+import contextlib
+import dataclasses
+import os
+import platform
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import psutil
+import pynvml
+
+from tfmatrix.errors import UserError
+from tfmatrix.model.plan import Card, Host
+
+
+def describe_host(gpus: Sequence[str] = ()) -> Host:
+    system, processor = platform.system(), platform.machine()
+    with contextlib.suppress(OSError, KeyError):
+        system = platform.freedesktop_os_release()["PRETTY_NAME"]
+    with contextlib.suppress(OSError):
+        named = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+        processor = named[1] if named else processor
+    host = Host(platform.node(), system, processor, cores(), psutil.virtual_memory().total)
+    try:
+        pynvml.nvmlInit()
+        driver, count = pynvml.nvmlSystemGetDriverVersion(), pynvml.nvmlDeviceGetCount()
+    except pynvml.NVMLError as error:
+        absent = isinstance(error, pynvml.NVMLError_LibraryNotFound)
+        reason = "no NVIDIA driver is installed." if absent else f"NVML says: {error}."
+        return dataclasses.replace(host, no_gpu_because=reason, cards=_chosen([], gpus, reason))
+    cards, reason = [], "the driver lists no card."
+    for index in range(count):
+        try:
+            cards.append(_card(index))
+        except pynvml.NVMLError as error:
+            reason = f"card {index} does not answer: {error}."
+    chosen = _chosen(cards, gpus, reason)
+    if cards and not chosen:
+        reason = "CUDA_VISIBLE_DEVICES hides every card."
+    return dataclasses.replace(host, driver=driver, cards=chosen, no_gpu_because="" if chosen else reason)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _card(index: int) -> Card:
+    handle = pynvml.nvmlDeviceGetHandleByIndex(index)
+    major, minor = pynvml.nvmlDeviceGetCudaComputeCapability(handle)
+    memory = 0
+    with contextlib.suppress(pynvml.NVMLError_NotSupported, pynvml.NVMLError_NoPermission):
+        memory = pynvml.nvmlDeviceGetMemoryInfo(handle).total
+    return Card(index, pynvml.nvmlDeviceGetUUID(handle), pynvml.nvmlDeviceGetName(handle), f"{major}.{minor}", memory)
+
+
+def _chosen(cards: list[Card], words: Sequence[str], reason: str) -> tuple[Card, ...]:
+    """The cards that `--gpus` names; without it, those that the user's CUDA_VISIBLE_DEVICES leaves."""
+
+    def named(word: str) -> list[Card]:
+        if word.isdecimal() and len(word) < 3:
+            return [card for card in cards if card.index == int(word)]
+        return [c for c in cards if word == "all" or c.uuid.startswith(word) or word.lower() in c.model.lower()]
+
+    for word in words:
+        if not (word and named(word)):
+            listed = "; ".join(f"{card.index} is a {card.model}" for card in cards)
+            fix = f"On this host, {listed}." if cards else f"This host has none: {reason}"
+            raise UserError(f"--gpus {word} names no card.", fix)
+    if not words and (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        words = [word.strip() for word in visible.split(",") if word.strip()] or ["none at all"]
+    return tuple(card for card in cards if not words or any(card in named(word) for word in words))

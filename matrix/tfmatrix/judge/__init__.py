@@ -1,0 +1,1 @@
+"""From observations to verdicts. Nothing here starts a process or touches the network."""

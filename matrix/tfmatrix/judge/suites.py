@@ -1,0 +1,54 @@
+"""The outcome of each test of a pytest suite."""
+
+import dataclasses
+from pathlib import Path
+from xml.etree.ElementTree import ParseError
+
+import junitparser
+import msgspec
+
+from tfmatrix.judge import attempt, endings
+from tfmatrix.judge.attempt import Setting
+from tfmatrix.model.attempt import Outcome, TestOutcome
+from tfmatrix.model.observation import Observation
+from tfmatrix.model.timeline import Raised
+
+
+def judge_tests(seen: Observation, setting: Setting, folder: Path) -> tuple[list[TestOutcome], list[str]]:
+    """The tests that this process settled, and the names of those that it never reached."""
+    timeline = seen.timeline
+    raised = {event["name"]: msgspec.convert(event, Raised) for event in reversed(timeline.all("test-exception"))}
+    settled: dict[str, TestOutcome] = {}
+    for event in timeline.all("tested"):
+        for case in _cases(folder / Path(event["file"]).name):
+            # What failed at collection has no test's name, so it takes that of its file.
+            files = (name for name in raised if name.removesuffix(".py").replace("/", ".").endswith(case.name or "?"))
+            name = event["name"] or next(files, case.name or "collection")
+            outcome = _outcome(case, raised.get(name))
+            if name not in settled or settled[name].outcome.status == "pass":
+                outcome = attempt.explained(outcome, seen, setting, raised.get(name))
+                detail = "\n".join(result.text or "" for result in case.result)
+                settled[name] = TestOutcome(name, outcome, case.time or 0, detail[-20_000:])
+    running = timeline.last("test")
+    if running and running["name"] not in settled:
+        ending = endings.from_ending(seen, setting.options) or Outcome("fail", "exit", "It ended pytest.", "exit 0")
+        outcome = attempt.explained(dataclasses.replace(ending, step=None), seen, setting, None)
+        settled[running["name"]] = TestOutcome(running["name"], outcome, seen.quiet_seconds)
+    collected = (timeline.last("collected") or {}).get("tests", [])
+    return list(settled.values()), [name for name in collected if name not in settled]
+
+
+def _cases(path: Path) -> list[junitparser.TestCase]:
+    try:
+        return [case for suite in junitparser.JUnitXml.fromfile(str(path)) for case in suite]
+    except (OSError, ParseError, junitparser.JUnitXmlError):
+        return []
+
+
+def _outcome(case: junitparser.TestCase, raised: Raised | None) -> Outcome:
+    results = sorted(case.result, key=lambda result: isinstance(result, junitparser.Skipped))
+    if not results:
+        return Outcome("pass")
+    if isinstance(results[0], junitparser.Skipped):
+        return Outcome("skip", "declined", results[0].message or "skipped")
+    return endings.from_exception(raised or Raised("Failed", results[0].message or results[0].text or ""))

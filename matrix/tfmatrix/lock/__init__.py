@@ -1,0 +1,1 @@
+"""From a wanted environment to the exact files that make it."""

@@ -1,0 +1,140 @@
+"""Making a lock, or finding the one made before."""
+
+import dataclasses
+import datetime
+from collections.abc import Sequence
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from tfmatrix.errors import CellError
+from tfmatrix.files import digest, read_cached, write_json
+from tfmatrix.lock import cuda, wheels
+from tfmatrix.lock.negotiation import Negotiation, PinRefused
+from tfmatrix.lock.resolver import Resolver, Unresolved
+from tfmatrix.model.lock import Archive, Lock
+from tfmatrix.model.plan import Wanted
+from tfmatrix.resources import table
+from tfmatrix.sources.conda import Conda
+from tfmatrix.sources.downloads import public_address
+from tfmatrix.sources.http import Unreachable
+
+
+class Locker:
+    def __init__(self, conda: Conda) -> None:
+        self.conda = conda
+        self.downloads = conda.downloads
+        self.context = conda.context
+
+    def _path(self, wanted: Wanted) -> Path:
+        return self.context.folder("locks") / f"{digest(wanted)}.json"
+
+    def cached(self, wanted: Wanted) -> Lock | None:
+        return read_cached(self._path(wanted), Lock)
+
+    def lock(self, wanted: Wanted) -> Lock:
+        with self.context.exclusive(f"lock-{digest(wanted)}"):
+            if kept := self.cached(wanted):
+                return kept
+            try:
+                made = self._first_that_resolves(wanted)
+            except Unreachable as error:
+                raise CellError("lock", f"{error} Check the network and the index settings.") from None
+            write_json(self._path(wanted), made)
+            return made
+
+    def tensorflow_wheel(self, wanted: Wanted, python: str) -> tuple[Archive, str]:
+        """The wheel, and the day on which it was published."""
+        file = self.downloads.index.project(wanted.distribution).wheel(Version(wanted.tensorflow), python)
+        if file is None or not file.sha256:
+            raise CellError("lock", f"The index lists no hashed wheel of {wanted.distribution} {wanted.tensorflow}.")
+        url = public_address(wanted.distribution, file.filename, file.url)
+        return Archive(
+            wanted.distribution, wanted.tensorflow, file.filename, url, file.sha256, file.size
+        ), file.uploaded
+
+    def _first_that_resolves(self, wanted: Wanted) -> Lock:
+        failures: list[Unresolved] = []
+        for python in wanted.pythons:
+            try:
+                made = self._lock_on(wanted, python)
+            except Unresolved as failure:
+                failures.append(failure)
+                continue
+            note = (f"Python {python} is used, because {wanted.pythons[0]} failed: {failures[0]}",) if failures else ()
+            return dataclasses.replace(made, notes=(*note, *made.notes))
+        kind = "incompatible" if isinstance(failures[0], PinRefused) else "lock"
+        raise CellError(kind, str(failures[0]), "\n".join(failure.log for failure in failures))
+
+    def _lock_on(self, wanted: Wanted, python: str) -> Lock:
+        try:
+            interpreter = self.conda.solve(f"python {python}.*")
+        except CellError as error:
+            if "No candidates" in error.log:  # a wheel can come out before conda-forge has its Python
+                raise Unresolved(error.message, error.log) from None
+            raise
+        executable = self.conda.prefix(interpreter, f"Python {python}") / "bin/python"
+        wheel, published = self.tensorflow_wheel(wanted, python)
+        label = f"TensorFlow {wanted.tensorflow}"
+        self.downloads.fetch([wheel], label)
+        date = None
+        if wanted.as_of == "release":
+            # A release's companions can arrive hours after it, and its wheels days apart.
+            date = datetime.date.fromisoformat(published) + datetime.timedelta(days=1)
+        elif not wanted.as_of.startswith("today"):
+            date = datetime.date.fromisoformat(wanted.as_of)
+        as_of = str(date) if date else wanted.as_of.removeprefix("today:")
+        resolver = Resolver(self.downloads, executable, python)
+        with self.context.activity(f"Locking {label} on Python {python} as of {as_of}"):
+            packages, notes = self._resolve(resolver, wanted, wheel, date)
+        # Source archives are built now, so that building an environment needs no network.
+        sources = [package for package in packages if package.is_source]
+        self.downloads.fetch(sources, f"sources for {label}")
+        for source in sources:
+            try:
+                wheels.wheel_of(self.downloads, source, executable, python, as_of)
+            except CellError as error:
+                raise Unresolved(error.message, error.log) from None
+        specs = cuda.conda_specs(wanted)
+        toolkit = self.conda.solve(*specs) if specs else ()
+        return Lock(
+            wanted.tensorflow,
+            wanted.distribution,
+            python,
+            as_of,
+            interpreter,
+            tuple(packages),
+            *cuda.labels(wanted, {package.name: package.version for package in (*toolkit, *packages)}),
+            cuda_packages=toolkit,
+            cuda_from=wanted.cuda_from,
+            notes=tuple(notes),
+        )
+
+    def _resolve(
+        self, resolver: Resolver, wanted: Wanted, wheel: Archive, date: datetime.date | None
+    ) -> tuple[list[Archive], list[str]]:
+        path, names = self.downloads.path(wheel), table("packages")["names"]
+        declared = wheels.declared_requirements(path, resolver.python)
+        nvidia = cuda.wheel_requirements(wanted, wheels.declared_requirements(path, resolver.python, "and-cuda"))
+        base = (f"{wanted.distribution} @ {path.as_uri()}", *nvidia)
+        excludes = tuple(name for name in names["tensorflow"] if name != wanted.distribution)
+        while True:
+            negotiation = Negotiation(resolver, wanted, date, base, declared, excludes)
+            packages = negotiation.resolve()
+            losers = _losing_rivals(wanted, declared, [package.name for package in packages])
+            if not losers:
+                return [wheel if each.name == wheel.name else each for each in packages], negotiation.notes
+            excludes += losers
+
+
+def _losing_rivals(wanted: Wanted, declared: Sequence[Requirement], locked: Sequence[str]) -> tuple[str, ...]:
+    """Of distributions that share an import name, keep the one given with --with, else TensorFlow's own."""
+    ranking = [*map(Requirement, wanted.forced), *declared, *map(Requirement, wanted.loose)]
+    order = [canonicalize_name(requirement.name) for requirement in ranking]
+    losers: list[str] = []
+    for row in table("packages")["names"]["rivals"]:
+        present = sorted((n for n in row if n in locked), key=lambda n: order.index(n) if n in order else len(order))
+        losers += present[1:]
+    return tuple(losers)

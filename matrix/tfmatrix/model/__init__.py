@@ -1,0 +1,3 @@
+"""The frozen values that pass between stages. Those with a `format` field are also stored."""
+
+FORMAT = 1

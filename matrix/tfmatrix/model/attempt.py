@@ -1,0 +1,109 @@
+"""One execution of a cell: what was observed, and what that means."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from tfmatrix.model import FORMAT
+
+Status = Literal["pass", "fail", "flaky", "error", "skip", "planned"]
+Ending = Literal["exit", "signal", "hang", "timeout", "memory", "stopped", "not-started"]
+Role = Literal["verdict", "timing", "control"]
+"""`timing` attempts measure speed alone on the host, and `control` ones rerun a reference. Neither is counted."""
+
+KINDS = {
+    "fail": (
+        *("hang", "timeout", "crash", "exception", "exit", "oom", "nan", "diverged"),
+        *("mismatch", "untrained", "starved", "leak", "slow", "output"),
+    ),
+    "error": ("lock", "build", "import", "missing-module", "gpu-unused", "host", "not-run"),
+    "skip": ("incompatible", "no-gpu", "declined"),
+}
+
+
+@dataclass(frozen=True)
+class Cause:
+    id: str
+    cause: str
+    next_step: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Status
+    kind: str | None = None
+    message: str = ""
+    signature: str = ""
+    where: str = ""
+    """The user's own line, such as `train.py:41`."""
+    step: int | None = None
+    cause: Cause | None = None
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One sample of a card. A value that the card does not report is None."""
+
+    seconds: float
+    utilisation: int | None = None
+    memory: int | None = None
+    temperature: int | None = None
+    watts: float | None = None
+    throttled: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Telemetry:
+    card: str
+    total_memory: int = 0
+    readings: tuple[Reading, ...] = ()
+    xids: tuple[int, ...] = ()
+    other_processes: tuple[int, ...] = ()
+    lost: str = ""
+
+
+@dataclass(frozen=True)
+class TestOutcome:
+    __test__ = False
+    name: str
+    outcome: Outcome
+    seconds: float = 0
+    detail: str = ""
+    folder: str = ""
+    """Inside the attempt's folder, when the suite was started again after a hang or a crash."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A cell beside its reference. `outcomes` replaces the passes of the attempts that it names."""
+
+    reference: str = ""
+    outcomes: dict[int, Outcome] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    format: int = FORMAT
+
+
+@dataclass(frozen=True)
+class Attempt:
+    cell: str
+    number: int
+    outcome: Outcome
+    role: Role = "verdict"
+    ending: Ending = "not-started"
+    exit_code: int | None = None
+    started: str = ""
+    seconds: float = 0
+    steps: int = 0
+    step_seconds: float | None = None
+    script_seconds: float | None = None
+    """The time from the end of TensorFlow's import to the end of the script."""
+    alone: bool = False
+    labels: dict[str, str] = field(default_factory=dict)
+    """Axis values that the built environment gave, such as the Python that resolved."""
+    measures: dict[str, float] = field(default_factory=dict)
+    curves: dict[str, tuple[tuple[float, float], ...]] = field(default_factory=dict)
+    """Thinned series for plots: `loss`, `step_seconds` and `memory`, each as pairs of step and value."""
+    cuda_libraries: tuple[str, ...] = ()
+    telemetry: Telemetry | None = None
+    tests: tuple[TestOutcome, ...] = ()
+    format: int = FORMAT

@@ -1,0 +1,66 @@
+"""A run's verdicts. `Grid` is `grid.json`, and every report renders from it."""
+
+from dataclasses import dataclass, field
+
+from tfmatrix.model import FORMAT
+from tfmatrix.model.attempt import Cause, Status
+from tfmatrix.model.plan import Host
+
+
+@dataclass(frozen=True)
+class Result:
+    id: str
+    scenario: str
+    backend: str
+    axes: dict[str, str]
+    status: Status
+    kind: str | None = None
+    message: str = ""
+    notes: tuple[str, ...] = ()
+    known: bool = False
+    attempts: int = 0
+    failures: int = 0
+    seconds: float = 0
+    signature: str = ""
+    step: int | None = None
+    where: str = ""
+    cause: Cause | None = None
+    known_reason: str = ""
+    control: bool = False
+    """The scenario caused this fault on purpose, so it is no reproduction."""
+    detail: str = ""
+    """What pytest said of this test."""
+    cell: str = ""
+    """The planned cell. It differs from `id` only for one test of a pytest suite."""
+    environment: str = ""
+    reference: str = ""
+    folder: str = ""
+    """The attempt that shows this verdict, relative to the run's folder."""
+    measures: dict[str, float] = field(default_factory=dict)
+    cuda_libraries: tuple[str, ...] = ()
+
+    @property
+    def failed(self) -> bool:
+        return self.status in ("fail", "flaky")
+
+
+@dataclass(frozen=True)
+class Explanation:
+    scenario: str
+    kind: str
+    when: tuple[dict[str, tuple[str, ...]], ...]
+    text: str
+    signature: str = ""
+    confounded: tuple[tuple[str, ...], ...] = ()
+    separate: str = ""
+
+
+@dataclass(frozen=True)
+class Grid:
+    format: int = FORMAT
+    name: str = ""
+    created: str = ""
+    hosts: tuple[Host, ...] = ()
+    interrupted: bool = False
+    cells: tuple[Result, ...] = ()
+    explanations: tuple[Explanation, ...] = ()

@@ -1,0 +1,71 @@
+"""What the user asked for, from a matrix file and flags."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+Positive = Annotated[float, Meta(gt=0, le=1e9)]
+Count = Annotated[int, Meta(ge=1, le=10**9)]
+Tolerance = Annotated[float, Meta(ge=0, le=1e30)]
+Axes = dict[str, tuple[str, ...]]
+
+
+@dataclass(frozen=True)
+class Options:
+    """Each field is a key of the matrix file, and has a flag of the same name."""
+
+    backend: Literal["auto", "docker", "local"] = "auto"
+    base_image: str | None = None
+    jobs: Count | None = None
+    repeat: Count = 1
+    timeout: Positive = 1800
+    stall: Positive = 60
+    memory: str | None = None
+    only: tuple[str, ...] = ()
+    args: tuple[str, ...] = ()
+    requires: tuple[str, ...] = ()
+
+    watch: bool = True
+    loss: str | None = None
+    fail_on: tuple[Literal["starved", "leak", "slow"], ...] = ()
+    fail_if: tuple[str, ...] = ()
+    compare: bool = False
+    reference: tuple[str, ...] = ()
+    rtol: Tolerance = 1e-3
+    atol: Tolerance = 1e-5
+
+    project: str | None = None
+    module: str | None = None
+    requirements: tuple[str, ...] = ()
+    strict_requirements: bool = False
+    setup: str | None = None
+    system_packages: tuple[str, ...] = ()
+    steps: Count | None = None
+    for_seconds: Positive | None = None
+    data: tuple[str, ...] = ()
+    network: bool = True
+    keep: bool = False
+
+    gpus: tuple[str, ...] = ()
+    cuda_from: str | None = None
+
+
+@dataclass(frozen=True)
+class Known:
+    where: Axes
+    kinds: tuple[str, ...] = ()
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Matrix:
+    name: str = ""
+    scenarios: tuple[str, ...] = ()
+    axes: Axes = field(default_factory=dict)
+    exclude: tuple[Axes, ...] = ()
+    include: tuple[Axes, ...] = ()
+    known: tuple[Known, ...] = ()
+    options: Options = Options()
+    places: dict[str, str] = field(default_factory=dict)
+    """Where each key was written, such as `lab.toml:7`, for messages."""

@@ -1,0 +1,109 @@
+"""A matrix expanded into cells."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from tfmatrix.model import FORMAT
+from tfmatrix.model.matrix import Axes, Matrix
+
+
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    kind: Literal["script", "module", "notebook", "pytest"]
+    entry: str
+    """A path inside `folder`, or a module's name."""
+    folder: str
+    """What each attempt gets a copy of: the project, or the folder that holds the script."""
+    sources: dict[str, str] = field(default_factory=dict)
+    """The SHA-256 of the script and of each local module that it imports, by path inside `folder`."""
+    bundled: bool = False
+    params: Axes | None = None
+    """The parameters that it declares, with the values that run by default. None if it declares nothing."""
+    choices: Axes = field(default_factory=dict)
+    requires: tuple[str, ...] = ()
+    fail_on: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    track_cpu: float | None = None
+    """A tolerance within which a GPU cell's losses must follow the CPU cell's, even without `--compare`."""
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """An environment before it is locked. With `image` or `interpreter`, it is used as it is."""
+
+    tensorflow: str = ""
+    distribution: str = ""
+    pythons: tuple[str, ...] = ()
+    """In order of preference. The first that resolves is taken."""
+    as_of: str = "release"
+    forced: tuple[str, ...] = ()
+    """Requirements from `--with`, which override the date and TensorFlow's declared ranges."""
+    loose: tuple[str, ...] = ()
+    """The project's requirements, which are loosened if they cannot hold."""
+    strict: bool = False
+    cuda: str = ""
+    cudnn: str = ""
+    cuda_from: str = ""
+    image: str = ""
+    interpreter: str = ""
+
+
+@dataclass(frozen=True)
+class Skip:
+    kind: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Cell:
+    id: str
+    scenario: str
+    axes: dict[str, str]
+    environment: str = ""
+    skip: Skip | None = None
+    notes: tuple[str, ...] = ()
+    asked: dict[str, str] = field(default_factory=dict)
+    """The words that stood for an axis value, such as `latest`."""
+    compiles_ptx: bool = False
+
+    def prefixed(self, prefix: str) -> dict[str, str]:
+        return {key.removeprefix(prefix): value for key, value in self.axes.items() if key.startswith(prefix)}
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.axes.get("device") == "gpu"
+
+
+@dataclass(frozen=True)
+class Card:
+    index: int
+    uuid: str
+    model: str
+    capability: str
+    memory: int
+
+
+@dataclass(frozen=True)
+class Host:
+    name: str = ""
+    system: str = ""
+    processor: str = ""
+    cores: int = 0
+    memory: int = 0
+    driver: str = ""
+    cards: tuple[Card, ...] = ()
+    no_gpu_because: str = ""
+
+
+@dataclass(frozen=True)
+class Plan:
+    matrix: Matrix
+    scenarios: dict[str, Scenario]
+    environments: dict[str, Wanted]
+    cells: tuple[Cell, ...]
+    host: Host = Host()
+    created: str = ""
+    backend: str = ""
+    format: int = FORMAT

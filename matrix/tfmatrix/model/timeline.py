@@ -1,0 +1,137 @@
+"""What the probe reported of one attempt, gathered from its events."""
+
+import json
+import math
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import msgspec
+
+
+class Step(NamedTuple):
+    number: int
+    time: float
+    loss: float | None
+    noise: float
+    """How far rounding may have moved a loss that was recovered from a running mean."""
+    seconds: float | None
+    waited: float | None
+    memory: int | None
+
+
+@dataclass
+class Stream:
+    """The steps of one loop."""
+
+    source: str
+    trains: bool
+    steps: list[Step] = field(default_factory=list)
+    has_rival: bool = False
+    sampled: tuple[float, float, int] | None = None
+    """From a traced sample: seconds waited for input, seconds in all, and steps."""
+
+    @property
+    def count(self) -> int:
+        return self.steps[-1].number if self.steps else 0
+
+    @property
+    def losses(self) -> list[tuple[int, float]]:
+        return [(step.number, step.loss) for step in self.steps if step.loss is not None]
+
+
+@dataclass(frozen=True)
+class Raised:
+    type: str
+    message: str = ""
+    where: str = ""
+    raised_in: str = ""
+    module: str = ""
+    errno: int | None = None
+    is_memory: bool = False
+
+
+@dataclass
+class Timeline:
+    streams: dict[str, Stream] = field(default_factory=dict)
+    events: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    """Every event but steps and positions, by name."""
+    main_pid: int | None = None
+    where: dict[int, str] = field(default_factory=dict)
+    progress: int = 0
+    """Rises with each event that shows the cell moving."""
+
+    def read(self, line: bytes) -> None:
+        """A line that is cut short, or that a script wrote, is passed over."""
+        try:
+            self.add(json.loads(line))
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+            return
+
+    def add(self, event: dict[str, Any]) -> None:
+        name = event["e"]
+        self.progress += name != "at"
+        if name == "step":
+            stream, loss = self.streams[event["id"]], event.get("loss")
+            noise = float(event.get("noise") or 0)
+            stream.has_rival |= bool(event.get("rival"))
+            stream.steps.append(
+                Step(
+                    int(event["n"]),
+                    float(event["t"]),
+                    None if loss is None else float(loss),
+                    noise if math.isfinite(noise) else 0,
+                    event.get("seconds"),
+                    event.get("waited"),
+                    event.get("memory"),
+                )
+            )
+        elif name in ("moved", "at"):
+            self.where[event["pid"]] = str(event["where"])
+        elif name == "stream":
+            self.streams[event["id"]] = Stream(event["source"], event["trains"])
+        elif name == "input":
+            self.streams[event["id"]].sampled = float(event["waited"]), float(event["seconds"]), int(event["steps"])
+        else:
+            if name == "start":
+                self.main_pid = event["pid"]
+            self.events.setdefault(name, []).append(event)
+
+    def all(self, name: str) -> list[dict[str, Any]]:
+        return self.events.get(name, [])
+
+    def last(self, name: str) -> dict[str, Any] | None:
+        return self.all(name)[-1] if self.all(name) else None
+
+    def raised(self, name: str = "exception") -> Raised | None:
+        return msgspec.convert(event, Raised) if (event := self.last(name)) else None
+
+    @property
+    def is_importing(self) -> bool:
+        return len(self.all("importing")) > len(self.all("imported")) + len(self.all("import-failed"))
+
+    @property
+    def loss_streams(self) -> list[Stream]:
+        """What the scenario reports itself, or `--loss` reads, stands in for what the hooks saw."""
+        streams = [stream for stream in self.streams.values() if stream.losses]
+        for source in ("output", "scenario"):
+            if own := [stream for stream in streams if stream.source == source]:
+                return own
+        return streams
+
+    @property
+    def training(self) -> list[Stream]:
+        return [stream for stream in self.streams.values() if stream.trains and stream.steps]
+
+    @property
+    def main(self) -> Stream | None:
+        """The loop by which steps are numbered: the scenario's own, else the longest that trains."""
+        loops = self.training or [stream for stream in self.streams.values() if stream.count > 2]
+        return max(loops, key=lambda stream: (stream.source in ("scenario", "output"), stream.count), default=None)
+
+    @property
+    def latest(self) -> Stream | None:
+        """The loop that ran last, which is the one that a hang or an exception interrupted."""
+        main = self.main
+        if main is None or main.source in ("scenario", "output") or not self.training:
+            return main
+        return max(self.training, key=lambda stream: stream.steps[-1].time)

@@ -1,0 +1,1 @@
+"""From matrix files, flags and targets to cells. Reads the index's lists, and downloads nothing else."""

@@ -1,0 +1,163 @@
+"""From one combination of the environment axes to what must be built, or the reason why it cannot exist."""
+
+import dataclasses
+import datetime
+import os
+import shutil
+from dataclasses import dataclass, field
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from tfmatrix import units, versions
+from tfmatrix.errors import UserError
+from tfmatrix.gpu import compatibility
+from tfmatrix.model.matrix import Options
+from tfmatrix.model.plan import Host, Skip, Wanted
+from tfmatrix.model.selectors import is_package
+from tfmatrix.plan.options import check_image
+from tfmatrix.plan.releases import Releases, Wheels
+from tfmatrix.resources import table
+from tfmatrix.sources.index import Project
+
+
+@dataclass
+class Draft:
+    axes: dict[str, str]
+    wanted: Wanted | None = None
+    skip: Skip | None = None
+    notes: list[str] = field(default_factory=list)
+    compiles_ptx: bool = False
+
+
+class Impossible(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class EnvironmentPlanner:
+    releases: Releases
+    options: Options
+    host: Host | None
+    """None plans for no host in particular, so that GPU environments can be built anywhere."""
+
+    def draft(self, axes: dict[str, str], loose: tuple[str, ...]) -> Draft:
+        draft = Draft(dict(axes))
+        try:
+            draft.wanted = (
+                self._given(draft, loose) if {"image", "interpreter"} & set(axes) else self._built(draft, loose)
+            )
+        except Impossible as reason:
+            draft.skip = Skip("incompatible", str(reason))
+        if not draft.skip and axes["device"] == "gpu" and self.host and not self.host.cards:
+            draft.skip = Skip("no-gpu", f"This host has no usable NVIDIA GPU: {self.host.no_gpu_because}")
+        return draft
+
+    def _given(self, draft: Draft, loose: tuple[str, ...]) -> Wanted:
+        if loose or self.options.requires:
+            draft.notes.append("This environment is used as it is, so no requirements are installed.")
+        if image := draft.axes.get("image"):
+            check_image(image)
+            return Wanted(image=image)
+        written = draft.axes["interpreter"]
+        path = os.path.expanduser(written)
+        found = shutil.which(os.path.join(path, "bin", "python") if os.path.isdir(path) else path)
+        if not found:
+            raise UserError(f"There is no interpreter {written}.", "Give the path of an environment's bin/python.")
+        return Wanted(interpreter=os.path.abspath(found))
+
+    def _built(self, draft: Draft, loose: tuple[str, ...]) -> Wanted:
+        axes, version = draft.axes, Version(draft.axes["tensorflow"])
+        oldest = table("packages")["oldest_tensorflow"]
+        if version < Version(oldest):
+            raise Impossible(f"tfmatrix builds TensorFlow {oldest} and later; use --image for an older one.")
+        wheels = self.releases.wheels(version, axes["device"])
+        if wheels is None:
+            raise Impossible(
+                f"TensorFlow {version} has no Linux {axes['device'].upper()} wheel for Python 3.6 or later."
+            )
+        if day := versions.nightly_date(version):
+            draft.notes.append(f"This nightly is from {day}, {units.plural((_today() - day).days, 'day')} ago.")
+        if version in wheels.project.yanked:
+            draft.notes.append(f"TensorFlow {version} was yanked from the index.")
+        pins = {canonicalize_name(key): f"{key}=={value}" for key, value in axes.items() if is_package(key)}
+        plain = [line for line in self.options.requires if _name(line) not in pins]
+        forced = (*pins.values(), *plain)
+        loose = tuple(line for line in loose if _name(line) not in pins and _name(line) not in map(_name, plain))
+        pythons = self._pythons(wheels, axes.get("python"), forced, loose)
+        axes["python"] = pythons[0]
+        wanted = Wanted(
+            tensorflow=str(version),
+            distribution=wheels.project.name,
+            pythons=pythons,
+            as_of=self._as_of(axes.get("as_of", "release"), wheels),
+            forced=tuple(sorted(forced)),
+            loose=loose,
+            strict=self.options.strict_requirements and bool(loose),
+        )
+        return self._with_cuda(draft, wanted) if axes["device"] == "gpu" else wanted
+
+    def _pythons(
+        self, wheels: Wheels, named: str | None, forced: tuple[str, ...], loose: tuple[str, ...]
+    ) -> tuple[str, ...]:
+        supported = wheels.pythons
+        if named and named not in supported:
+            have = ", ".join(supported)
+            raise Impossible(f"TensorFlow {wheels.version} has no wheel for Python {named}; it has them for {have}.")
+        candidates = [named] if named else supported[::-1]
+        for line in forced:
+            if not (fitting := [python for python in candidates if self._has_files(line, python)]):
+                raise Impossible(f"{line} has no wheel for Python {', '.join(sorted(candidates, key=Version))}.")
+            candidates = fitting
+        if self.options.strict_requirements:
+            candidates.sort(key=lambda python: sum(not self._has_files(line, python) for line in loose))
+        return tuple(candidates)
+
+    def _has_files(self, line: str, python: str) -> bool:
+        wanted = Requirement(line)
+        if wanted.url or wanted.marker:
+            return True
+        project: Project = self.releases.index.project(wanted.name)
+        fitting = wanted.specifier.filter(project.releases, prereleases=True)
+        return any(project.installable(version, python) for version in fitting)
+
+    def _as_of(self, written: str, wheels: Wheels) -> str:
+        if written == "today" or (written != "release" and versions.parse_date(written) >= _today()):
+            return f"today:{_today()}"
+        if not all(file.uploaded for file in wheels.project.releases[wheels.version]):
+            problem = "This package index gives no upload times, so packages cannot be chosen as of a date."
+            raise UserError(problem, "Use --as-of today, or an index that has them, such as PyPI.")
+        return written if written == "release" else str(versions.parse_date(written))
+
+    def _with_cuda(self, draft: Draft, wanted: Wanted) -> Wanted:
+        axes, build = draft.axes, compatibility.build_of(wanted.tensorflow)
+        cuda, cudnn = axes.setdefault("cuda", build.cuda), axes.setdefault("cudnn", build.cudnn)
+        self._take(draft, compatibility.Finding(compatibility.check_pair(wanted.tensorflow, cuda, cudnn).blocker))
+        available = self.releases.cudnn_for(cuda, cudnn)
+        if available is None:
+            raise Impossible(f"No cuDNN {cudnn} or later of that major is published for CUDA {cuda}.")
+        if not versions.matches(cudnn, available) and available != cudnn:
+            draft.notes.append(f"cuDNN {cudnn} is not published for CUDA {cuda}, so {available} is used.")
+        axes["cudnn"] = available
+        self._take(draft, compatibility.check_pair(wanted.tensorflow, cuda, available))
+        if self.host and (card := next((c for c in self.host.cards if c.model == axes.get("gpu")), None)):
+            self._take(draft, compatibility.check_card(wanted.tensorflow, cuda, available, self.host.driver, card))
+        borrowed = table("cuda")["borrowed"].get(cuda)
+        source = (self.options.cuda_from or borrowed) if borrowed else ""
+        return dataclasses.replace(wanted, cuda=cuda, cudnn=available, cuda_from=source)
+
+    @staticmethod
+    def _take(draft: Draft, finding: compatibility.Finding) -> None:
+        if finding.blocker:
+            raise Impossible(finding.blocker)
+        draft.notes += finding.notes
+        draft.compiles_ptx |= finding.compiles_ptx
+
+
+def _name(line: str) -> str:
+    return canonicalize_name(Requirement(line).name)
+
+
+def _today() -> datetime.date:
+    return datetime.datetime.now(datetime.UTC).date()

@@ -1,0 +1,88 @@
+"""Sets the probe up in one process."""
+
+import atexit
+import contextlib
+import faulthandler
+import os
+import sys
+from types import ModuleType
+from typing import IO, Iterator, List
+
+from tfmatrix_probe import events, failures, imports, positions, steps
+
+_stacks: List[IO[str]] = []
+_importing = [0]
+
+
+def attach() -> None:
+    if events.job:
+        return
+    events.load()
+    _begin_process()
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=_begin_forked)
+    atexit.register(steps.finish)
+    imports.around["tensorflow"] = _importing_tensorflow
+    imports.after["multiprocessing.process"] = [_finish_in_workers]
+    sys.meta_path.insert(0, imports.Finder())
+    if events.job["linked"]:
+        from tfmatrix_probe import links
+
+        links.copy_before_writing()
+    if events.job["watch"]:
+        from tfmatrix_probe import keras_hooks, loop_hooks, session_hooks
+
+        for hooks in keras_hooks, loop_hooks, session_hooks:
+            hooks.register()
+    if events.job["gpu"]:
+        from tfmatrix_probe import gpu
+
+        gpu.register()
+
+
+@events.harmless("the stacks")
+def _begin_process() -> None:
+    positions.start()
+    _stacks.append(open(os.path.join(events.job["out"], "stacks-%d" % os.getpid()), "a"))  # noqa: SIM115
+    faulthandler.enable(_stacks[-1])
+    faulthandler.register(events.job["stack_signal"], _stacks[-1])
+
+
+def _begin_forked() -> None:
+    steps.final_checks.clear()  # TensorFlow's threads do not survive a fork, so the parent's checks could hang
+    _begin_process()
+
+
+@events.harmless("worker processes")
+def _finish_in_workers(module: ModuleType) -> None:
+    """A forked worker leaves through os._exit, which skips atexit."""
+
+    def make(original):  # type: ignore[no-untyped-def]
+        def run(self):  # type: ignore[no-untyped-def]
+            try:
+                return original(self)
+            finally:
+                steps.finish()
+
+        return run
+
+    imports.wrap(module.BaseProcess, "run", make)
+
+
+@contextlib.contextmanager
+def _importing_tensorflow(module: ModuleType) -> Iterator[None]:
+    outermost = not _importing[0]
+    _importing[0] += 1
+    if outermost:
+        events.emit("importing")
+    try:
+        yield
+    except BaseException as error:
+        if outermost:
+            events.emit("import-failed", **failures.describe(error))
+        raise
+    finally:
+        _importing[0] -= 1
+    if outermost:
+        loaded = sys.modules.get("tensorflow", module)
+        events.emit("imported", version=str(getattr(loaded, "__version__", "")), file=getattr(module, "__file__", ""))

@@ -1,0 +1,33 @@
+"""Telling the user's own code from libraries and from the probe."""
+
+import os
+import sys
+from types import FrameType
+from typing import Optional, Tuple
+
+from tfmatrix_probe import events
+
+PROBE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+
+
+def is_users(filename: str) -> bool:
+    if filename.startswith("<"):
+        return filename.startswith("<cell ")
+    return filename.startswith(events.job.get("work", "\0")) or not os.path.isabs(filename)
+
+
+def describe(filename: str, line: int) -> str:
+    if filename.startswith("<cell "):
+        return "%s, line %d" % (filename.strip("<>"), line)
+    return "%s:%d" % (os.path.relpath(filename, events.job["work"]) if os.path.isabs(filename) else filename, line)
+
+
+def users_frame(frame: Optional[FrameType]) -> Optional[FrameType]:
+    while frame is not None and not is_users(frame.f_code.co_filename):
+        frame = frame.f_back
+    return frame
+
+
+def call_site() -> Tuple[str, int]:
+    frame = users_frame(sys._getframe(1))
+    return (frame.f_code.co_filename, frame.f_lineno) if frame else ("", 0)

@@ -1,0 +1,56 @@
+"""Acts on a module just after the script imports it, so that the probe never imports TensorFlow first."""
+
+import sys
+from types import ModuleType
+from typing import Any, Callable, ContextManager, Dict, List
+
+Around = Callable[[ModuleType], ContextManager[None]]
+after: Dict[str, List[Callable[[ModuleType], None]]] = {}
+around: Dict[str, Around] = {}
+
+
+def _plain(name: str) -> str:
+    return name.replace("tensorflow_core.", "tensorflow.")  # TensorFlow 1.15 to 2.1 live under both names
+
+
+class Finder:
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if _plain(name) not in after and name not in around:
+            return None
+        for finder in sys.meta_path:
+            spec = finder.find_spec(name, path, target) if finder is not self and hasattr(finder, "find_spec") else None
+            if spec is not None:
+                if hasattr(spec.loader, "exec_module"):
+                    spec.loader = _Loader(spec.loader)  # type: ignore[assignment]
+                return spec
+        return None
+
+
+class _Loader:
+    def __init__(self, loader: Any) -> None:
+        self._loader = loader
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: Any) -> None:
+        name = module.__spec__.name
+        module.__loader__ = module.__spec__.loader = self._loader
+        if name in around:
+            with around[name](module):
+                self._loader.exec_module(module)
+        else:
+            self._loader.exec_module(module)
+        for action in after.get(_plain(name), ()):
+            action(module)
+
+
+def wrap(owner: Any, name: str, make: Callable[[Any], Callable[..., Any]]) -> None:
+    """Replace a method by a wrapper that looks like it. AutoGraph leaves it alone for seeming to be TensorFlow's."""
+    import functools
+
+    original = vars(owner).get(name)
+    if original is not None and not getattr(original, "_tfmatrix", False):
+        wrapper = functools.wraps(original)(make(original))
+        wrapper._tfmatrix = True  # type: ignore[attr-defined]
+        setattr(owner, name, wrapper)

@@ -1,0 +1,123 @@
+"""Streams of steps. Each training loop is one stream, so that a GAN's two losses are never mixed."""
+
+import math
+import os
+import sys
+import threading
+import time
+from typing import Any, Callable, Dict, Hashable, List, Optional
+
+from tfmatrix_probe import events
+
+EVERY_STEP_UP_TO = 50000
+"""Past this many steps, a stream writes at most 50 events a second."""
+
+
+class _Thread(threading.local):
+    covered = 0
+    """Above zero inside a watched call, whose inner calls are not steps of their own."""
+    waited = 0.0
+    last_call_ended = 0.0
+
+
+thread = _Thread()
+ticks = [0]
+"""Calls by the main thread that show progress without being training steps."""
+final_checks: List[Callable[[], None]] = []
+_streams: Dict[Hashable, "Stream"] = {}
+_first_step: List[float] = []
+on_first_step: List[Callable[[], None]] = []
+
+
+class Stream:
+    def __init__(self, source: str, trains: bool) -> None:
+        self.id = "%d.%d" % (os.getpid(), next(events.serial))
+        self.trains = trains
+        self.may_stop = trains
+        self.count = 0
+        self.recent: List[float] = []
+        self._previous = 0.0
+        self._written = 0.0
+        self._unwritten: Optional[Dict[str, Any]] = None
+        events.emit("stream", id=self.id, source=source, trains=trains)
+
+    def is_slow_enough_to_sample(self) -> bool:
+        """Steps of under 5 ms cannot hide a wait that matters, and tracing them would slow them."""
+        return self.count >= 8 and min(self.recent) >= 0.005
+
+    def step(self, loss: Optional[float], began: Optional[float] = None, count: int = 1, **more: Any) -> None:
+        now = time.perf_counter()
+        self.count += count
+        start = began or self._previous
+        self._previous = now
+        if start:
+            more["seconds"] = (now - start) / count
+            self.recent = [*self.recent[-3:], more["seconds"]]
+        more.update(id=self.id, n=self.count, loss=loss)
+        since = now - self._written
+        if self.count <= EVERY_STEP_UP_TO or since > 0.02 or (loss is not None and not math.isfinite(loss)):
+            if since > 0.002 or self.count % 16 == 0:
+                more["memory"] = _resident()
+            self._written, self._unwritten = now, None
+            events.emit("step", **more)
+        else:
+            self._unwritten = more
+        if self.may_stop:
+            self._stop_if_asked(now)
+
+    def flush(self) -> None:
+        unwritten, self._unwritten = self._unwritten, None
+        if unwritten:
+            events.emit("step", **unwritten)
+
+    def _stop_if_asked(self, now: float) -> None:
+        if not _first_step:
+            _first_step.append(now)
+            for action in on_first_step:
+                action()
+        steps, seconds = events.job.get("steps"), events.job.get("for_seconds")
+        if (steps and self.count >= steps) or (seconds and now - _first_step[0] >= seconds):
+            finish()
+            events.emit("stopped", n=self.count)
+            for output in sys.stdout, sys.stderr:
+                events.harmless("the output")(output.flush)()
+            while True:  # the runner ends the cell; raising here would run the script's own handlers
+                time.sleep(60)
+
+
+def stream(source: str, key: Hashable, trains: bool = True) -> Stream:
+    full = (os.getpid(), source, key, trains)
+    if full not in _streams:
+        _streams[full] = Stream(source, trains)
+    return _streams[full]
+
+
+def flush() -> None:
+    for each in list(_streams.values()):
+        each.flush()
+
+
+def finish() -> None:
+    flush()
+    while final_checks:
+        final_checks.pop()()
+
+
+def on_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()
+
+
+def take_wait() -> float:
+    waited, thread.waited = thread.waited, 0.0
+    return waited
+
+
+def _resident() -> int:
+    try:
+        descriptor = events._open("/proc/self/statm", os.O_RDONLY)
+        try:
+            return int(os.read(descriptor, 128).split()[1]) * 4096
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return 0

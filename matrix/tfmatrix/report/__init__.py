@@ -1,0 +1,1 @@
+"""Every report renders from one grid."""

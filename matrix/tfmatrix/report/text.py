@@ -1,0 +1,66 @@
+"""Words that every report shares, and the cleaning of text that came from a script."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from tfmatrix import units
+from tfmatrix.model.grid import Result
+
+ESCAPES = re.compile(r"\x1b(\[[0-9;?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))")
+ILLEGAL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff\u202a-\u202e\u2066-\u2069]")
+
+
+def clean(text: str) -> str:
+    """Text that is legal in XML and inert in a terminal. A progress bar keeps only its last state."""
+    text = ESCAPES.sub("", text).replace("\r\n", "\n").replace("\x08", "")
+    if "\r" in text:
+        text = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
+    return ILLEGAL.sub("\ufffd", text)
+
+
+def one_line(text: str) -> str:
+    return " ".join(clean(text.replace("\r", " ")).split())
+
+
+def short_key(key: str) -> str:
+    return key.removeprefix("param.").removeprefix("env.")
+
+
+def settings(axes: dict[str, str]) -> str:
+    return " ".join(f"{short_key(key)}={value}" for key, value in axes.items())
+
+
+def word(result: Result) -> str:
+    """A verdict in a word or three, which need no colour."""
+    if result.status in ("pass", "planned"):
+        return result.status
+    if result.status == "skip":
+        return "skip"
+    if result.status == "error":
+        return f"ERROR {result.kind}"
+    text = (
+        f"FLAKY {result.kind} {result.failures}/{result.attempts}"
+        if result.status == "flaky"
+        else (result.kind or "fail").upper()
+    )
+    return f"{text} (known)" if result.known else f"{text} (control)" if result.control else text
+
+
+def story(result: Result) -> list[str]:
+    """What went wrong, where, why, and what to try."""
+    lines = [f"{result.message}{f' [{result.where}]' if result.where else ''}"] if result.message else []
+    if result.control and result.failed:
+        lines.append("This is a control: the scenario caused the fault on purpose, so it is no reproduction.")
+    if result.cause:
+        lines += [f"Cause: {result.cause.cause}", f"Next: {result.cause.next_step}"]
+    if result.known:
+        lines.append(f"Known: {result.known_reason or 'listed in the matrix file'}")
+    return lines
+
+
+def summary(results: Iterable[Result]) -> str:
+    names = {"pass": "passed", "fail": "failed", "flaky": "flaky", "error": "in error", "skip": "skipped"}
+    counts = Counter("known to fail" if r.known else names.get(r.status, r.status) for r in results)
+    order = [*names.values(), "known to fail", "planned"]
+    return f"{units.plural(counts.total(), 'cell')}: {', '.join(f'{counts[n]:,} {n}' for n in order if counts[n])}."

@@ -1,0 +1,1 @@
+"""The package index, conda-forge, and downloads from both."""

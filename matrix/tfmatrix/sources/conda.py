@@ -1,0 +1,105 @@
+"""Python and the older CUDA releases, from conda-forge through rattler."""
+
+import asyncio
+from collections.abc import Sequence
+from pathlib import Path
+
+import rattler
+
+from tfmatrix.errors import CellError
+from tfmatrix.files import digest, read_cached, remove_tree, write_json
+from tfmatrix.model.lock import CondaPackage
+from tfmatrix.sources.downloads import Downloads
+from tfmatrix.sources.index import GLIBC_MINOR
+from tfmatrix.sources.settings import CONDA_FORGE, without_credentials
+
+
+class Conda:
+    def __init__(self, downloads: Downloads) -> None:
+        self.downloads = downloads
+        self.context = downloads.context
+
+    def solve(self, *specs: str) -> tuple[CondaPackage, ...]:
+        """Solved once for each cache, so that environments share their Python and CUDA."""
+        key = digest(specs)
+        path = self.context.folder("solved") / f"{key}.json"
+        with self.context.exclusive(f"solve-{key}"):
+            if kept := read_cached(path, tuple[CondaPackage, ...]):
+                return kept
+            try:
+                records = asyncio.run(self._solve(specs))
+            except Exception as error:  # rattler's errors share no base class
+                detail = without_credentials(str(error))
+                problem = f"conda-forge cannot give {', '.join(specs)}: {detail.strip().splitlines()[0]}"
+                raise CellError("lock", problem, detail) from None
+            packages = tuple(sorted(map(_package, records), key=lambda package: package.name))
+            write_json(path, packages)
+            return packages
+
+    async def _solve(self, specs: Sequence[str]) -> list[rattler.RepoDataRecord]:
+        # A fixed system keeps the lock the same on every host.
+        system = {"__glibc": f"2.{GLIBC_MINOR}", "__linux": "4.18", "__unix": "0"}
+        return await rattler.solve(
+            [self.downloads.index.sources.channel],
+            specs,
+            gateway=rattler.Gateway(cache_dir=self.context.folder("repodata")),
+            platforms=["linux-64", "noarch"],
+            virtual_packages=[
+                rattler.GenericVirtualPackage(
+                    rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
+                )
+                for name, version in system.items()
+            ],
+        )
+
+    def prefix(self, packages: Sequence[CondaPackage], label: str) -> Path:
+        """The packages installed in the cache, where every environment that uses them finds them."""
+        key = digest(packages)
+        target = self.context.folder("prefixes") / key
+        with self.context.exclusive(f"prefix-{key}"):
+            if not (target / "ready").exists():
+                remove_tree(target)
+                self.install(packages, target, label)
+                (target / "ready").touch()
+        return target
+
+    def install(self, packages: Sequence[CondaPackage], target: Path, label: str, moved_to: str | None = None) -> None:
+        """Install into `target`, for use there or at `moved_to`."""
+        self.downloads.fetch(packages, label)
+        unpacked = target.with_name(f"{target.name}.unpacked")
+        records = [_record(package, self.downloads.path(package)) for package in packages]
+        with self.context.activity(f"Installing {label}"):
+            try:
+                asyncio.run(
+                    rattler.install(
+                        records,
+                        target,
+                        cache_dir=unpacked,
+                        execute_link_scripts=False,
+                        show_progress=False,
+                        alternative_target_prefix=moved_to,
+                    )
+                )
+            except Exception as error:
+                raise CellError("build", f"Cannot install {label}: {error}") from None
+            finally:
+                remove_tree(unpacked)
+
+
+def _package(record: rattler.RepoDataRecord) -> CondaPackage:
+    return CondaPackage(
+        name=record.name.normalized,
+        version=str(record.version),
+        filename=record.file_name,
+        url=f"{CONDA_FORGE}/{record.subdir}/{record.file_name}",
+        sha256=(record.sha256 or b"").hex(),
+        size=record.size or 0,
+        build=str(record.build),
+        subdir=record.subdir,
+    )
+
+
+def _record(package: CondaPackage, path: Path) -> rattler.RepoDataRecord:
+    build, sha256 = rattler.BuildString(package.build), bytes.fromhex(package.sha256)
+    record = rattler.PackageRecord(package.name, package.version, build, 0, package.subdir, sha256=sha256)
+    return rattler.RepoDataRecord(record, package.filename, path.as_uri(), f"{CONDA_FORGE}/")

@@ -1,0 +1,1 @@
+"""Running one process of a cell under a watchdog."""
