@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from tfmatrix.judge import compare
 from tfmatrix.model.attempt import Attempt, Comparison, Role
+from tfmatrix.model.matrix import Axes
 from tfmatrix.model.plan import Cell, Plan
 from tfmatrix.plan.axes import parse_settings
 from tfmatrix.store import Run
@@ -20,7 +21,7 @@ class Comparer:
 
     def comparisons(self, cells: Sequence[Cell]) -> Iterator[tuple[Cell, Comparison]]:
         options = self.plan.matrix.options
-        named = {key: (value,) for key, value in parse_settings(options.reference).items()}
+        named: Axes = {key: (value,) for key, value in parse_settings(options.reference).items()}
         passing = [cell for cell in cells if self._passes(cell) and self.plan.scenarios[cell.scenario].kind != "pytest"]
         for_values = compare.references(passing, named)
         for_speed = compare.references(passing, named, same_device=True)

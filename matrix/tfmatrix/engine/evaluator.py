@@ -5,6 +5,7 @@ import contextlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
 
 from tfmatrix.engine.attempts import Attempts
 from tfmatrix.engine.comparisons import Comparer
@@ -41,7 +42,7 @@ class Evaluator:
         self._records: dict[str, list[Attempt]] = {}
 
     def records(self, cell: Cell) -> list[Attempt]:
-        """What the run's folder holds of a cell. Attempts that the host or a build prevented are dropped, to be made again."""
+        """A cell's stored attempts. Those that the host or a build prevented are dropped, to be made again."""
         if cell.id not in self._records:
             stored = self.run.attempts(cell.id)
             for attempt in stored:
@@ -62,7 +63,7 @@ class Evaluator:
             else:
                 waiting[cell.environment].append(cell)
         jobs = self.plan.matrix.options.jobs or default_jobs(self.plan.host)
-        sizes = {None: jobs, **Counter(card.model for card in self.plan.host.cards)}
+        sizes = {"": jobs, **Counter(card.model for card in self.plan.host.cards)}
         pools = {model: ThreadPoolExecutor(size) for model, size in sizes.items()}
         builders = ThreadPoolExecutor(min(BUILDERS, jobs))
         building = {builders.submit(self.ready, key): key for key in waiting}
@@ -70,8 +71,8 @@ class Evaluator:
         left: Counter[str] = Counter()
         try:
             while building or running:
-                futures: list[Future[Attempt] | Future[Ready | CellError]] = [*building, *running]
-                done, _ = concurrent.futures.wait(futures, 0.2, "FIRST_COMPLETED")  # type: ignore[arg-type]
+                futures: list[Future[Any]] = [*building, *running]
+                done, _ = concurrent.futures.wait(futures, 0.2, "FIRST_COMPLETED")
                 self.context.check()
                 for prepared in done & building.keys():
                     for cell in waiting[building.pop(prepared)]:
@@ -92,8 +93,8 @@ class Evaluator:
         finally:
             for pool in (builders, *pools.values()):
                 pool.shutdown(wait=False, cancel_futures=True)
-            unfinished = [future for future in (*building, *running) if not future.cancelled()]
-            concurrent.futures.wait(unfinished, GRACE_SECONDS)  # type: ignore[arg-type]
+            futures = [*building, *running]
+            concurrent.futures.wait([future for future in futures if not future.cancelled()], GRACE_SECONDS)
 
     def _missing(self, cell: Cell, repeat: int) -> int:
         counted = [attempt for attempt in self.records(cell) if attempt.role == "verdict"]
@@ -103,13 +104,13 @@ class Evaluator:
         return max((attempt.number for attempt in self.records(cell)), default=0) + 1
 
     def _start(
-        self, cell: Cell, ready: Ready | CellError, repeat: int, pools: dict[str | None, ThreadPoolExecutor]
+        self, cell: Cell, ready: Ready | CellError, repeat: int, pools: dict[str, ThreadPoolExecutor]
     ) -> list[Future[Attempt]]:
         first = self._next_number(cell)
         if isinstance(ready, CellError):
             self._keep(cell, self.attempts.refuse(cell, first, ready))
             return []
-        pool = pools.get(cell.axes.get("gpu"), pools[None])
+        pool = pools.get(cell.axes.get("gpu", ""), pools[""])
         return [pool.submit(self.attempts.make, cell, ready, first + n) for n in range(self._missing(cell, repeat))]
 
     def _keep(self, cell: Cell, attempt: Attempt) -> None:

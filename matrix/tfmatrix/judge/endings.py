@@ -82,9 +82,8 @@ def _hang(seen: Observation, options: Options, after: str) -> str:
         parts.append("It seems to be waiting for input.")
     if stuck and stuck.children:
         inner = ", ".join(dict.fromkeys(filter(None, stuck.own_lines[1:])))
-        parts.append(
-            f"It has {stuck.children} child {'process' if stuck.children == 1 else 'processes'}{f', at {inner}' if inner else ''}."
-        )
+        children = "a child process" if stuck.children == 1 else f"{stuck.children} child processes"
+        parts.append(f"It has {children}, at {inner}." if inner else f"It has {children}.")
     if seen.telemetry and seen.telemetry.readings:
         parts.append(card_state(seen.telemetry))
     return " ".join(parts)

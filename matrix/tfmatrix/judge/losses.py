@@ -1,5 +1,6 @@
 """Rules on a series of losses. docs/verdicts.md states them, and why a healthy run does not trip them."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -50,7 +51,7 @@ def _runaway(values: Sequence[float]) -> tuple[int, float, float] | None:
     # Back from the end, to where the loss was last no higher than at the start, and then to where it left its floor.
     calm = max(index for index, value in enumerate(values) if value <= start)
     rise = values[calm:]
-    steady = sum(later > earlier for earlier, later in zip(rise, rise[1:], strict=False)) >= 0.9 * (len(rise) - 1)
+    steady = sum(later > earlier for earlier, later in itertools.pairwise(rise)) >= 0.9 * (len(rise) - 1)
     if end < 10_000 * start and not steady:
         return None
     floor = median(values[max(0, calm - 20) : calm + 1])

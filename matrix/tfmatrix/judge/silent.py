@@ -44,7 +44,8 @@ def _wrong_array(event: dict[str, list[int]]) -> str:
         return f"{event['name']} has the shape {shape}, not {tuple(event['expected_shape'])}."
     return (
         f"{event['name']}, of shape {shape}, is wrong in {event['count']} of its elements. The worst, at "
-        f"{tuple(event['index'])}, is {event['actual']:.6g} for {event['expected']:.6g}; the bound is {event['bound']:.2g}."
+        f"{tuple(event['index'])}, is {event['actual']:.6g} for {event['expected']:.6g}; "
+        f"the bound is {event['bound']:.2g}."
     )
 
 

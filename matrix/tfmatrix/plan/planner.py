@@ -93,7 +93,7 @@ class _Planner:
 
     def _resolved(self, written: Axes) -> tuple[Axes, dict[tuple[str, str], str]]:
         """Replace expressions by the releases that they name. Nightlies wait until the device is known."""
-        axes, asked = dict(written), {}
+        axes, asked = dict(written), dict[tuple[str, str], str]()
         ready_made = any(key in axes for key in READY_MADE)
         if "tensorflow" not in axes:
             if not ready_made:

@@ -26,7 +26,7 @@ NOT_WORTH_COMPILING = r"/(tests?|include|tensorboard|pygments|pip)/"
 def providers():
     # type: () -> list[str]
     found = []
-    for folder in sorted(set(os.path.realpath(entry) for entry in sys.path if os.path.isdir(entry))):
+    for folder in sorted({os.path.realpath(entry) for entry in sys.path if os.path.isdir(entry)}):
         for name in sorted(os.listdir(folder)):
             record = os.path.join(folder, name, "RECORD")
             if name.endswith(".dist-info") and os.path.isfile(record):

@@ -43,7 +43,7 @@ def without_credentials(text: str) -> str:
 
 def _pip_config() -> dict[str, str]:
     parser = configparser.RawConfigParser()
-    files = ["/etc/pip.conf", Path.home() / ".pip/pip.conf", platformdirs.user_config_path("pip") / "pip.conf"]
+    files = [Path("/etc/pip.conf"), Path.home() / ".pip/pip.conf", platformdirs.user_config_path("pip") / "pip.conf"]
     with contextlib.suppress(configparser.Error, UnicodeError):
         parser.read([*files, os.environ.get("PIP_CONFIG_FILE", "")])
     sections = (parser[name] for name in ("global", "install") if parser.has_section(name))

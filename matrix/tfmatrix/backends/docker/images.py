@@ -115,7 +115,8 @@ class Builder:
                             image = made[1] if log.count("Step ") > 1 else ""
                 yield log
                 with engine.calling("name the image"):
-                    engine.api.tag(image, *link.name.split(":"))
+                    repository, _, tag = link.name.partition(":")
+                    engine.api.tag(image, repository, tag)
             except BaseException:
                 with contextlib.suppress(*FAILURES):
                     if image:

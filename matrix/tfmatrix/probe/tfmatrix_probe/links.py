@@ -47,6 +47,6 @@ def copy_before_writing() -> None:
     builtins.open = io.open = Open()
     os.open = OsOpen()
     for stand_in in builtins.open, os.open:
-        stand_in.__name__ = stand_in.__qualname__ = "open"
+        vars(stand_in).update(__name__="open", __qualname__="open")
     if plain_os_open in os.supports_dir_fd:
         os.supports_dir_fd.add(os.open)

@@ -67,7 +67,7 @@ def _loop_values(frame: FrameType) -> Tuple[Any, ...]:
     values = []
     for _, _, is_for, names in around:
         for name in names:
-            value = variables.get(name, frame.f_globals.get(name))
+            value: Any = variables.get(name, frame.f_globals.get(name))
             if type(value) in (int, float, str) or type(value).__name__.startswith(("int", "float")):
                 values.append(repr(value))
             elif type(value) in (list, dict, set) and not is_for:

@@ -1,0 +1,50 @@
+"""The project's tasks. Each runs in the locked environment that `./dev` makes."""
+
+import sys
+
+import nox
+
+nox.options.default_venv_backend = "none"
+nox.options.sessions = ["lint", "types", "tests"]
+
+
+def locked(session: nox.Session, *command: str) -> None:
+    session.run(sys.executable, "dev", *command, external=True)
+
+
+@nox.session
+def grid(session: nox.Session) -> None:
+    """Run a matrix: the bundled `quick`, or what follows `--`."""
+    locked(session, "tfmatrix", "run", *session.posargs)
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """The test suite, with real TensorFlow cells on both backends."""
+    locked(session, "pytest", *(session.posargs or ["--numprocesses=2"]))
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """ruff, and the direction of imports."""
+    locked(session, "ruff", "check", ".", "dev")
+    locked(session, "ruff", "format", "--check", ".", "dev")
+    locked(session, "lint-imports", "--no-cache")
+
+
+@nox.session
+def types(session: nox.Session) -> None:
+    """mypy on the source."""
+    locked(session, "mypy")
+
+
+@nox.session
+def minors(session: nox.Session) -> None:
+    """A small fit on the first release of every TensorFlow minor. Each environment is removed after use."""
+    locked(session, "pytest", "tests/long/test_minors.py", "--numprocesses=2", *session.posargs)
+
+
+@nox.session
+def verdicts(session: nox.Session) -> None:
+    """Real bugs, every scenario and control on six versions, and healthy runs on a loaded machine."""
+    locked(session, "pytest", "tests/long/test_verdicts.py", "--numprocesses=2", *session.posargs)
