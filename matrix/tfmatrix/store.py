@@ -12,6 +12,7 @@ from tfmatrix.errors import UserError
 from tfmatrix.files import digest, read_bytes, read_text, remove_tree, write_atomic, write_json
 from tfmatrix.model import FORMAT
 from tfmatrix.model.attempt import Attempt, Comparison
+from tfmatrix.model.bisection import Bisection
 from tfmatrix.model.grid import Grid
 from tfmatrix.model.lock import Lock
 from tfmatrix.model.plan import Plan, Scenario
@@ -91,10 +92,10 @@ class Run:
     def script_folder(self, scenario: Scenario) -> Path:
         return self.folder / "scripts" / safe_name(scenario.name)
 
-    def save_scripts(self, scenario: Scenario) -> None:
+    def save_scripts(self, scenario: Scenario, origin: Path) -> None:
         """Attempts run these copies, so that editing a script meanwhile cannot change half a grid."""
         for name in scenario.sources:
-            source, target = Path(scenario.folder, name), self.script_folder(scenario) / name
+            source, target = origin / name, self.script_folder(scenario) / name
             data = read_bytes(source)
             # Python cannot read UTF-16, in which some Windows editors save.
             write_atomic(target, data if json.detect_encoding(data).startswith("utf-8") else read_text(source))
@@ -107,6 +108,13 @@ class Run:
     def lock(self, key: str) -> Lock | None:
         path = self.environment_folder(key) / "lock.json"
         return read_stored(path, Lock) if key and path.is_file() else None
+
+    def save_lock(self, key: str, lock: Lock) -> None:
+        write_json(self.environment_folder(key) / "lock.json", lock)
+
+    def bisection(self) -> Bisection | None:
+        path = self.folder / "bisect.json"
+        return read_stored(path, Bisection) if path.is_file() else None
 
     def attempt_folder(self, cell: str, number: int) -> Path:
         return self.folder / "cells" / cell / str(number)

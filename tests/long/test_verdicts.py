@@ -60,7 +60,7 @@ def test_every_scenario_runs_and_every_control_is_caught(here, tf):
         elif cell["control"]:
             assert (verdict(cell), cell["step"]) == controls.get(cell["scenario"], ("mismatch", None)), cell
         else:
-            empty = "untrained" if tf == NEWEST else "pass"
+            empty = "untrained" if tf in ("1.8", NEWEST) else "pass"
             expected = {"queue": "hang", "serial": "starved", "dataset": empty, "arrays": empty}
             assert verdict(cell) == expected.get(pipeline, "pass"), cell
         assert not [note for note in cell["notes"] if "cannot watch" in note]

@@ -17,7 +17,8 @@ from tfmatrix.sources.conda import Conda
 class Backends:
     """An image always runs on Docker, and an interpreter always runs locally."""
 
-    def __init__(self, conda: Conda, options: Options, wanted: Iterable[Wanted]) -> None:
+    def __init__(self, conda: Conda, options: Options, wanted: Iterable[Wanted], untrusted: bool = False) -> None:
+        self._untrusted = untrusted
         environments = list(wanted)
         has_image = any(each.image for each in environments)
         has_interpreter = any(each.interpreter for each in environments)
@@ -44,7 +45,9 @@ class Backends:
         except NoEngine as error:
             if required:
                 other = ", or use --backend local." if options.backend == "docker" else "."
-                raise UserError(str(error), f"{error.fix}{other}") from None
+                why = " A bundle is a stranger's code, so it runs in a container." if self._untrusted else ""
+                other = ", or if you trust it, use --backend local." if self._untrusted else other
+                raise UserError(f"{error}{why}", f"{error.fix}{other}") from None
             conda.context.notice(f"{error} {fallback}")
         except CellError as error:
             if options.backend == "docker" or options.base_image:

@@ -85,6 +85,82 @@ def shell(**values: Any) -> None:
     _call("preparing", "shell", values)
 
 
+@cli.command(cls=flags.WithRest)
+@click.argument("targets", nargs=-1, metavar="TARGET")
+@click.option(
+    "--good", multiple=True, metavar="SETTING...", help="An end that passes. Default: stride back to find one."
+)
+@click.option("--bad", multiple=True, metavar="SETTING...", help="An end that fails. Default: the latest TensorFlow.")
+@click.option("--match", metavar="REGEX", help="Follow only a failure whose message or output matches.")
+@click.option("--any-failure", is_flag=True, help="Count any failure as bad, not only the bad end's.")
+@click.option("--confidence", type=click.FloatRange(0.5, 0.9999), default=0.98, metavar="P", help="Default: 0.98.")
+@click.option("--no-blame", is_flag=True, help="Stop at the neighbouring releases, without swapping their packages.")
+@flags.axes
+@flags.environment
+@flags.running
+@flags.out
+@flags.resume
+@flags.json
+def bisect(**values: Any) -> None:
+    """Find the version, and the package, where a failure begins or is fixed.
+
+    A SETTING is KEY=VALUE, such as tensorflow=2.15, numpy=1.26, python=3.9, cuda=11.2, as_of=2023-01-01 or
+    env.NAME=1. A bare version means TensorFlow. --repeat is the least number of attempts at each end.
+
+    Exit status: 0 for an answer; 3 for none.
+    """
+    _call("bisecting", "bisect", values)
+
+
+@cli.command()
+@click.argument("runs", nargs=-1, required=True, metavar="RUN...")
+@click.option(
+    "--out", metavar="DIR", help="Default: the run's own folder, or for several runs a new one under results/."
+)
+@click.option("--rows", multiple=True, metavar="AXES", help="The axes down the side, such as scenario,gpu.")
+@click.option("--columns", multiple=True, metavar="AXES", help="The axes across the top.")
+@flags.exit_zero
+@flags.json
+def report(**values: Any) -> None:
+    """Render a run's reports again. Several runs, from any hosts and days, merge into one grid."""
+    _call("reporting", "report", values)
+
+
+@cli.command()
+@click.argument("run")
+@click.option("--out", metavar="FILE.zip", help="Default: the run's name, in the current folder.")
+@flags.json
+def bundle(**values: Any) -> None:
+    """Pack a run or a bisection into one zip, to attach to a bug report."""
+    _call("reporting", "bundle", values)
+
+
+@cli.command()
+@click.argument("source", metavar="RUN|BUNDLE")
+@click.option("--failed", is_flag=True, help="Only the cells that failed, were flaky or were errors.")
+@flags.rerunning
+@flags.out
+@flags.resume
+@flags.exit_zero
+@flags.json
+def rerun(**values: Any) -> None:
+    """Run the same scripts in the same locks here, and show the new verdicts beside the old.
+
+    A bundle is a stranger's code, so it runs in Docker unless you pass --backend local.
+    """
+    _call("rerunning", "rerun", values)
+
+
+@cli.command()
+@flags.json
+def doctor(**values: Any) -> None:
+    """Check this host, say how to fix what is wrong, and list the TensorFlow versions that its GPU can run.
+
+    Exit status: 0 unless something stops every run; then 3.
+    """
+    _call("starting", "doctor", values)
+
+
 @cli.command()
 @click.argument("path", default="tfmatrix.toml")
 def init(**values: Any) -> None:

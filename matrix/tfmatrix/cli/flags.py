@@ -1,5 +1,6 @@
 """The flags that several commands share. Each option's name is its key in a matrix file."""
 
+import re
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -38,35 +39,42 @@ axes = _together(
     _many("--interpreter", metavar="PYTHONS", help="An existing environment's python, used as it is."),
 )
 
-environment = _together(
-    click.option("--backend", type=click.Choice(["auto", "docker", "local"]), help="Default: auto."),
+backend = click.option("--backend", type=click.Choice(["auto", "docker", "local"]), help="Default: auto.")
+host = _together(
     click.option("--base-image", metavar="IMAGE", help="The glibc image to build on. Default: a slim Debian."),
+    _many("--gpus", metavar="CARDS", help="The cards to use, by index, UUID or model. Default: all."),
+    click.option("--project", metavar="DIR", help="Give each attempt its own copy of this folder to work in."),
+    _many("--data", metavar="SRC[:DST][:rw]", help="Mount data without copying it. Read-only unless :rw."),
+    click.option("--no-network", "network", flag_value=False, default=None, type=bool, help="Cut off the network."),
+    click.option("--memory", metavar="SIZE", help="The most memory for one cell, such as 8G."),
+)
+environment = _together(
+    backend,
     _many("-r", "--requirements", metavar="FILE", help="A requirements file. Its pins give way where they must."),
     click.option("--strict-requirements", is_flag=True, default=None, help="Skip a cell whose pins cannot hold."),
     _many("--system-package", "--system-packages", "system_packages", metavar="NAME", help="A Debian package to add."),
     click.option("--cuda-from", metavar="IMAGE|DIR", help="Where to take CUDA 9.0 from, for TensorFlow 1.8 to 1.12."),
-    _many("--gpus", metavar="CARDS", help="The cards to use, by index, UUID or model. Default: all."),
-    click.option("--project", metavar="DIR", help="Give each attempt its own copy of this folder to work in."),
-    _many("--data", metavar="SRC[:DST][:rw]", help="Mount data without copying it. Read-only unless :rw."),
-    click.option(
-        "--no-network", "network", flag_value=False, default=None, type=bool, help="Cut cells off the network."
-    ),
-    click.option("--memory", metavar="SIZE", help="The most memory for one cell, such as 8G."),
+    host,
 )
 
-running = _together(
-    click.option("-m", "--module", metavar="MODULE", help="Run a module, as python -m does."),
+pacing = _together(
     _many("--only", metavar="PATTERN", help="Keep the cells whose id or scenario holds this, or with KEY=VALUE."),
     click.option("-j", "--jobs", type=COUNT, metavar="N", help="CPU cells at once. Default: one a core, up to 8."),
     click.option("--repeat", type=COUNT, metavar="N", help="Attempts of each cell. Default: 1."),
     click.option("--timeout", type=SECONDS, metavar="S", help="The longest that an attempt may run. Default: 1800."),
     click.option("--stall", type=SECONDS, metavar="S", help="How long without progress is a hang. Default: 60."),
+    click.option("--keep", is_flag=True, default=None, help="Keep each attempt's working folder in the run."),
+)
+rerunning = _together(backend, host, pacing)
+
+running = _together(
+    click.option("-m", "--module", metavar="MODULE", help="Run a module, as python -m does."),
+    pacing,
     click.option("--steps", type=COUNT, metavar="N", help="Stop a healthy run after N training steps, as a pass."),
     click.option(
         "--for", "for_seconds", type=SECONDS, metavar="S", help="Stop a healthy run after training S seconds."
     ),
     click.option("--setup", metavar="CMD", help="A shell command run once for each environment; its files are reused."),
-    click.option("--keep", is_flag=True, default=None, help="Keep each attempt's working folder in the run."),
     click.option(
         "--no-watch", "watch", flag_value=False, default=None, type=bool, help="Attach no hooks to TensorFlow."
     ),
@@ -90,6 +98,17 @@ class WithRest(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         cut = args.index("--") if "--" in args else len(args)
-        remaining = super().parse_args(ctx, args[:cut])
+        remaining = super().parse_args(ctx, spread_settings(args[:cut]))
         ctx.params["rest"] = tuple(args[cut + 1 :])
         return remaining
+
+
+def spread_settings(words: list[str]) -> list[str]:
+    """`--good 2.8 numpy=1.20` becomes `--good 2.8 --good numpy=1.20`, since a click option takes one value."""
+    spread: list[str] = []
+    for word in words:
+        is_setting = re.fullmatch(r"[\w.-]+=.*|v?\d+(\.\d+)+(\.?[a-z]+\d+|\.\*)?|latest|nightly(:.*)?", word)
+        if len(spread) > 1 and spread[-2] in ("--good", "--bad") and is_setting and not word.startswith("-"):
+            spread.append(spread[-2])
+        spread.append(word)
+    return spread

@@ -35,10 +35,10 @@ from tfmatrix.watch.workspace import workspace
 
 
 def plan(targets: Sequence[str], as_json: bool, **values: Any) -> Exit:
-    matrix = requested(targets, values)
-    with attended() as context:
-        index = Index(context)
-        made = make_plan(matrix, index, describe_host(matrix.options.gpus))
+    with contextlib.ExitStack() as stack:
+        matrix, scenarios = requested(targets, values, stack)
+        index = Index(stack.enter_context(attended()))
+        made = make_plan(matrix, index, describe_host(matrix.options.gpus), scenarios=scenarios)
         size, unlocked = estimate_download(index, made.environments.values())
     made = dataclasses.replace(made, backend=matrix.options.backend)
     grid = Grid(
@@ -55,10 +55,10 @@ def plan(targets: Sequence[str], as_json: bool, **values: Any) -> Exit:
 
 def build(targets: Sequence[str], as_json: bool, **values: Any) -> Exit:
     require_linux()
-    matrix = requested(targets, values)
-    with attended() as context:
-        index = Index(context)
-        made = make_plan(matrix, index, describe_host(matrix.options.gpus), any_host=True)
+    with contextlib.ExitStack() as stack:
+        matrix, scenarios = requested(targets, values, stack)
+        index = Index(stack.enter_context(attended()))
+        made = make_plan(matrix, index, describe_host(matrix.options.gpus), any_host=True, scenarios=scenarios)
         with contextlib.closing(Environments(index, made)) as environments, ThreadPoolExecutor(BUILDERS) as pool:
             rows = list(pool.map(lambda key: _built(environments, made, key), made.environments))
     skips = {(settings(_environment_axes(cell.axes)), cell.skip.reason): cell for cell in made.cells if cell.skip}

@@ -6,12 +6,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from tfmatrix.bundle.again import sandboxed, under_new_axes
+from tfmatrix.bundle.unpacking import is_bundle, open_run
 from tfmatrix.errors import UserError, suggest
 from tfmatrix.model.matrix import Axes, Matrix, Options
+from tfmatrix.model.plan import Scenario
 from tfmatrix.plan import axes as syntax
 from tfmatrix.plan.options import anchored, check_option
 from tfmatrix.plan.planner import with_axes
-from tfmatrix.plan.targets import matrix_for
+from tfmatrix.plan.targets import load_scenarios, matrix_for
 
 PLAIN_AXES = ("tensorflow", "python", "device", "cuda", "cudnn", "as_of", "image", "interpreter")
 NOTES_BY_DEFAULT = ("starved", "leak", "slow")
@@ -30,8 +33,17 @@ def at_flag(flag: str) -> Iterator[None]:
         raise error.at(flag) from None
 
 
-def requested(targets: Sequence[str], values: dict[str, Any]) -> Matrix:
-    return with_flags(matrix_for(targets, has_module=bool(values.get("module"))), values)
+def requested(
+    targets: Sequence[str], values: dict[str, Any], stack: contextlib.ExitStack
+) -> tuple[Matrix, dict[str, Scenario]]:
+    """A bundle among the targets stays unpacked for as long as `stack` is open."""
+    if not any(map(is_bundle, targets)):
+        matrix = with_flags(matrix_for(targets, has_module=bool(values.get("module"))), values)
+        return matrix, load_scenarios(matrix)
+    if len(targets) > 1 or values.get("module"):
+        raise UserError("A bundle cannot be combined with other targets.", "Run it by itself.")
+    matrix, scenarios = under_new_axes(open_run(targets[0], stack))
+    return sandboxed(with_flags(matrix, values)), scenarios
 
 
 def with_flags(matrix: Matrix, values: dict[str, Any]) -> Matrix:

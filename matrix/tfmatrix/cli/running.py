@@ -1,5 +1,8 @@
 """`run`."""
 
+import contextlib
+import os
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +16,7 @@ from tfmatrix.gpu.host import describe_host
 from tfmatrix.judge.verdict import exit_status
 from tfmatrix.model.grid import Grid
 from tfmatrix.plan.planner import make_plan
+from tfmatrix.report.layout import Choice
 from tfmatrix.sources.index import Index
 
 
@@ -20,18 +24,25 @@ def run(targets: Sequence[str], out: str | None, resume: bool, exit_zero: bool, 
     runs.require_linux()
     folder = Path(out) if out else None
     runs.check_folder(folder, resume)
-    matrix = requested(targets, values)
-    with attended() as context:
-        index = Index(context)
-        stored, grid = runs.run_plan(index, make_plan(matrix, index, describe_host(matrix.options.gpus)), folder)
+    with contextlib.ExitStack() as stack:
+        matrix, scenarios = requested(targets, values, stack)
+        index = Index(stack.enter_context(attended()))
+        plan = make_plan(matrix, index, describe_host(matrix.options.gpus), scenarios=scenarios)
+        stored, grid = runs.run_plan(index, plan, folder)
     return conclude(grid, stored.folder, as_json, exit_zero)
 
 
-def conclude(grid: Grid, folder: Path, as_json: bool, exit_zero: bool) -> Exit:
+def conclude(grid: Grid, folder: Path, as_json: bool, exit_zero: bool, choice: Choice = Choice()) -> Exit:
+    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        try:
+            with open(summary, "ab") as stream:
+                stream.write((folder / "grid.md").read_bytes())
+        except OSError as error:
+            print(f"tfmatrix: Cannot add the grid to GITHUB_STEP_SUMMARY: {error}.", file=sys.stderr)
     if as_json:
         print_json(grid)
     else:
-        show_grid(grid, folder)
+        show_grid(grid, folder, choice)
         if grid.interrupted:
             print(f"To finish it, repeat the command with: --resume --out {folder}")
     return Exit.INTERRUPTED if grid.interrupted else exit_status(grid.cells, exit_zero)

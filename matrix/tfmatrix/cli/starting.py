@@ -1,8 +1,14 @@
-"""`init`."""
+"""`init` and `doctor`."""
 
 from pathlib import Path
 
+from tfmatrix.cli.console import print_json
+from tfmatrix.context import Context
+from tfmatrix.doctor import examine, support
+from tfmatrix.engine.runs import require_linux
 from tfmatrix.errors import Exit, UserError
+from tfmatrix.gpu.host import describe_host
+from tfmatrix.report.text import one_line
 from tfmatrix.resources import PACKAGE
 
 
@@ -20,3 +26,21 @@ def init(path: str) -> Exit:
     argument = "" if target == Path("tfmatrix.toml") else f" {target}"
     print(f"Wrote {target}. See its cells with `tfmatrix plan{argument}`, and run them with `tfmatrix run{argument}`.")
     return Exit.OK
+
+
+def doctor(as_json: bool) -> Exit:
+    require_linux()
+    host = describe_host()
+    findings, supported = examine(Context(), host), support(host)
+    if as_json:
+        print_json({"format": 1, "host": host, "findings": findings, "tensorflow": supported})
+    else:
+        for finding in findings:
+            print(f"{finding.status:<8} {finding.check:<18} {one_line(finding.message)}")
+            print(f"{'':<27} Fix: {finding.fix}\n" if finding.fix else "", end="")
+        for number, row in enumerate(supported):
+            if number == 0 or supported[number - 1].card != row.card:
+                print(f"\nTensorFlow on the {row.card}:")
+            span = " to ".join(dict.fromkeys((row.tensorflow[0], row.tensorflow[-1])))
+            print(f"  {span:<13} {'runs' if row.runs else 'no':<5} {row.remark}".rstrip())
+    return Exit.ERROR if any(finding.status == "problem" for finding in findings) else Exit.OK

@@ -8,7 +8,6 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from tfmatrix import units
 from tfmatrix.cli.console import make_console, styled
 from tfmatrix.model.grid import Grid, Result
 from tfmatrix.report import text
@@ -18,7 +17,7 @@ MOST_ROWS = 200
 MOST_GROUPS = 30
 
 
-def show_grid(grid: Grid, folder: Path | None, choice: Choice = Choice()) -> None:  # noqa: B008
+def show_grid(grid: Grid, folder: Path | None, choice: Choice = Choice()) -> None:
     console = make_console()
     console.print()
     for explanation in grid.explanations[:MOST_GROUPS]:
@@ -30,7 +29,7 @@ def show_grid(grid: Grid, folder: Path | None, choice: Choice = Choice()) -> Non
     _notes(console, grid.cells)
     console.print(f"\n{'Interrupted. ' if grid.interrupted else ''}{text.summary(grid.cells)}", soft_wrap=True)
     if folder:
-        console.print(text.one_line(f"Reports and logs: {folder}"), soft_wrap=True)
+        console.print(text.one_line(f"Reports: {folder} (grid.html, grid.md, grid.json, junit.xml)"), soft_wrap=True)
 
 
 def _table(console: Console, results: Sequence[Result], choice: Choice) -> None:
@@ -52,22 +51,14 @@ def _table(console: Console, results: Sequence[Result], choice: Choice) -> None:
 
 
 def _troubles(console: Console, results: Sequence[Result], folder: Path | None) -> None:
-    """Cells that went wrong in the same way are told once."""
-    groups: dict[object, list[Result]] = defaultdict(list)
-    for result in results:
-        if result.status == "skip" or result.kind in ("lock", "build", "host", "not-run"):
-            groups[result.kind, result.message].append(result)
-        elif result.status not in ("pass", "planned"):
-            groups[result.scenario, result.signature, result.status, result.known, result.control].append(result)
-    for first, *others in list(groups.values())[:MOST_GROUPS]:
-        more = f" and {units.plural(len(others), 'other cell')}" if others else ""
+    groups = text.troubles(results)
+    for group in groups[:MOST_GROUPS]:
+        first = group[0]
         console.print()
-        console.print(
-            styled(first), text.one_line(f"{first.scenario} {text.settings(first.axes)}{more}"), soft_wrap=True
-        )
+        console.print(styled(first), text.heading(group), soft_wrap=True)
         lines = text.story(first)
-        if folder and first.folder and first.status != "skip":
-            lines.append(f"Log: {folder / first.folder / 'output.log'}")
+        if folder and first.folder and (log := Path(first.run or folder, first.folder, "output.log")).exists():
+            lines.append(f"{'Log and stacks' if log.with_name('stacks.txt').exists() else 'Log'}: {log.parent}")
         for line in lines:
             console.print(f"  {text.one_line(line)}", soft_wrap=True)
     if len(groups) > MOST_GROUPS:

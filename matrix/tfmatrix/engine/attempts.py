@@ -32,13 +32,13 @@ TIMED_STEPS = 300
 
 
 class Attempts:
-    def __init__(self, context: Context, run: Run, plan: Plan, turns: Turns, trusted: bool) -> None:
+    def __init__(self, context: Context, run: Run, plan: Plan, turns: Turns) -> None:
         self.context = context
         self.run = run
         self.options = plan.matrix.options
         self.scenarios = plan.scenarios
         self.turns = turns
-        self.trusted = trusted
+        self.trusted = not plan.matrix.untrusted
         self.cards = Cards(context, plan.host.cards)
         self.data = [parse_mount(text) for text in self.options.data]
         self._listings: dict[tuple[str, bool], Listing] = {}
@@ -169,10 +169,10 @@ class Attempts:
         overlays = [self.run.script_folder(scenario)]
         if options.setup and not scenario.bundled:
             overlays.append(self._set_up(cell, ready, listing))
-        with workspace(self.context, ready.backend) as space:
+        with workspace(self.context, ready.backend, self.trusted) as space:
             space.fill(listing, overlays, self.data)
             seen = Execution(space, ready.environment, scenario, cell, options, card, finished).observe(folder, show)
-            if self.trusted and seen.ending in ("exit", "stopped") and not seen.exit_code:
+            if seen.ending in ("exit", "stopped") and not seen.exit_code:
                 space.share_keras_downloads()
             if options.keep:
                 space.keep(folder / "work")
@@ -200,7 +200,9 @@ class Attempts:
         with self.context.exclusive(f"setup-of-{id(self)}-{cell.environment}"):
             if key not in self._setups:
                 try:
-                    made = set_up(self.context, ready.backend, ready.environment, listing, self.options, self.data)
+                    made = set_up(
+                        self.context, ready.backend, ready.environment, listing, self.options, self.data, self.trusted
+                    )
                     self.run.environment_folder(cell.environment).mkdir(parents=True, exist_ok=True)
                     shutil.copyfile(made / "setup.log", self.run.environment_folder(cell.environment) / "setup.log")
                     self._setups[key] = made / "files"

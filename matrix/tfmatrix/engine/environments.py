@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from tfmatrix.backends.base import Backend, Environment
 from tfmatrix.backends.choice import Backends
+from tfmatrix.backends.docker.dockerfiles import portable
 from tfmatrix.context import Context
-from tfmatrix.files import write_atomic, write_json
+from tfmatrix.files import write_atomic
 from tfmatrix.lock.locker import Locker
 from tfmatrix.model.plan import Plan, Wanted
 from tfmatrix.sources.conda import Conda
@@ -34,8 +35,9 @@ class Environments:
     def __init__(self, index: Index, plan: Plan) -> None:
         self.context: Context = index.context
         self.conda = Conda(Downloads(index))
+        self.options = plan.matrix.options
         self.locker = Locker(self.conda)
-        self.backends = Backends(self.conda, plan.matrix.options, plan.environments.values())
+        self.backends = Backends(self.conda, plan.matrix.options, plan.environments.values(), plan.matrix.untrusted)
 
     def prepare(self, key: str, wanted: Wanted, run: Run | None = None) -> Ready:
         """A lock that the run already holds is used as it is, which is how a run is resumed or repeated."""
@@ -44,10 +46,12 @@ class Environments:
             return Ready(backend, backend.adopt(wanted))
         lock = (run and run.lock(key)) or self.locker.lock(wanted)
         if run:
-            write_json(run.environment_folder(key) / "lock.json", lock)
+            run.save_lock(key, lock)
         environment = backend.build(lock)
-        if run and environment.dockerfile:
-            write_atomic(run.environment_folder(key) / "Dockerfile", environment.dockerfile)
+        if run:
+            write_atomic(
+                run.environment_folder(key) / "Dockerfile", environment.dockerfile or portable(lock, self.options)
+            )
         return Ready(backend, environment)
 
     def close(self) -> None:

@@ -31,13 +31,13 @@ def default_jobs(host: Host) -> int:
 
 
 class Evaluator:
-    def __init__(self, environments: Environments, run: Run, plan: Plan, trusted: bool = True) -> None:
+    def __init__(self, environments: Environments, run: Run, plan: Plan) -> None:
         self.context = environments.context
         self.environments = environments
         self.run = run
         self.plan = plan
         self.turns = Turns(self.context)
-        self.attempts = Attempts(self.context, run, plan, self.turns, trusted)
+        self.attempts = Attempts(self.context, run, plan, self.turns)
         self._ready: dict[str, Ready | CellError] = {}
         self._records: dict[str, list[Attempt]] = {}
 

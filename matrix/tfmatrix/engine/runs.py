@@ -42,8 +42,8 @@ def check_folder(out: Path | None, resume: bool) -> None:
 
 
 @contextlib.contextmanager
-def opened(index: Index, plan: Plan, out: Path | None, trusted: bool = True) -> Iterator[Evaluator]:
-    """An evaluator for a new run, or for the one that `out` already holds."""
+def opened(index: Index, plan: Plan, out: Path | None, earlier: Run | None = None) -> Iterator[Evaluator]:
+    """An evaluator for a new run, or for the one that `out` already holds. `earlier` gives it scripts and locks."""
     with contextlib.closing(Environments(index, plan)) as environments:
         run = Run(out or new_folder(plan.matrix.name or next(iter(plan.scenarios))))
         try:
@@ -60,13 +60,16 @@ def opened(index: Index, plan: Plan, out: Path | None, trusted: bool = True) -> 
             if run.has_plan:
                 plan = _resumed(run.plan(), plan, run.folder)
             for scenario in plan.scenarios.values():
-                run.save_scripts(scenario)
+                run.save_scripts(scenario, earlier.script_folder(scenario) if earlier else Path(scenario.folder))
+            for key in plan.environments if earlier else ():
+                if earlier and (lock := earlier.lock(key)):
+                    run.save_lock(key, lock)
             run.save_plan(plan)
-            yield Evaluator(environments, run, plan, trusted)
+            yield Evaluator(environments, run, plan)
 
 
-def run_plan(index: Index, plan: Plan, out: Path | None) -> tuple[Run, Grid]:
-    with opened(index, plan, out) as evaluator:
+def run_plan(index: Index, plan: Plan, out: Path | None, earlier: Run | None = None) -> tuple[Run, Grid]:
+    with opened(index, plan, out, earlier) as evaluator:
         try:
             evaluator.run_plan()
         finally:

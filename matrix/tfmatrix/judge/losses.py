@@ -26,12 +26,12 @@ def first_not_finite(series: Series) -> tuple[int, float] | None:
     return None
 
 
-def divergence(series: Series, has_rival: bool = False) -> Divergence | None:
-    """With a rival, as in a GAN, either loss may rise for good, so only a runaway counts."""
+def divergence(series: Series, may_rise: bool = False) -> Divergence | None:
+    """Where a healthy loss may rise for good, as in a GAN, only a runaway counts."""
     finite = [(step, loss) for step, loss in series if math.isfinite(loss)]
     values = [loss for _, loss in finite]
     found = _runaway(values)
-    if found is None and not has_rival:
+    if found is None and not may_rise:
         found = _jump(values)
     return Divergence(finite[found[0]][0], found[1], found[2]) if found else None
 
@@ -78,7 +78,7 @@ def _jump(values: Sequence[float]) -> tuple[int, float, float] | None:
     before = median(values[max(0, low - window) : low + window // 2])
     if before < 0 or JUMP * before > end:
         return None
-    threshold = max(math.sqrt(before * end), end / JUMP if before < end / 100 else 0)
+    threshold = math.sqrt(before * end) or end / JUMP
     nearby = range(max(1, low - window // 2), min(count - LEAST_STEPS_AFTER, low + 2 * window) + 1)
     onset = min(
         nearby,
@@ -87,6 +87,8 @@ def _jump(values: Sequence[float]) -> tuple[int, float, float] | None:
     )
     if onset is None or onset < 10:
         return None
+    while onset > 10 and values[onset - 1] > JUMP * before > 0:  # a blow-up can take a few steps to reach its level
+        onset -= 1
     earlier, later = values[onset // 2 : onset], values[onset:]
     abrupt = median(later[:window]) >= JUMP * median(values[max(0, onset - window) : onset])
     apart = _quantile(later, 0.1) > _quantile(earlier[-10 * window :], 0.95)

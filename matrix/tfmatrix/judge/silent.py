@@ -31,7 +31,7 @@ def wrong_results(timeline: Timeline) -> Iterator[Outcome]:
     for event in timeline.all("wrong"):
         yield fault("mismatch", _wrong_array(event))
     for stream in (each for each in streams if each.trains):
-        if jump := losses.divergence(stream.losses, stream.has_rival or _is_interleaved(stream, timeline)):
+        if jump := losses.divergence(stream.losses, stream.may_rise or _is_interleaved(stream, timeline)):
             text = f"The loss rose from {jump.before:.3g} to {jump.after:.3g} at step {jump.step}, and stayed up."
             yield fault("diverged", text, jump.step)
     for event in timeline.all("untrained"):

@@ -28,9 +28,9 @@ def planned(plan: Plan, cell: Cell) -> Result:
     result = Result(
         cell.id,
         cell.scenario,
-        backend,
         cell.axes,
         "planned",
+        backend,
         notes=cell.notes,
         control=cell.axes.get("param.control") == "on" and plan.scenarios[cell.scenario].bundled,
         cell=cell.id,
@@ -49,7 +49,7 @@ def results_of(
     """One result; or, for a pytest suite, one for each test."""
     base = planned(plan, cell)
     if cell.skip:
-        return [base]
+        return [dataclasses.replace(base, previous=plan.previous.get(base.id, ""))]
     comparison = comparison or Comparison()
     base = dataclasses.replace(base, notes=(*base.notes, *comparison.notes), reference=comparison.reference)
     counted = [attempt for attempt in attempts if attempt.role == "verdict"]
@@ -67,7 +67,7 @@ def results_of(
         _verdict(dataclasses.replace(base, id=f"{cell.id}::{name}", scenario=name), tries)
         for name, tries in tests.items()
     ]
-    return [_marked(result, plan, cell) for result in results]
+    return [dataclasses.replace(_marked(r, plan, cell), previous=plan.previous.get(r.id, "")) for r in results]
 
 
 def _verdict(base: Result, tries: Sequence[_Try]) -> Result:

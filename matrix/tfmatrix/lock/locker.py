@@ -86,7 +86,11 @@ class Locker:
         elif not wanted.as_of.startswith("today"):
             date = datetime.date.fromisoformat(wanted.as_of)
         as_of = str(date) if date else wanted.as_of.removeprefix("today:")
-        resolver = Resolver(self.downloads, executable, python)
+        allowed = None
+        if wanted.wheels_only:
+            plain = self.lock(dataclasses.replace(wanted, pythons=(python,), forced=(), loose=(), wheels_only=False))
+            allowed = [package.name for package in plain.packages if package.is_source]
+        resolver = Resolver(self.downloads, executable, python, allowed)
         with self.context.activity(f"Locking {label} on Python {python} as of {as_of}"):
             packages, notes = self._resolve(resolver, wanted, wheel, date)
         # Source archives are built now, so that building an environment needs no network.

@@ -55,6 +55,8 @@ class Resolver:
     downloads: Downloads
     interpreter: Path
     python: str
+    sources: Sequence[str] | None = None
+    """If given, the only packages that may be built from source."""
 
     def resolve(self, request: Request) -> list[Archive]:
         context = self.downloads.context
@@ -68,6 +70,8 @@ class Resolver:
                 *(f"--python={self.interpreter}", f"--python-platform=x86_64-manylinux_2_{GLIBC_MINOR}"),
                 *cutoff_arguments(request.date, request.later),
             ]
+            if self.sources is not None:
+                arguments += ["--only-binary=:all:", *(f"--no-binary={name}" for name in self.sources)]
             if request.prefer:
                 # uv takes an existing output file as its preferences; the pins that come back then fix the lock.
                 (folder / "kept.txt").write_text("".join(f"{n}=={v}\n" for n, v in request.prefer.items()))

@@ -11,9 +11,9 @@ from tfmatrix.model.plan import Host
 class Result:
     id: str
     scenario: str
-    backend: str
     axes: dict[str, str]
     status: Status
+    backend: str = ""
     kind: str | None = None
     message: str = ""
     notes: tuple[str, ...] = ()
@@ -36,6 +36,10 @@ class Result:
     reference: str = ""
     folder: str = ""
     """The attempt that shows this verdict, relative to the run's folder."""
+    previous: str = ""
+    """In a rerun, the earlier verdict."""
+    run: str = ""
+    """In a merged grid, the run's folder."""
     measures: dict[str, float] = field(default_factory=dict)
     cuda_libraries: tuple[str, ...] = ()
 

@@ -67,5 +67,7 @@ class Matrix:
     include: tuple[Axes, ...] = ()
     known: tuple[Known, ...] = ()
     options: Options = Options()
+    untrusted: bool = False
+    """Its scripts came from a bundle, so they are a stranger's code."""
     places: dict[str, str] = field(default_factory=dict)
     """Where each key was written, such as `lab.toml:7`, for messages."""

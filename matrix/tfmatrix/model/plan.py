@@ -43,6 +43,8 @@ class Wanted:
     loose: tuple[str, ...] = ()
     """The project's requirements, which are loosened if they cannot hold."""
     strict: bool = False
+    wheels_only: bool = False
+    """Building a source archive runs its code on the host, which a stranger's requirements must not cause."""
     cuda: str = ""
     cudnn: str = ""
     cuda_from: str = ""
@@ -106,4 +108,6 @@ class Plan:
     host: Host = Host()
     created: str = ""
     backend: str = ""
+    previous: dict[str, str] = field(default_factory=dict)
+    """In a rerun, each result's earlier verdict."""
     format: int = FORMAT

@@ -21,8 +21,9 @@ def is_package(key: str) -> bool:
     return is_versioned(key) and key not in FIXED_AXES
 
 
-def axis_order(key: str) -> tuple[int, str]:
-    return (FIXED_AXES.index(key), "") if key in FIXED_AXES else (len(FIXED_AXES) + (not is_package(key)), key)
+def axis_order(key: str) -> int:
+    """Packages, variables and parameters rank equal among themselves, and so keep the order that the user gave."""
+    return FIXED_AXES.index(key) if key in FIXED_AXES else len(FIXED_AXES) + (not is_package(key))
 
 
 def selects(where: Axes, scenario: str, axes: Mapping[str, str], asked: Mapping[str, str]) -> bool:

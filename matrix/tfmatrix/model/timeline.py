@@ -26,7 +26,8 @@ class Stream:
     source: str
     trains: bool
     steps: list[Step] = field(default_factory=list)
-    has_rival: bool = False
+    may_rise: bool = False
+    """The value may rise for good in a healthy run: it is one of a GAN's losses, or only a guess at the loss."""
     sampled: tuple[float, float, int] | None = None
     """From a traced sample: seconds waited for input, seconds in all, and steps."""
 
@@ -73,7 +74,7 @@ class Timeline:
         if name == "step":
             stream, loss = self.streams[event["id"]], event.get("loss")
             noise = float(event.get("noise") or 0)
-            stream.has_rival |= bool(event.get("rival"))
+            stream.may_rise |= bool(event.get("may_rise"))
             stream.steps.append(
                 Step(
                     int(event["n"]),

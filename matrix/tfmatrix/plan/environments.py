@@ -41,6 +41,7 @@ class EnvironmentPlanner:
     options: Options
     host: Host | None
     """None plans for no host in particular, so that GPU environments can be built anywhere."""
+    wheels_only: bool = False
 
     def draft(self, axes: dict[str, str], loose: tuple[str, ...]) -> Draft:
         draft = Draft(dict(axes))
@@ -94,6 +95,7 @@ class EnvironmentPlanner:
             as_of=self._as_of(axes.get("as_of", "release"), wheels),
             forced=tuple(sorted(forced)),
             loose=loose,
+            wheels_only=self.wheels_only and bool(forced or loose),
             strict=self.options.strict_requirements and bool(loose),
         )
         return self._with_cuda(draft, wanted) if axes["device"] == "gpu" else wanted

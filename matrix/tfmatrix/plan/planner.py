@@ -46,7 +46,8 @@ class _Planner:
         self.host = host
         self.scenarios = scenarios
         self.releases = Releases(index)
-        self.environments = EnvironmentPlanner(self.releases, matrix.options, None if any_host else host)
+        wheels_only = matrix.untrusted and matrix.options.backend != "local"
+        self.environments = EnvironmentPlanner(self.releases, matrix.options, None if any_host else host, wheels_only)
         self.project_needs = Requirements()
         for written in matrix.options.requirements:
             inside = Path(matrix.options.project or ".", written)
@@ -205,9 +206,10 @@ class _Planner:
 
 
 def cell_id(scenario: str, axes: Combination) -> str:
-    """Readable, safe as a folder's name, and unique through its hash."""
-    hidden = ("python", "gpu", "cudnn")
-    words = [scenario[:40], *(f"tf{v}" if k == "tensorflow" else v[-20:] for k, v in axes.items() if k not in hidden)]
+    """Readable, safe as a folder's name, and unique through its hash. Long values may be paths or secrets."""
+    plain = (v for k, v in axes.items() if k not in ("tensorflow", "python", "gpu", "cudnn", "image", "interpreter"))
+    short = [value for value in plain if re.fullmatch(r"[\w.-]{1,10}", value)]
+    words = [scenario[:40], *([f"tf{axes['tensorflow']}"] if "tensorflow" in axes else []), *short[:6]]
     slug = re.sub(r"[^A-Za-z0-9_.]+", "-", "-".join(words)).strip("-.")[:90]
     return f"{slug}-{digest(scenario, axes, length=8)}"
 

@@ -1,9 +1,20 @@
 """Deriving a run's grid from its records, and writing the reports."""
 
-from tfmatrix.files import write_atomic, write_json
+import dataclasses
+import os
+import shlex
+from pathlib import Path
+
+from tfmatrix.files import to_json, write_atomic
 from tfmatrix.judge.verdict import results_of
 from tfmatrix.model.grid import Grid
+from tfmatrix.model.plan import Plan
+from tfmatrix.report.evidence import Evidence
+from tfmatrix.report.explain import explain
+from tfmatrix.report.html import render_html
 from tfmatrix.report.junit import render_junit
+from tfmatrix.report.layout import Choice
+from tfmatrix.report.markdown import render_markdown
 from tfmatrix.store import Run
 
 
@@ -11,11 +22,47 @@ def grid_of(run: Run, interrupted: bool = False) -> Grid:
     plan = run.plan()
     cells = [r for cell in plan.cells for r in results_of(plan, cell, run.attempts(cell.id), run.comparison(cell.id))]
     name = plan.matrix.name or ", ".join(plan.scenarios)
-    return Grid(name=name, created=plan.created, hosts=(plan.host,), interrupted=interrupted, cells=tuple(cells))
+    grid = Grid(name=name, created=plan.created, hosts=(plan.host,), interrupted=interrupted, cells=tuple(cells))
+    return explained(grid, targets_of(plan))
+
+
+def explained(grid: Grid, targets: dict[str, str] | None = None) -> Grid:
+    return dataclasses.replace(grid, explanations=explain(grid.cells, targets))
+
+
+def targets_of(plan: Plan) -> dict[str, str]:
+    """How a command names each scenario."""
+    targets = {}
+    for name, scenario in plan.scenarios.items():
+        path = scenario.entry if plan.matrix.options.project else os.path.relpath(Path(scenario.folder, scenario.entry))
+        words = [name] if scenario.bundled else ["-m", scenario.entry] if scenario.kind == "module" else [path]
+        project = (
+            ["--project", os.path.relpath(scenario.folder)]
+            if plan.matrix.options.project and not scenario.bundled
+            else []
+        )
+        targets[name] = shlex.join([*project, *words])
+    return targets
+
+
+def render_all(grid: Grid, evidence: Evidence, choice: Choice, preface: str = "") -> dict[str, str | bytes]:
+    return {
+        "grid.json": to_json(grid),
+        "junit.xml": render_junit(grid, evidence.log),
+        "grid.md": render_markdown(grid, evidence, choice),
+        "grid.html": render_html(grid, evidence, choice, preface),
+    }
+
+
+def write_reports(grid: Grid, source: Run, out: Path, choice: Choice = Choice()) -> None:
+    bisection = source.bisection()
+    for name, content in render_all(
+        grid, Evidence(source, grid.cells), choice, bisection.text if bisection else ""
+    ).items():
+        write_atomic(out / name, content)
 
 
 def write_run_reports(run: Run, interrupted: bool = False) -> Grid:
     grid = grid_of(run, interrupted)
-    write_json(run.folder / "grid.json", grid)
-    write_atomic(run.folder / "junit.xml", render_junit(grid, lambda r, limit: run.text(r.folder, "output.log", limit)))
+    write_reports(grid, run, run.folder)
     return grid

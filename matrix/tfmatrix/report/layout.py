@@ -54,7 +54,7 @@ def value_of(result: Result, key: str) -> str:
 
 
 def lay_out(results: Sequence[Result], choice: Choice = Choice(), most_columns: int = 12) -> Layout:
-    keys = ["scenario", *sorted({key for result in results for key in result.axes}, key=axis_order)]
+    keys = ["scenario", *sorted(dict.fromkeys(key for result in results for key in result.axes), key=axis_order)]
     values = {key: {value_of(result, key) for result in results} for key in keys}
     varying = [key for key in keys if len(values[key]) > 1]
     rows, columns = ([_named(word, keys) for word in words] for words in (choice.rows, choice.columns))

@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from tfmatrix import units
 from tfmatrix.model.grid import Result
+from tfmatrix.model.plan import Host
 
 ESCAPES = re.compile(r"\x1b(\[[0-9;?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))")
 ILLEGAL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff\u202a-\u202e\u2066-\u2069]")
@@ -54,6 +55,8 @@ def story(result: Result) -> list[str]:
         lines.append("This is a control: the scenario caused the fault on purpose, so it is no reproduction.")
     if result.cause:
         lines += [f"Cause: {result.cause.cause}", f"Next: {result.cause.next_step}"]
+    if result.previous and result.previous != word(result):
+        lines.append(f"In the run that this repeats: {result.previous}")
     if result.known:
         lines.append(f"Known: {result.known_reason or 'listed in the matrix file'}")
     return lines
@@ -64,3 +67,41 @@ def summary(results: Iterable[Result]) -> str:
     counts = Counter("known to fail" if r.known else names.get(r.status, r.status) for r in results)
     order = [*names.values(), "known to fail", "planned"]
     return f"{units.plural(counts.total(), 'cell')}: {', '.join(f'{counts[n]:,} {n}' for n in order if counts[n])}."
+
+
+def axis_name(key: str) -> str:
+    names = {"tensorflow": "TensorFlow", "python": "Python", "cuda": "CUDA", "cudnn": "cuDNN", "gpu": "the card"}
+    return (names | {"as_of": "the packages' date", "host": "the host"}).get(key, short_key(key))
+
+
+def troubles(results: Iterable[Result]) -> list[list[Result]]:
+    """The cells that did not pass, with those that went wrong in the same way together."""
+    groups: dict[object, list[Result]] = {}
+    for result in results:
+        if result.status == "skip" or result.kind in ("lock", "build", "host", "not-run"):
+            groups.setdefault((result.kind, result.message), []).append(result)
+        elif result.status not in ("pass", "planned"):
+            key = result.scenario, result.kind, result.signature, result.status, result.known, result.control
+            groups.setdefault(key, []).append(result)
+    return list(groups.values())
+
+
+def heading(group: Sequence[Result]) -> str:
+    more = f" and {units.plural(len(group) - 1, 'other cell')}" if len(group) > 1 else ""
+    return one_line(f"{group[0].scenario} {settings(group[0].axes)}{more}")
+
+
+def host_line(host: Host) -> str:
+    cards = Counter(f"{card.model} ({units.size(card.memory)})" for card in host.cards)
+    gpus = (
+        ", ".join(f"{count} x {card}" for card, count in cards.items()) + f", driver {host.driver}"
+        if cards
+        else "no GPU"
+    )
+    return one_line(f"{host.name}: {host.system}; {host.processor}, {units.plural(host.cores, 'core')}; {gpus}")
+
+
+def worst_first(results: Iterable[Result]) -> list[Result]:
+    """The cells that a bug report is about: real failures before known ones and controls."""
+    reportable = (result for result in results if result.failed or result.kind == "import")
+    return sorted(reportable, key=lambda result: (result.control, result.known, not result.failed))

@@ -39,7 +39,7 @@ class Execution:
 
     def observe(self, folder: Path, show: Callable[..., None]) -> Observation:
         space = self.space
-        ptx_cache = space.context.folder("ptx") if self.card else None
+        ptx_cache = space.context.folder("ptx" if space.trusted else "ptx-of-bundles") if self.card else None
         launch = self._launch(ptx_cache)
         output = Output(folder / "output.log", self.options)
         # Xid events are delivered only from the moment of registering, so the sampler starts first.

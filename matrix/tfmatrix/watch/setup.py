@@ -26,6 +26,7 @@ def set_up(
     listing: Listing,
     options: Options,
     data: Sequence[Mount],
+    trusted: bool,
 ) -> Path:
     """A folder with `files`, to lay over each working folder, and `setup.log`."""
     assert options.setup
@@ -37,11 +38,13 @@ def set_up(
         remove_tree(result)
         (result / "files").mkdir(parents=True)
         subject = f"TensorFlow {environment.check.tensorflow}"
-        with workspace(context, backend) as space, context.activity(f"Setting up for {subject}"):
+        with workspace(context, backend, trusted) as space, context.activity(f"Setting up for {subject}"):
             space.fill(listing, (), data)
             before, output = _stamps(space.work), Output(result / "setup.log", Options())
             command = ["sh", "-c", 'command -v bash >/dev/null && exec bash -c "$0"; exec sh -c "$0"', options.setup]
-            launch = Launch(command, space.scratch, space.inside("work"), space.variables(), space.binds)
+            launch = Launch(
+                command, space.scratch, space.inside("work"), space.variables(), space.binds, network=options.network
+            )
             deadline = time.monotonic() + options.timeout
             with contextlib.closing(backend.start(environment, launch)) as process:
                 output.follow(process.output())

@@ -25,6 +25,8 @@ class Workspace:
     context: Context
     backend: Backend
     scratch: Path
+    trusted: bool = True
+    """A stranger's code neither sees nor adds to the caches that other cells share."""
     binds: list[Bind] = field(default_factory=list)
     linked: list[str] = field(default_factory=list)
     """Where the read-only originals are, as the cell sees them."""
@@ -74,7 +76,8 @@ class Workspace:
             overlay(folder, self.work)
         for mount in sorted(data, key=lambda each: len(each.target.parts)):
             self._mount(mount)
-        self._link_keras_downloads()
+        if self.trusted:
+            self._link_keras_downloads()
 
     def _mount(self, mount: Mount) -> None:
         if mount.target.is_absolute():
@@ -102,7 +105,7 @@ class Workspace:
 
     def share_keras_downloads(self) -> None:
         """Files move into the shared cache whole, after the attempt, so no cell ever sees half a download."""
-        for name in KERAS_DOWNLOADS:
+        for name in KERAS_DOWNLOADS if self.trusted else ():
             folder = self.scratch / "home/.keras" / name
             for path in filter(is_plain_file, folder.glob("*")) if folder.resolve() == folder else ():
                 with contextlib.suppress(OSError):
@@ -114,8 +117,9 @@ class Workspace:
 
 
 @contextlib.contextmanager
-def workspace(context: Context, backend: Backend) -> Iterator[Workspace]:
-    space = Workspace(context, backend, Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=context.folder("scratch"))))
+def workspace(context: Context, backend: Backend, trusted: bool = True) -> Iterator[Workspace]:
+    scratch = Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=context.folder("scratch")))
+    space = Workspace(context, backend, scratch, trusted)
     try:
         for name in ("work", "home", "tmp", "out"):
             (space.scratch / name).mkdir()

@@ -85,4 +85,5 @@ def _importing_tensorflow(module: ModuleType) -> Iterator[None]:
         _importing[0] -= 1
     if outermost:
         loaded = sys.modules.get("tensorflow", module)
-        events.emit("imported", version=str(getattr(loaded, "__version__", "")), file=getattr(module, "__file__", ""))
+        version, git = (str(getattr(loaded, name, "")) for name in ("__version__", "__git_version__"))
+        events.emit("imported", version=version, git=git, file=getattr(module, "__file__", ""))

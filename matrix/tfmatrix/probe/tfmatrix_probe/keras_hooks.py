@@ -43,7 +43,7 @@ class ModelWatcher:
         self.optimizer = id(getattr(model, "optimizer", None))
         self.stream = steps.stream("keras", next(events.serial))
         self.tracker: Any = None
-        self.has_rival = False
+        self.may_rise = False
         self._looked = 0
         self._sum = self._count = 0.0
         self._next_weights = 0.0
@@ -59,7 +59,7 @@ class ModelWatcher:
         From TensorFlow 2.2, Keras hands callbacks the mean since the epoch began, in which a jump all but vanishes.
         """
         names = [name for name in logs if "loss" in name]
-        self.has_rival = "loss" not in names and len(names) > 1
+        self.may_rise = "loss" not in names and len(names) > 1
         shown = weights.scalar(logs["loss" if "loss" in names else names[0]]) if names else None
         if self._looked < 3 and weights.is_eager():
             self._looked += 1
@@ -163,7 +163,7 @@ class Fit:
             return
         count, self._index = max(1, batch - self._index), batch
         self.batches += 1
-        more: Dict[str, Any] = {"noise": noise, "rival": watcher.has_rival}
+        more: Dict[str, Any] = {"noise": noise, "may_rise": watcher.may_rise}
         # Older Keras takes each batch from the generator between the callbacks.
         if watcher.tracker is None and self._ended and not hasattr(watcher.model(), "make_train_function"):
             more["waited"], self._began = self._began - self._ended, self._ended

@@ -23,7 +23,7 @@ class _Trained:
     def __init__(self, stream: steps.Stream, variables: List[Any]) -> None:
         self.stream = stream
         self.output: Optional[int] = None
-        self.has_rival = False
+        self.may_rise = False
         self._variables = [weakref.ref(each) for each in variables]
         self._next_check = 0.0
         steps.final_checks.append(self.check_weights)
@@ -114,8 +114,8 @@ def _after_call(function: Any, result: Any, traced: List[Tuple[Any, List[Any]]],
     if traced and function not in _functions:
         stream = steps.stream("function", next(events.serial))
         trained = _functions[function] = _Trained(stream, [each for _, variables in traced for each in variables])
-        trained.has_rival = len({id(variables[0]) for _, variables in traced}) > 1
-        trained.output = _output_of(traced[-1][0], _flat(result))
+        trained.output, guessed = _output_of(traced[-1][0], _flat(result))
+        trained.may_rise = guessed or len({id(variables[0]) for _, variables in traced}) > 1
     if function not in _functions or not weights.is_eager():
         steps.ticks[0] += steps.on_main_thread()
         return
@@ -123,21 +123,21 @@ def _after_call(function: Any, result: Any, traced: List[Tuple[Any, List[Any]]],
     outputs = _flat(result)
     loss = weights.scalar(outputs[trained.output]) if trained.output is not None else None
     trained.check_now_and_then()
-    trained.stream.step(loss, began - waited, waited=waited, rival=trained.has_rival)
+    trained.stream.step(loss, began - waited, waited=waited, may_rise=trained.may_rise)
     if not waited:
         profile.after_step(trained.stream)
 
 
-def _output_of(target: Any, outputs: List[Any]) -> Optional[int]:
-    """Which of a compiled step's results is its loss: the tensor that it took the gradient of, or its only scalar."""
+def _output_of(target: Any, outputs: List[Any]) -> Tuple[Optional[int], bool]:
+    """Which result of a compiled step is its loss: what it took the gradient of, or as a guess its only scalar."""
     places = [index for index, value in enumerate(outputs) if hasattr(value, "numpy")]
     for index, tensor in zip(places, getattr(getattr(target, "graph", None), "outputs", ())):
         while tensor is not target and tensor.op.type == "Identity":
             tensor = tensor.op.inputs[0]
         if tensor is target:
-            return index
+            return index, False
     scalars = [index for index in places if not outputs[index].shape.ndims and outputs[index].dtype.is_floating]
-    return scalars[0] if len(scalars) == 1 else None
+    return scalars[0] if len(scalars) == 1 else None, True
 
 
 @harmless

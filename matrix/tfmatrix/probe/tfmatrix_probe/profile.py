@@ -23,7 +23,7 @@ def after_step(stream: steps.Stream) -> None:
             stop()
     elif not _used[0] and stream.is_slow_enough_to_sample():
         _used[0] = True
-        profiler = getattr(sys.modules["tensorflow"].profiler, "experimental", None)
+        profiler = getattr(getattr(sys.modules["tensorflow"], "profiler", None), "experimental", None)
         if hasattr(profiler, "ProfilerOptions"):  # from TensorFlow 2.3
             assert profiler
             options = profiler.ProfilerOptions(host_tracer_level=2, python_tracer_level=0, device_tracer_level=0)

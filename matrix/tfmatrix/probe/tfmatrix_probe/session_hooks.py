@@ -12,6 +12,9 @@ from tfmatrix_probe import events, frames, imports, steps, weights
 UPDATES = re.compile(r"(Resource)?(Sparse)?Apply|AssignSub|(Resource)?Scatter(Sub|Add)")
 INPUTS = re.compile(r"= (IteratorGetNext\w*|QueueDequeue\w*)\(")
 LOSS_NAMES = re.compile(r"loss|cost", re.I)
+Loss = Tuple[int, Tuple[Any, ...]]
+"""How doubtful it is that a fetch is the loss, and the path to it in the result."""
+GUESSED = 2
 SAMPLED_STEPS = 8
 harmless = events.harmless("Session.run")
 tracers: List[Callable[[Any], bool]] = []
@@ -91,8 +94,8 @@ def _updates_weights(operation: Any, depth: int = 5) -> bool:
 
 
 @harmless
-def _classify(session: Any, fetches: Any) -> Optional[Tuple[steps.Stream, Optional[Tuple[Any, ...]]]]:
-    """The call's stream, and the path to the loss in its result."""
+def _classify(session: Any, fetches: Any) -> Optional[Tuple[steps.Stream, Optional[Loss]]]:
+    """The call's stream, and its loss."""
     graph = _graphs.get(session.graph) or _graphs.setdefault(session.graph, _Graph())
     updating, candidates = [], []
     for path, fetch in _leaves(fetches):
@@ -116,11 +119,13 @@ def _classify(session: Any, fetches: Any) -> Optional[Tuple[steps.Stream, Option
             elif LOSS_NAMES.search("%s %s" % (fetch.name, path)) and fetch.shape.ndims in (0, None):
                 candidates.append((1, path))
             elif fetch.shape.ndims == 0:
-                candidates.append((2, path))
+                candidates.append((GUESSED, path))
     if not updating and not steps.on_main_thread():
         return None  # a queue runner or a feeding thread, which goes on working while training is stuck
     # A scalar with no telling name is taken for the loss only when it is the one fetched beside an update.
-    sure = [each for each in candidates if each[0] < 2] or (candidates if updating and len(candidates) == 1 else [])
+    sure = [each for each in candidates if each[0] < GUESSED] or (
+        candidates if updating and len(candidates) == 1 and not graph.losses else []
+    )
     key = (
         (id(graph), re.sub(r"\d+$", "", updating[0]) if len(graph.updates) > 200 else updating[0])
         if updating
@@ -133,7 +138,7 @@ def _classify(session: Any, fetches: Any) -> Optional[Tuple[steps.Stream, Option
         steps.final_checks.append(lambda: _check_weights(held()))
     elif not updating and stream.count == 2:  # --steps may stop a loop that trains nothing, if nothing else trains
         stream.may_stop = not any(UPDATES.match(each.type) for each in session.graph.get_operations())
-    return stream, min(sure, key=lambda each: each[0])[1] if sure else None
+    return stream, min(sure, key=lambda each: each[0]) if sure else None
 
 
 def _run(original: Any) -> Callable[..., Any]:
@@ -141,7 +146,7 @@ def _run(original: Any) -> Callable[..., Any]:
         found = None if steps.thread.covered else _classify(self, fetches)
         if found is None:
             return original(self, fetches, feed_dict, options, run_metadata)
-        stream, loss_path = found
+        stream, fetched = found
         samples = _samples.setdefault(stream.id, [])
         sampling = stream.trains and len(samples) < SAMPLED_STEPS and stream.is_slow_enough_to_sample()
         traced = (sampling or (tracers and stream.count < 3)) and not (options and options.trace_level)
@@ -155,22 +160,23 @@ def _run(original: Any) -> Callable[..., Any]:
         result = original(self, fetches, feed_dict, options, run_metadata)
         if traced:
             _read_trace(stream, run_metadata, time.perf_counter() - began, sampling)
-        _record(stream, result, loss_path, began, bool(feed_dict))
+        _record(stream, result, fetched, began, bool(feed_dict))
         return result
 
     return run
 
 
 @harmless
-def _record(stream: steps.Stream, result: Any, loss_path: Optional[Tuple[Any, ...]], began: float, fed: bool) -> None:
-    for key in loss_path or ():
+def _record(stream: steps.Stream, result: Any, fetched: Optional[Loss], began: float, fed: bool) -> None:
+    for key in fetched[1] if fetched else ():
         result = result[key]
-    loss = None if loss_path is None else weights.scalar(result)
+    loss = weights.scalar(result) if fetched else None
+    guessed = bool(fetched and fetched[0] == GUESSED)
     previous = steps.thread.last_call_ended
     if stream.trains and fed and previous:  # what Python does between fed steps is preparing the next one's input
-        stream.step(loss, previous, waited=began - previous)
+        stream.step(loss, previous, waited=began - previous, may_rise=guessed)
     else:
-        stream.step(loss, began)
+        stream.step(loss, began, may_rise=guessed)
     if stream.trains or fed:
         steps.thread.last_call_ended = time.perf_counter()
 

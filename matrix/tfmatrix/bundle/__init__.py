@@ -1,0 +1,1 @@
+"""A run as one zip for a bug report, and the way back."""

@@ -1,0 +1,57 @@
+"""Joining the grids of several runs."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from tfmatrix.model.grid import Grid, Result
+
+
+def merge(grids: Sequence[tuple[Path, Grid]]) -> Grid:
+    """The host becomes an axis if hosts differ, and the run does if a cell ran more than once."""
+    hosts = tuple(dict.fromkeys(host for _, grid in grids for host in grid.hosts))
+    machines = list(dict.fromkeys((host.name, host.processor, host.cards) for host in hosts))
+    names = [name for name, *_ in machines]
+    places: dict[object, list[tuple[int, Result]]] = defaultdict(list)
+    for number, (folder, grid) in enumerate(grids):
+        for result in grid.cells:
+            axes = dict(result.axes)
+            if len(machines) > 1 and len(grid.hosts) == 1:
+                host = grid.hosts[0]
+                place = machines.index((host.name, host.processor, host.cards))
+                axes["host"] = (
+                    host.name if names.count(host.name) == 1 and host.name else f"{host.name or 'host'} {place + 1}"
+                )
+            moved = dataclasses.replace(result, axes=axes, run=result.run or str(folder.resolve()))
+            places[result.scenario, frozenset(axes.items())].append((number, moved))
+    kept = []
+    for same in places.values():  # a cell that another run finished is not also one that did not run
+        ran = [pair for pair in same if pair[1].status != "skip" and pair[1].kind != "not-run"]
+        kept.append(ran or same[-1:])
+    labels = _labels([folder for folder, _ in grids]) if any(len(same) > 1 for same in kept) else []
+    cells, seen = [], set[str]()
+    for number, result in sorted((pair for same in kept for pair in same), key=lambda pair: pair[0]):
+        axes = (
+            result.axes | {"run": "/".join(filter(None, (labels[number], result.axes.get("run"))))}
+            if labels
+            else result.axes
+        )
+        unique = f"{result.id}~{number + 1}" if result.id in seen else result.id
+        seen.add(unique)
+        cells.append(dataclasses.replace(result, id=unique, axes=axes, cell=result.cell or result.id))
+    return Grid(
+        name=" + ".join(dict.fromkeys(grid.name for _, grid in grids if grid.name)),
+        created=max(grid.created for _, grid in grids),
+        hosts=hosts,
+        cells=tuple(cells),
+    )
+
+
+def _labels(folders: Sequence[Path]) -> list[str]:
+    """The shortest ends of their paths that tell the runs apart."""
+    paths = [folder.resolve().parts for folder in folders]
+    options = (["/".join(parts[-count:]) for parts in paths] for count in range(1, max(map(len, paths)) + 1))
+    return next(
+        (labels for labels in options if len(set(labels)) == len(paths)), [str(n + 1) for n in range(len(paths))]
+    )
