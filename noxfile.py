@@ -48,3 +48,33 @@ def minors(session: nox.Session) -> None:
 def verdicts(session: nox.Session) -> None:
     """Real bugs, every scenario and control on six versions, and healthy runs on a loaded machine."""
     locked(session, "pytest", "tests/long/test_verdicts.py", "--numprocesses=2", *session.posargs)
+
+
+@nox.session
+def projects(session: nox.Session) -> None:
+    """Packages tied to TensorFlow's minor, and a project with a custom op on three versions and both backends."""
+    locked(session, "pytest", "tests/long/test_environments.py", *session.posargs)
+
+
+@nox.session
+def bisections(session: nox.Session) -> None:
+    """Bisect real bugs, and check the pairs that they end on."""
+    locked(session, "pytest", "tests/long/test_bisections.py", "-rP", *session.posargs)
+
+
+@nox.session
+def gpu_images(session: nox.Session) -> None:
+    """Build GPU images and load their CUDA libraries. Needs no card. Each image is removed after use."""
+    locked(session, "pytest", "tests/long/test_gpu_images.py", *session.posargs)
+
+
+@nox.session
+def gpu(session: nox.Session) -> None:
+    """The check for a real GPU host. It fails without a card."""
+    locked(session, "pytest", "tests/long/test_real_gpu.py", *session.posargs)
+
+
+@nox.session
+def bench_watching(session: nox.Session) -> None:
+    """What the probe's hooks cost a step."""
+    locked(session, "python", "benchmarks/watching.py", *session.posargs)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import datetime
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -91,8 +92,13 @@ class Locker:
             plain = self.lock(dataclasses.replace(wanted, pythons=(python,), forced=(), loose=(), wheels_only=False))
             allowed = [package.name for package in plain.packages if package.is_source]
         resolver = Resolver(self.downloads, executable, python, allowed)
-        with self.context.activity(f"Locking {label} on Python {python} as of {as_of}"):
-            packages, notes = self._resolve(resolver, wanted, wheel, date)
+        with (
+            self.context.activity(f"Locking {label} on Python {python} as of {as_of}"),
+            tempfile.TemporaryDirectory(dir=self.context.folder("scratch")) as scratch,
+        ):
+            light = wheels.metadata_only(self.downloads.path(wheel), Path(scratch))
+            packages, notes = self._resolve(resolver, wanted, light, date)
+        packages = [wheel if package.name == wheel.name else package for package in packages]
         # Source archives are built now, so that building an environment needs no network.
         sources = [package for package in packages if package.is_source]
         self.downloads.fetch(sources, f"sources for {label}")
@@ -117,9 +123,9 @@ class Locker:
         )
 
     def _resolve(
-        self, resolver: Resolver, wanted: Wanted, wheel: Archive, date: datetime.date | None
+        self, resolver: Resolver, wanted: Wanted, path: Path, date: datetime.date | None
     ) -> tuple[list[Archive], list[str]]:
-        path, names = self.downloads.path(wheel), table("packages")["names"]
+        names = table("packages")["names"]
         declared = wheels.declared_requirements(path, resolver.python)
         nvidia = cuda.wheel_requirements(wanted, wheels.declared_requirements(path, resolver.python, "and-cuda"))
         base = (f"{wanted.distribution} @ {path.as_uri()}", *nvidia)
@@ -129,7 +135,7 @@ class Locker:
             packages = negotiation.resolve()
             losers = _losing_rivals(wanted, declared, [package.name for package in packages])
             if not losers:
-                return [wheel if each.name == wheel.name else each for each in packages], negotiation.notes
+                return packages, negotiation.notes
             excludes += losers
 
 

@@ -15,10 +15,13 @@ from tfmatrix.model.lock import Archive
 from tfmatrix.sources.downloads import Downloads
 
 
+def _info_folder(wheel: zipfile.ZipFile) -> str:
+    return next(top for name in wheel.namelist() if (top := name.partition("/")[0]).endswith(".dist-info"))
+
+
 def declared_requirements(wheel: Path, python: str, extra: str = "") -> list[Requirement]:
     with zipfile.ZipFile(wheel) as archive:
-        name = next(n for n in archive.namelist() if n.endswith(".dist-info/METADATA") and n.count("/") == 1)
-        metadata, _ = parse_email(archive.read(name))
+        metadata, _ = parse_email(archive.read(f"{_info_folder(archive)}/METADATA"))
     platform = {"python_version": python, "python_full_version": f"{python}.99", "extra": extra}
     found = []
     for line in metadata.get("requires_dist", ()):
@@ -29,6 +32,15 @@ def declared_requirements(wheel: Path, python: str, extra: str = "") -> list[Req
         if not requirement.marker or requirement.marker.evaluate(platform):
             found.append(requirement)
     return found
+
+
+def metadata_only(wheel: Path, folder: Path) -> Path:
+    """A wheel of the same name that holds only the metadata. uv would unpack the whole gigabyte just to resolve."""
+    with zipfile.ZipFile(wheel) as whole, zipfile.ZipFile(folder / wheel.name, "w") as light:
+        info = _info_folder(whole)
+        for name in ("METADATA", "WHEEL", "RECORD"):
+            light.writestr(f"{info}/{name}", b"" if name == "RECORD" else whole.read(f"{info}/{name}"))
+    return folder / wheel.name
 
 
 def wheel_of(downloads: Downloads, archive: Archive, interpreter: Path, python: str, as_of: str) -> Path:

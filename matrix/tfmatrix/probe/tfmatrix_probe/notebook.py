@@ -88,6 +88,6 @@ def run(entry: str) -> None:
         if error is not None:
             details = failures.describe(error)
             if not details["where"].startswith("cell %d," % current[0]):
-                details["where"] = ", ".join(filter(None, ["cell %d" % current[0], details["where"]]))
+                details["where"] = ", from ".join(filter(None, ["cell %d" % current[0], details["where"]]))
             events.emit("exception", **details)
             sys.exit(1)

@@ -1,0 +1,181 @@
+import json
+import re
+import shlex
+import shutil
+import stat
+import subprocess
+import uuid
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from support import OLD, Folder, lacking, verdict
+
+TOKEN = "ghp_" + "Zq7" * 12
+SECRET = "correct-horse-battery"
+FORM = [
+    "Issue type",
+    "Have you reproduced the bug with TensorFlow Nightly?",
+    "Source",
+    "TensorFlow version",
+    "Custom code",
+    "OS platform and distribution",
+    "Python version",
+    "CUDA/cuDNN version",
+    "GPU model and memory",
+    "Current behavior?",
+    "Standalone code to reproduce the issue",
+    "Relevant log output",
+]
+
+
+@pytest.fixture(scope="module")
+def reporter(tmp_path_factory):
+    """A real failure, bundled: h5py 3 breaks the reloading of a model."""
+    here = Folder(tmp_path_factory.mktemp("reporter"))
+    here.write("private.csv", "patient,diagnosis")
+    here.write(
+        "models/small.py",
+        "import tensorflow as tf\nmodel = tf.keras.Sequential([tf.keras.layers.Dense(2, input_shape=(3,))])",
+    )
+    script = f"""
+        import os
+        import tensorflow as tf
+        from models.small import model
+        print("{TOKEN}", os.environ.get("API_TOKEN"), "{Path.home()}/notes /home/someone/data https://me:pw123@index.example")
+        model.save("model.h5")
+        tf.keras.models.load_model("model.h5")
+    """
+    here.original = here.run(
+        here.write("repro.py", script), "--with", "h5py=2.10.0,3.1.0", "--env", f"API_TOKEN={SECRET}", tf=OLD
+    )
+    assert list(map(verdict, here.original.cells)) == ["pass", "exception"]
+    assert here.tfmatrix("bundle", here.out, "--out", "report.zip").code == 0
+    here.bundle = here.path / "report.zip"
+    return here
+
+
+def members(bundle):
+    with zipfile.ZipFile(bundle) as archive:
+        return {name: archive.read(name).decode() for name in archive.namelist()}
+
+
+def altered(here, reporter, change):
+    files = members(reporter.bundle)
+    change(files)
+    with zipfile.ZipFile(here.path / "altered.zip", "w") as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return "altered.zip"
+
+
+def test_a_bundle_holds_the_report_and_no_secret_or_data(reporter):
+    files = members(reporter.bundle)
+    assert {"grid.html", "grid.md", "grid.json", "junit.xml", "host.json", "scripts/repro/models/small.py"} <= set(
+        files
+    )
+    assert all(name in files["MANIFEST.txt"] for name in files if name != "MANIFEST.txt")
+    everything = "".join([*files, *files.values()])
+    assert [
+        word for word in (TOKEN, SECRET, f"{Path.home()}/", "someone", "pw123", "diagnosis") if word in everything
+    ] == []
+    assert re.findall(r"^### (.*)", files["issue.md"], re.M) == FORM
+    assert "no nightly was run" in files["issue.md"]
+    assert "tfmatrix run report.zip --tf nightly" in files["issue.md"]
+    assert "has no attribute 'decode'" in files["issue.md"].rpartition("### ")[2]
+
+
+def test_a_bundle_reruns_elsewhere_with_an_empty_cache(here, reporter):
+    shutil.copy(reporter.bundle, here.path)
+    ran = here.tfmatrix(
+        "rerun", "report.zip", "--backend", "local", "--out", "again", env={"TFMATRIX_CACHE": str(here.path / "cache")}
+    )
+    shutil.rmtree(here.path / "cache")
+    assert (ran.code, "Every verdict is the same." in ran.out) == (1, True), ran.out
+    locks = [
+        sorted(path.read_text() for path in folder.glob("environments/*/lock.json"))
+        for folder in (reporter.out, here.path / "again")
+    ]
+    assert locks[0] == locks[1]
+
+
+def test_a_run_reruns_its_own_copy_of_the_script(here, reporter):
+    reporter.write("repro.py", "print('edited since')")
+    ran = here.tfmatrix("rerun", reporter.out, "--failed", "--json")
+    assert (verdict(ran.cell), ran.cell["previous"]) == ("exception", "EXCEPTION")
+
+
+def test_a_bundle_is_a_target_under_new_axes(here, reporter):
+    assert verdict(here.run(reporter.bundle, tf=OLD).cell) == "pass"
+
+
+def test_a_bundle_needs_docker_unless_the_user_says_otherwise(here, reporter):
+    def ask_for_the_host(files):
+        plan = json.loads(files["run.json"])
+        plan["matrix"]["untrusted"], plan["matrix"]["options"]["backend"] = False, "local"
+        files["run.json"] = json.dumps(plan)
+
+    bundle = altered(here, reporter, ask_for_the_host)
+    for command in ["rerun"], ["run"], ["bisect", "--good", "1.13", "--bad", "1.14"]:
+        ran = here.tfmatrix(*command, bundle, env={"DOCKER_HOST": f"unix://{here.path}/absent.sock"})
+        assert (ran.code, "stranger's code" in ran.err) == (2, True), ran.err
+
+
+def test_a_bundle_cannot_choose_mounts_or_read_the_hosts_environment(here, reporter):
+    here.write("private/key", "")
+
+    def reach_out(files):
+        plan = json.loads(files["run.json"])
+        plan["matrix"]["options"] |= {"data": [f"{here.path}/private:loot:rw"], "project": str(here.path)}
+        plan["scenarios"]["repro"]["folder"] = str(here.path / "private")
+        files["run.json"] = json.dumps(plan)
+        files["scripts/repro/repro.py"] = "import os; print(sorted(os.listdir()), os.environ.get('HOST_SECRET'))"
+
+    ran = here.run(altered(here, reporter, reach_out), "--failed", verb="rerun", tf=None, env={"HOST_SECRET": "1"})
+    assert here.log(ran.cell) == "['models', 'repro.py'] None\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("https://files.pythonhosted.org", "http://127.0.0.1:9", "somewhere other than PyPI"),
+        ('"name": "termcolor"', '"name": "six"', "from source on this host"),
+    ],
+)
+def test_a_bundles_lock_cannot_run_code_on_the_host(here, reporter, engine, old, new, words):
+    def change(files):
+        files.update({name: text.replace(old, new) for name, text in files.items() if name.endswith("lock.json")})
+
+    ran = here.tfmatrix("rerun", altered(here, reporter, change), "--failed", "--json")
+    assert (ran.code, verdict(ran.cell), words in ran.cell["message"]) == (3, "skip incompatible", True)
+
+
+@pytest.mark.parametrize(
+    ("member", "words"), [("../escaped", "leaves"), ("/escaped", "leaves"), ("link", "a link"), ("huge", "limit")]
+)
+def test_unpacking_refuses(here, member, words):
+    with zipfile.ZipFile(here.path / "bad.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        info = zipfile.ZipInfo(member)
+        info.external_attr, info.compress_type = (stat.S_IFLNK if member == "link" else 0) << 16, zipfile.ZIP_DEFLATED
+        archive.writestr(info, bytes(501 * 2**20) if member == "huge" else "/etc")
+    ran = here.tfmatrix("rerun", "bad.zip")
+    assert (ran.code, words in ran.err) == (2, True)
+
+
+def test_the_portable_dockerfile_shows_the_failure_without_tfmatrix(here, reporter, engine):
+    if not shutil.which("docker"):
+        lacking("This test needs Docker's command line.")
+    shutil.unpack_archive(reporter.bundle, here.path)
+    build = shlex.split(re.search(r"docker build .*?(?= &&)", (here.path / "issue.md").read_text())[0])
+    name = build[build.index("-t") + 1] = f"tfmatrix-portable:{uuid.uuid4().hex}"
+    built = subprocess.run(
+        [*build, "--force-rm", "--build-arg", f"BASE={engine.base}"], cwd=here.path, capture_output=True, text=True
+    )
+    try:
+        assert built.returncode == 0, built.stdout[-3000:] + built.stderr
+        ran = subprocess.run(["docker", "run", "--rm", "--network=none", name], capture_output=True, text=True)
+        assert (ran.returncode, "'str' object has no attribute 'decode'" in ran.stderr) == (1, True), ran.stderr
+    finally:
+        stages = re.findall(r"---> ([0-9a-f]{12})\n(?:Step \S+ : FROM|Successfully)", built.stdout)
+        subprocess.run(["docker", "rmi", name, *stages[::-1]], capture_output=True)

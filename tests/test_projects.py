@@ -1,0 +1,192 @@
+"""People's projects, notebooks and test suites, unchanged."""
+
+import json
+import shutil
+
+import pytest
+
+from support import KERAS_2, OLD, SAMPLES, contents, verdict
+from tfmatrix.context import default_cache
+from tfmatrix.errors import UserError
+from tfmatrix.plan.requirements import Requirements
+
+
+def test_a_project_with_a_custom_op_and_an_endless_loop(here):
+    shutil.copytree(SAMPLES / "project", here.path / "project")
+    before = contents(here.path / "project")
+    flags = ["--project", "project", "-r", "requirements.txt", "--setup", "python ops/build.py", "-m", "trainer.loop"]
+    ran = here.run(*flags, "--steps", 50, "--keep", "--repeat", 2, tf=OLD)
+    assert (verdict(ran.cell), ran.cell["message"]) == ("pass", "Stopped as asked, after 50 steps."), ran.cell
+    assert ran.err.count("Setting up") <= 1
+    assert here.log(ran.cell, "work/progress.log").count("\n") == 49
+    assert "tensorflow-gpu==1.14.0 gives way" in ran.cell["notes"][0]
+    again = here.run(*flags, "--for", 1, tf=OLD)
+    assert (verdict(again.cell), "Setting up" in again.err) == ("pass", False)
+    assert contents(here.path / "project") == before
+
+
+def test_a_limit_never_turns_a_hang_or_a_nan_into_a_pass(here):
+    names = here.scripts(
+        silent="import time; print('started'); time.sleep(600)",
+        nan="import tfmatrix_probe, time\nwhile True: tfmatrix_probe.step(float('nan')); time.sleep(0.01)",
+        printing="import time\nwhile True: print('epoch', time.time()); time.sleep(0.1)",
+    )
+    assert here.run(*names, "--for", 1, "--stall", 4, "--jobs", 3).verdicts == {
+        "silent": "hang",
+        "nan": "nan",
+        "printing": "pass",
+    }
+
+
+def test_a_failed_set_up_is_an_error_with_its_log(here, backend):
+    ran = here.run(
+        *here.scripts(a=""), "--setup", "echo compiling; echo 'error: no such header'; exit 4", backend=backend
+    )
+    assert (ran.code, verdict(ran.cell)) == (3, "error build")
+    assert "no such header" in ran.cell["message"]
+    assert "compiling" in here.log(ran.cell)
+
+
+def test_the_local_backend_says_that_it_cannot_install_system_packages(here):
+    cell = here.run(*here.scripts(a=""), "--system-package", "tfmatrix-absent").cell
+    assert (verdict(cell), "apt-get install tfmatrix-absent" in cell["message"]) == ("error host", True)
+
+
+def test_pins_that_cannot_hold_are_loosened_or_skip_the_cell(here):
+    here.write("requirements.txt", "numpy==1.16.4\nkeras==2.8.0\ntoml==0.10.0\npkg-resources==0.0.0")
+    script = here.write(
+        "a.py",
+        '# /// script\n# dependencies = ["tabulate", "tensorflow<2"]\n# ///\nimport tabulate, toml\nassert toml.__version__ == "0.10.0"',
+    )
+    cell = here.run(script, "-r", "requirements.txt").cell
+    assert verdict(cell) == "pass", cell
+    notes = "\n".join(cell["notes"])
+    assert "numpy==1.16.4 cannot hold in this environment, so 1.26.4 is used" in notes
+    assert "keras==2.8.0 cannot hold in this environment, so 2.15.0 is used" in notes
+    assert "pkg-resources==0.0.0 is left out" in notes
+    strict = here.run(script, "-r", "requirements.txt", "--strict-requirements").cell
+    assert (verdict(strict), "cannot hold" in strict["message"]) == ("skip incompatible", True)
+
+
+def test_requirements_files_as_pip_reads_them(tmp_path):
+    (tmp_path / "more.txt").write_text("pillow\n-r main.txt\n")
+    (tmp_path / "limits.txt").write_text("pillow<10\nunused==1\n")
+    lines = [
+        "six==1.16.0 \\",
+        "    --hash=sha256:00  # why",
+        "-r more.txt",
+        "--constraint=limits.txt",
+        "-e .",
+        "--extra-index-url https://me:pw@index.example/simple",
+        "tensorflow_cpu>=2 ; sys_platform == 'linux'",
+        "git+https://git.example/team/tool.git@v1#egg=tool",
+    ]
+    (tmp_path / "main.txt").write_bytes("\r\n".join(lines).encode("utf-16"))
+    found = Requirements()
+    found.add_file(tmp_path / "main.txt")
+    assert found.result() == ("six==1.16.0", "pillow<10", "tool @ git+https://git.example/team/tool.git@v1")
+    assert (len(found.notes), "pw" in "".join(found.notes)) == (3, False)
+    (tmp_path / "bad.txt").write_text("six\nnumpy=1.2\n")
+    with pytest.raises(UserError, match=r"bad.txt:2: .* Did you mean numpy==1.2\?"):
+        found.add_file(tmp_path / "bad.txt")
+
+
+def test_data_is_mounted_read_only_and_the_network_can_be_cut(here, backend):
+    here.write("disk/images/1.txt", "one")
+    here.write("disk/cache/keep", "")
+    here.write("project/.gitignore", "logs/")
+    here.write("project/logs/old.txt", "old")
+    here.write(
+        "project/a.py",
+        """
+        import os, socket
+        assert open("data/1.txt").read() == "one" and not os.access("data/1.txt", os.W_OK)
+        open("cache/made", "w").close()
+        assert os.path.islink("logs/old.txt")
+        open("logs/old.txt", "a").write(" and new")
+        assert open("logs/old.txt").read() == "old and new"
+        assert [name for _, name in socket.if_nameindex() if name.startswith(("eth", "en", "docker"))] == []
+        """,
+    )
+    here.write("project/writes.py", "open('data/2.txt', 'w')")
+    flags = ["--project", "project", "--data", "disk/images:data", "--data", "disk/cache:cache:rw", "--no-network"]
+    ran = here.run("a.py", "writes.py", *flags, backend=backend)
+    assert ran.verdicts == {"a": "pass", "writes": "error host"}, ran.cells
+    assert ":rw" in ran.of("writes")["cause"]["next_step"]
+    assert (here.path / "disk/cache/made").exists()
+    assert (here.path / "project/logs/old.txt").read_text() == "old"
+
+
+def test_keras_downloads_are_shared_between_cells(here, backend):
+    name = f"tfmatrix-test-{here.path.parent.name}-{here.path.name}"
+    origin = "import os, tensorflow as tf\nprint(open(tf.keras.utils.get_file(%r, 'file://' + os.path.abspath('origin'))).read())"
+    script = here.write("a.py", origin % name)
+    here.write("origin", "first")
+    try:
+        assert verdict(here.run(script, "--repeat", 2, backend=backend).cell) == "pass"
+        (here.path / "origin").unlink()
+        assert here.log(here.run(script, backend=backend).cell).endswith("first\n")
+    finally:
+        (default_cache() / "keras/datasets" / name).unlink(missing_ok=True)
+
+
+@pytest.mark.parametrize("tf", [OLD, KERAS_2])
+def test_notebooks(here, tf):
+    def notebook(name, *sources):
+        cells = [{"cell_type": "code", "source": source} for source in ("%pip install 'tabulate>=0.8'", *sources)]
+        return here.write(f"{name}.ipynb", json.dumps({"nbformat": 4, "cells": cells}))
+
+    others = [
+        notebook("raises", "def f():\n    return 1 / 0", "x = 1\nf()"),
+        notebook("drive", "from google.colab import drive"),
+        notebook("trains_in_a_shell", "!python -c 'raise SystemExit(1)'"),
+    ]
+    ran = here.run(SAMPLES / "colab.ipynb", *others, tf=tf)
+    assert list(map(verdict, ran.cells)) == ["pass", "exception", "error missing-module", "exception"], ran.cells
+    assert ran.of("raises")["where"] == "cell 3, from cell 2, line 2"
+    assert "only in Colab" in ran.of("drive")["message"]
+
+
+SUITE = """
+    import ctypes, time
+    import pytest
+
+    def test_hangs():
+        time.sleep(600)
+
+    def test_fails():
+        assert 1 + 1 == 3
+
+    def test_crashes():
+        ctypes.string_at(0)
+
+    @pytest.mark.parametrize("n", [1])
+    def test_passes(n):
+        pass
+
+    @pytest.mark.skip(reason="not today")
+    def test_skipped():
+        pass
+"""
+
+
+@pytest.mark.parametrize("tf", [OLD, KERAS_2])
+def test_each_test_of_a_suite_is_a_row_even_after_a_hang_or_a_crash(here, tf):
+    here.write("checks/test_ops.py", SUITE)
+    here.write("checks/test_lacking.py", "import absent_module\ndef test_it(): pass")
+    ran = here.run("checks", "--stall", 4, tf=tf)
+    assert ran.verdicts == {
+        "checks/test_lacking.py": "error missing-module",
+        "checks/test_ops.py::test_hangs": "hang",
+        "checks/test_ops.py::test_fails": "exception",
+        "checks/test_ops.py::test_crashes": "crash",
+        "checks/test_ops.py::test_passes[1]": "pass",
+        "checks/test_ops.py::test_skipped": "skip declined",
+    }
+    assert ran.of("checks/test_ops.py::test_hangs")["where"] == "checks/test_ops.py:5"
+    assert "assert 1 + 1 == 3" in (here.out / "junit.xml").read_text()
+
+
+def test_an_evaluation_script_called_test_is_still_a_script(here):
+    script = here.write("test_model.py", "def test(model): print(model)\nif __name__ == '__main__': test(1)")
+    assert here.run(script).verdicts == {"test_model": "pass"}

@@ -1,0 +1,208 @@
+"""Silent faults, in real TensorFlow scripts that know nothing of tfmatrix."""
+
+import json
+import textwrap
+
+import pytest
+
+from support import KERAS_2, NEWEST, OLD, SAMPLES, verdict
+
+HEAD = """
+import time
+import numpy as np
+import tensorflow as tf
+
+def model_of(rate=0.0):
+    model = tf.keras.Sequential([tf.keras.layers.Dense(1, input_shape=(1,), kernel_initializer="zeros")])
+    model.compile(tf.keras.optimizers.SGD(rate), "mse")
+    return model
+"""
+
+
+def scripts(here, **bodies):
+    return here.scripts(**{name: HEAD + textwrap.dedent(body) for name, body in bodies.items()})
+
+
+def losses(here, cell):
+    events = map(json.loads, here.log(cell, "events.jsonl").splitlines())
+    return [event["loss"] for event in events if event["e"] == "step" and event["loss"] is not None]
+
+
+@pytest.mark.parametrize("tf", [OLD, KERAS_2, NEWEST])
+def test_each_batchs_own_loss_is_recovered_from_fit(here, tf):
+    body = """
+        targets = np.sqrt(np.repeat([0.3] * 799 + [3.4] * 101, 4))[:-1].astype("float32")  # the last batch is short
+        history = model_of().fit(np.zeros((len(targets), 1)), targets, 4, shuffle=False, verbose=0)
+        assert list(history.history) == ["loss"]
+    """
+    cell = here.run(*scripts(here, jump=body), tf=tf).cell
+    assert (verdict(cell), cell["step"]) == ("diverged", 800)
+    assert losses(here, cell) == pytest.approx([0.3] * 799 + [3.4] * 101, rel=0.01)
+
+
+LOOPS = {
+    "nan_in_fit": """
+        targets = np.ones(40, "float32")
+        targets[24] = np.nan
+        model_of(0.1).fit(np.ones((40, 1)), targets, 4, shuffle=False, verbose=0)
+    """,
+    "nan_weights": """
+        weight = tf.Variable([1.0, 0.0], name="hidden")
+        for _ in range(10):
+            with tf.GradientTape() as tape:
+                loss = weight[0] ** 2 + tf.where(weight[1] > 5, tf.sqrt(weight[1]), 0.0)
+            weight.assign_sub(0.1 * tape.gradient(loss, weight))
+    """,
+    "runaway_in_a_function": """
+        weight = tf.Variable(1.0)
+        @tf.function
+        def step():
+            with tf.GradientTape() as tape:
+                loss = weight ** 2
+            weight.assign_sub(1.2 * tape.gradient(loss, weight))
+            return tf.constant(0.5), loss
+        for _ in range(60):
+            step()
+    """,
+    "nan_in_a_session": """
+        v1 = tf.compat.v1
+        with tf.Graph().as_default(), v1.Session() as session:
+            scale = v1.placeholder(tf.float32, ())
+            objective = scale * v1.Variable(1.0) ** 2
+            train = v1.train.AdamOptimizer().minimize(objective)
+            session.run(v1.global_variables_initializer())
+            operations = len(session.graph.get_operations())
+            for step in range(1, 30):
+                session.run({"train": train, "value": objective}, {scale: np.nan if step == 12 else 1})
+            assert len(session.graph.get_operations()) == operations
+    """,
+    "starved_loop": """
+        weight = tf.Variable(1.0)
+        def rows():
+            for _ in range(20):
+                time.sleep(0.1)
+                yield 1.0
+        for row in tf.data.Dataset.from_generator(rows, tf.float32):
+            with tf.GradientTape() as tape:
+                loss = row * weight ** 2
+            weight.assign_sub(0.01 * tape.gradient(loss, weight))
+    """,
+    "leaking": """
+        held = []
+        keep = tf.keras.callbacks.LambdaCallback(on_batch_end=lambda *_: held.append(np.ones(250000)))
+        model_of().fit(np.ones((100, 1)), np.ones(100), 1, verbose=0, callbacks=[keep])
+    """,
+    "too_large": "tf.ones((2**20, 2**20, 2**4))",
+    "stuck_on_input": """
+        rows = tf.data.Dataset.range(5).concatenate(tf.data.Dataset.range(5).repeat().filter(lambda n: n < 0))
+        weight = tf.Variable(1.0)
+        for row in rows:
+            with tf.GradientTape() as tape:
+                loss = weight ** 2
+            tape.gradient(loss, weight)
+    """,
+    "old_api": "tf.placeholder(tf.float32)",
+    "odd_callbacks": """
+        model = model_of()
+        model.fit(np.ones((4, 1)), np.ones(4), verbose=0, callbacks=tf.keras.callbacks.CallbackList([], True, model=model))
+    """,
+}
+
+
+def test_silent_faults_in_every_kind_of_loop(here):
+    ran = here.run(*scripts(here, **LOOPS), "--fail-on", "leak", "--stall", 10, tf=NEWEST)
+    assert {cell["scenario"]: (verdict(cell), cell["step"]) for cell in ran.cells} == {
+        "nan_in_fit": ("nan", 7),
+        "nan_weights": ("nan", ran.of("nan_weights")["step"]),
+        "runaway_in_a_function": ("diverged", 3),
+        "nan_in_a_session": ("nan", 12),
+        "starved_loop": ("pass", None),
+        "leaking": ("leak", None),
+        "too_large": ("oom", None),
+        "stuck_on_input": ("hang", 5),
+        "old_api": ("exception", None),
+        "odd_callbacks": ("pass", None),
+    }
+    assert "hidden" in ran.of("nan_weights")["message"]
+    assert ran.of("starved_loop")["notes"][0].startswith("starved: Steps spend ")
+    assert "waiting for input" in ran.of("stuck_on_input")["message"]
+    assert ran.of("old_api")["cause"]["cause"] == "This version of TensorFlow has no placeholder."
+    assert "cannot watch Keras" in ran.of("odd_callbacks")["notes"][0]
+    assert verdict(here.run("nan_in_fit.py", "--no-watch", tf=NEWEST).cell) == "pass"
+
+
+def test_watching_changes_no_result(here):
+    body = """
+        tf.keras.utils.set_random_seed(1)
+        model = tf.keras.Sequential([tf.keras.layers.Dropout(0.5), tf.keras.layers.Dense(1)])
+        model.compile("adam", "mse")
+        model.fit(np.random.rand(256, 3), np.random.rand(256), epochs=2, verbose=0)
+        print("result", model.get_weights()[0].tobytes().hex(), np.random.rand(), float(tf.random.uniform(())))
+    """
+    last_lines = [
+        here.log(here.run(*scripts(here, a=body), *flags).cell).splitlines()[-1] for flags in ([], ["--no-watch"])
+    ]
+    assert last_lines[0] == last_lines[1]
+    assert last_lines[0].startswith("result")
+
+
+def test_every_control_is_caught_and_labelled(here):
+    names = ["fit_hang", "loss_explosion", "gemm_launch", "matmul_accuracy", "input_starvation"]
+    ran = here.run(*names, "--param", "control=on", "--param", "pipeline=serial", "--stall", 10)
+    assert [(verdict(cell), cell["step"], cell["control"]) for cell in ran.cells] == [
+        ("hang", 9, True),
+        ("diverged", 800, True),
+        ("mismatch", None, True),
+        ("mismatch", None, True),
+        ("starved", None, False),
+    ]
+    assert "(7, 1234)" in ran.of("gemm_launch")["message"]
+    assert "control" in (here.out / "grid.md").read_text()
+
+
+def test_a_hang_in_child_processes_shows_their_stacks(here):
+    script = SAMPLES / "cases/forked_pool_hang.py"
+    cell = here.run(script, "--env", "TF_NUM_INTRAOP_THREADS=2", "--stall", 8).cell
+    assert (verdict(cell), cell["where"]) == ("hang", "forked_pool_hang.py:17")
+    assert "child processes, at forked_pool_hang.py:11" in cell["message"]
+    assert here.log(cell, "stacks.txt").count("==== Process") == 3
+
+
+def test_loss_and_fail_if_read_the_output(here):
+    names = here.scripts(
+        jumps="for n in range(1, 100): print('step %d, loss: %s.' % (n, 0.2 if n < 60 else 3.0))",
+        nan="print('loss: 1.0'); print('loss: nan')",
+        says="print('accuracy is BROKEN')",
+    )
+    ran = here.run(*names, "--loss", r"loss: (\S+)", "--fail-if", "BROK.N")
+    assert [(verdict(cell), cell["step"]) for cell in ran.cells] == [("diverged", 60), ("nan", 2), ("output", None)]
+
+
+def test_compare_names_the_step_or_the_element_and_distrusts_an_unsteady_reference(here):
+    head = "import os, random, tfmatrix_probe as probe\nskew = float(os.environ['SKEW'])\n"
+    names = here.scripts(
+        losses=head + "for n in range(1, 20): probe.step(1 / n + skew * (n >= 7))",
+        arrays=head + "probe.array('product', [[1, 2, 3], [4, 5 + skew, 6]])",
+        unseeded=head + "for n in range(20): probe.step(random.random())",
+    )
+    ran = here.run(*names, "--env", "SKEW=0,1e-9,0.5", "--compare")
+    assert list(map(verdict, ran.cells)) == ["pass", "pass", "mismatch"] * 2 + ["pass"] * 3
+    assert ran.cells[2]["step"] == 7
+    assert "(1, 1)" in ran.cells[5]["message"]
+    assert any("disagree with each other" in note for note in ran.cells[8]["notes"])
+    assert {cell["attempts"] for cell in ran.cells} == {1}
+    turned = here.run("losses.py", "--env", "SKEW=0,0.5", "--compare", "--reference", "env.SKEW=0.5")
+    assert list(map(verdict, turned.cells)) == ["mismatch", "pass"]
+    assert here.run("losses.py", "--env", "SKEW=0,0.5", "--compare", "--atol", 1).code == 0
+
+
+def test_slow_is_a_note_unless_asked_for_and_is_measured_alone(here):
+    script = "import os, time, tfmatrix_probe\nfor _ in range(15): time.sleep(float(os.environ['PAUSE'])); tfmatrix_probe.step()"
+    noted = here.run(*here.scripts(a=script), "--env", "PAUSE=0.01,0.2", "--jobs", 2)
+    assert (noted.code, any(n.startswith("slow:") for n in noted.cells[1]["notes"])) == (0, True)
+    records = [json.loads(path.read_text()) for path in here.out.glob("cells/*/*/record.json")]
+    assert [record["alone"] for record in records if record["role"] == "timing"] == [True, True]
+    assert list(map(verdict, here.run("a.py", "--env", "PAUSE=0.01,0.2", "--fail-on", "slow").cells)) == [
+        "pass",
+        "slow",
+    ]
