@@ -29,6 +29,7 @@ ENDINGS = {
     "takes_memory": ("import time\nheld = []\nwhile True: held.append(b'x' * 10**7); time.sleep(0.02)", "oom"),
     "lacks_a_module": ("import sklearn", "error missing-module"),
     "declines": ("import tfmatrix_probe; tfmatrix_probe.decline('not here')", "skip declined"),
+    "odd_text": ("raise OSError('\\udcff')", "exception"),
     "is_not_python": ("print 'two'", "exception"),
 }
 

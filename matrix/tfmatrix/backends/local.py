@@ -32,6 +32,7 @@ FROM_HOST = (
 )
 
 
+@functools.cache
 def py_spy() -> str:
     """The py-spy that was installed with tfmatrix, wherever its scripts went."""
     folders = [sysconfig.get_path("scripts"), sysconfig.get_path("scripts", "posix_user"), *os.get_exec_path()]
@@ -46,6 +47,7 @@ class LocalBackend:
         self.conda = conda
         self.context = conda.context
         self.options = options
+        py_spy()  # sysconfig's first call is not safe on several threads at once, so it is made here
 
     @functools.cached_property
     def can_bind(self) -> bool:

@@ -98,7 +98,7 @@ class _Bisector:
         searcher, bad = self.searcher, self.bad
         keys = sorted((key for key in good | bad if good.get(key) != bad.get(key)), key=axis_order)
         searcher.prober.reference = good
-        if len(keys) == 1 and keys[0] in good and keys[0] in bad:
+        if len(keys) == 1 and all(end.get(keys[0], "release") != "release" for end in (good, bad)):
             self._measure_reference(good)
             return [searcher.along(bad, keys[0], good[keys[0]], bad[keys[0]])]
         if failed := self._check_ends(good, keys):
@@ -128,13 +128,14 @@ class _Bisector:
         return None if ends.is_answer else ends
 
     def _filled(self, end: Settings, keys: list[str]) -> Settings:
-        """A setting that only the other end names takes the value that this end really had."""
+        """A setting that this end leaves to its default takes the value that this end really had."""
         prober = self.searcher.prober
         lock, found = prober.lock(end), dict(prober.cell(end).axes)
         if lock:
             found |= {"python": lock.python, "as_of": lock.as_of}
             found |= {key: lock.versions.get(key.lower().replace("_", "-"), UNSET) for key in keys if is_package(key)}
-        return {key: found.get(key, UNSET) for key in keys} | end
+        named = {key: value for key, value in end.items() if not (key in keys and (key, value) == ("as_of", "release"))}
+        return {key: found.get(key, UNSET) for key in keys} | named
 
     def _stride_back(self) -> Boundary:
         searcher, bad = self.searcher, self.bad

@@ -3,6 +3,7 @@
 import contextlib
 import getpass
 import os
+import platform
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -48,7 +49,7 @@ class Redactor:
         users = {match.rpartition("/")[2] for match in HOMES.findall(paths)} | {Path(home).name}
         with contextlib.suppress(KeyError, OSError):
             users.add(getpass.getuser())
-        hosts = {name for whole in (plan.host.name, os.uname().nodename) for name in (whole, whole.partition(".")[0])}
+        hosts = {name for whole in (plan.host.name, platform.node()) for name in (whole, whole.partition(".")[0])}
         self._names = {"USER": users - {""}, "HOST": hosts - {""}}
 
     def text(self, text: str, is_code: bool = False) -> str:

@@ -22,7 +22,6 @@ from tfmatrix.sources.index import Index
 
 
 def bisect(targets: Sequence[str], out: str | None, resume: bool, as_json: bool, **values: Any) -> Exit:
-    runs.require_linux()
     if not (targets or values["module"]):
         raise UserError("There is nothing to bisect.", "Name a script: tfmatrix bisect repro.py --good 2.8 --bad 2.15")
     folder = Path(out) if out else None

@@ -1,6 +1,7 @@
 """The commands and their help."""
 
 import importlib
+import os
 import sys
 from typing import Any
 
@@ -8,11 +9,17 @@ import click
 
 from tfmatrix import __version__
 from tfmatrix.cli import flags
+from tfmatrix.errors import UserError
 
 targets = click.argument("targets", nargs=-1, metavar="[TARGET]...")
 
 
 def _call(module: str, function: str, values: dict[str, Any]) -> None:
+    if module != "reporting" and (sys.platform != "linux" or os.uname().machine != "x86_64"):
+        fix = "Run this on the GPU host, or in WSL 2. `report` and `bundle` work here."
+        raise UserError(f"`{function}` needs Linux on x86-64.", fix)
+    if odd := [word for word in sys.argv if word != word.encode(errors="replace").decode()]:
+        raise UserError(f"{odd[0]!a} is not UTF-8.", "Rename the file, or set LANG=C.UTF-8.")
     try:
         status = getattr(importlib.import_module(f"tfmatrix.cli.{module}"), function)(**values)
     except KeyboardInterrupt:

@@ -18,7 +18,6 @@ from tfmatrix.cli.request import requested, with_flags
 from tfmatrix.cli.terminal import show_grid
 from tfmatrix.engine.environments import Environments
 from tfmatrix.engine.evaluator import BUILDERS
-from tfmatrix.engine.runs import require_linux
 from tfmatrix.errors import CellError, Exit, UserError
 from tfmatrix.gpu.cards import Cards
 from tfmatrix.gpu.host import describe_host
@@ -54,7 +53,6 @@ def plan(targets: Sequence[str], as_json: bool, **values: Any) -> Exit:
 
 
 def build(targets: Sequence[str], as_json: bool, **values: Any) -> Exit:
-    require_linux()
     with contextlib.ExitStack() as stack:
         matrix, scenarios = requested(targets, values, stack)
         index = Index(stack.enter_context(attended()))
@@ -96,7 +94,6 @@ def _built(environments: Environments, made: Plan, key: str) -> dict[str, Any]:
 
 
 def shell(rest: Sequence[str], **values: Any) -> int:
-    require_linux()
     matrix = with_flags(Matrix(), values)
     host, options = describe_host(matrix.options.gpus), matrix.options
     if "device" not in matrix.axes and host.cards:

@@ -8,8 +8,8 @@ from pathlib import Path
 from tfmatrix import units
 from tfmatrix.bundle.packing import pack, removal
 from tfmatrix.bundle.unpacking import is_bundle, open_run
+from tfmatrix.cli.conclusion import conclude
 from tfmatrix.cli.console import print_json
-from tfmatrix.cli.running import conclude
 from tfmatrix.errors import Exit, UserError
 from tfmatrix.model.grid import Grid
 from tfmatrix.plan.axes import split

@@ -7,9 +7,9 @@ from typing import Any
 
 from tfmatrix.bundle.again import plan_again, stored_plan
 from tfmatrix.bundle.unpacking import is_bundle, open_run
+from tfmatrix.cli.conclusion import conclude
 from tfmatrix.cli.console import attended
 from tfmatrix.cli.request import with_flags
-from tfmatrix.cli.running import conclude
 from tfmatrix.engine import runs
 from tfmatrix.errors import Exit, UserError
 from tfmatrix.gpu.host import describe_host
@@ -22,7 +22,6 @@ from tfmatrix.sources.index import Index
 def rerun(
     source: str, failed: bool, out: str | None, resume: bool, exit_zero: bool, as_json: bool, **values: Any
 ) -> Exit:
-    runs.require_linux()
     folder = Path(out) if out else None
     runs.check_folder(folder, resume)
     with contextlib.ExitStack() as stack:

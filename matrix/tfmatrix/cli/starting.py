@@ -5,7 +5,6 @@ from pathlib import Path
 from tfmatrix.cli.console import print_json
 from tfmatrix.context import Context
 from tfmatrix.doctor import examine, support
-from tfmatrix.engine.runs import require_linux
 from tfmatrix.errors import Exit, UserError
 from tfmatrix.gpu.host import describe_host
 from tfmatrix.report.text import one_line
@@ -29,7 +28,6 @@ def init(path: str) -> Exit:
 
 
 def doctor(as_json: bool) -> Exit:
-    require_linux()
     host = describe_host()
     findings, supported = examine(Context(), host), support(host)
     if as_json:

@@ -5,13 +5,14 @@ import dataclasses
 import datetime
 import shutil
 import threading
+import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from tfmatrix.context import Context
 from tfmatrix.engine.environments import Ready
 from tfmatrix.engine.turns import Turns
-from tfmatrix.errors import CellError
+from tfmatrix.errors import Cancelled, CellError
 from tfmatrix.files import write_atomic
 from tfmatrix.gpu.cards import Cards
 from tfmatrix.judge import attempt as judging
@@ -62,6 +63,11 @@ class Attempts:
             return self.refuse(cell, number, error, ready.labels, role)
         except OSError as error:
             return self.refuse(cell, number, CellError("host", f"The host failed: {error}."), ready.labels, role)
+        except Cancelled:
+            raise
+        except Exception as error:  # a fault of tfmatrix's own must cost one cell, and never read as the scenario's
+            problem = f"tfmatrix itself failed on this cell ({error!r}). Please report that, with the log."
+            return self.refuse(cell, number, CellError("host", problem, traceback.format_exc()), ready.labels, role)
         timeline, lock = seen.timeline, ready.environment.lock
         attempt = Attempt(
             cell.id,

@@ -3,8 +3,6 @@
 import contextlib
 import dataclasses
 import fcntl
-import platform
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -20,12 +18,6 @@ from tfmatrix.store import MARK, Run, new_folder
 
 FREE_TO_CHANGE = ("jobs", "only", "keep", "repeat", "backend", "gpus")
 """Options that `--resume` may change, since no finished attempt depends on them."""
-
-
-def require_linux() -> None:
-    if sys.platform != "linux" or platform.machine() != "x86_64":
-        problem = f"Cells run on Linux x86-64, and this is {platform.system()} {platform.machine()}."
-        raise UserError(problem, "Run this on the GPU host, or in WSL 2. `tfmatrix report` works here.")
 
 
 def check_folder(out: Path | None, resume: bool) -> None:

@@ -102,6 +102,8 @@ def _of_the_script(seen: Observation, setting: Setting, notes: list[str]) -> Out
     timeline, options = seen.timeline, setting.options
     if declined := timeline.last("decline"):
         return Outcome("skip", "declined", str(declined.get("reason")))
+    if unstarted := timeline.last("cannot-start"):
+        return Outcome("error", "build", str(unstarted.get("text")), "build")
     ending = endings.from_ending(seen, options)
     wrong = list(silent.wrong_results(timeline))
     if seen.forbidden_line is not None:

@@ -64,7 +64,10 @@ class Timeline:
     def read(self, line: bytes) -> None:
         """A line that is cut short, or that a script wrote, is passed over."""
         try:
-            self.add(json.loads(line))
+            event = json.loads(line)
+            if b"\\ud" in line:  # a file name that is not UTF-8 leaves half a character, which cannot be stored
+                event = json.loads(json.dumps(event, ensure_ascii=False).encode(errors="replace"))
+            self.add(event)
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             return
 

@@ -14,7 +14,7 @@ HEAD_BYTES = TAIL_BYTES = 2 * 2**20
 LONGEST_LINE = 2**16
 MOST_REMEMBERED = 500_000
 WARNING = re.compile(
-    rb"^(\d{4}-\d\d-\d\d [\d:.]+: [IWEF] |[WEF]\d{4} [\d:.]+ )|warn|\b(error:|retry|retrying|waiting)\b", re.I
+    rb"^(\d{4}-\d\d-\d\d [\d:.]+: [IWEF] |[WEF]\d{4} [\d:.]+ )|warn|^\W*error\b|\b(retry|retrying|waiting)\b", re.I
 )
 LOG_LINE = re.compile(rb"^(\d{4}-\d\d-\d\d [\d:.]+: [IWEF] |[IWEF]\d{4} [\d:.]+ )")
 ESCAPE = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")

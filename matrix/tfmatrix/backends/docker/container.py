@@ -1,6 +1,7 @@
 """One cell's container."""
 
 import contextlib
+import os
 import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -34,6 +35,7 @@ def settings(engine: Engine, environment: Environment, launch: Launch) -> dict[s
         network_mode=None if launch.network else "none",
         cap_add=["SYS_PTRACE"],  # reaches only root, as which py-spy runs
         security_opt=["no-new-privileges", "label=disable"],
+        group_add=None if engine.user == "0:0" else list(map(str, os.getgroups())),  # data may belong to a group
         shm_size="2g",
         mem_limit=launch.memory,
         memswap_limit=launch.memory,

@@ -52,12 +52,9 @@ def _shell() -> Any:
 
     shell.system = lambda command: run_shell(shell.var_expand(command, depth=1))
     plain_load_ext = shell.find_line_magic("load_ext")
-    for name in INERT_MAGICS:
-        shell.register_magic_function(inert(name), "line", name)
-    for name in ("load_ext", "reload_ext"):
-        shell.register_magic_function(load_ext, "line", name)
-    for name in ("shell", "bash", "sh"):
-        shell.register_magic_function(run_shell_cell, "cell", name)
+    magics = shell.magics_manager.magics
+    magics["line"].update({name: inert(name) for name in INERT_MAGICS}, load_ext=load_ext, reload_ext=load_ext)
+    magics["cell"].update(dict.fromkeys(("shell", "bash", "sh"), run_shell_cell))
     return shell
 
 
@@ -67,7 +64,11 @@ def run(entry: str) -> None:
     os.chdir(os.path.dirname(os.path.abspath(entry)))
     sys.path.insert(0, "")
     sys.argv = [entry]
-    shell = _shell()
+    try:
+        shell = _shell()
+    except Exception as problem:
+        events.emit("cannot-start", text="IPython does not start here: %s: %s" % (type(problem).__name__, problem))
+        raise
     cache, current = shell.compile.cache, [0]
 
     def name_by_number(code: str, *args: Any, **kwargs: Any) -> str:

@@ -1,0 +1,28 @@
+"""The end of every command that gives a grid: print it, and choose the exit status."""
+
+import os
+import sys
+from pathlib import Path
+
+from tfmatrix.cli.console import print_json
+from tfmatrix.cli.terminal import show_grid
+from tfmatrix.errors import Exit
+from tfmatrix.judge.verdict import exit_status
+from tfmatrix.model.grid import Grid
+from tfmatrix.report.layout import Choice
+
+
+def conclude(grid: Grid, folder: Path, as_json: bool, exit_zero: bool, choice: Choice = Choice()) -> Exit:
+    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        try:
+            with open(summary, "ab") as stream:
+                stream.write((folder / "grid.md").read_bytes())
+        except OSError as error:
+            print(f"tfmatrix: Cannot add the grid to GITHUB_STEP_SUMMARY: {error}.", file=sys.stderr)
+    if as_json:
+        print_json(grid)
+    else:
+        show_grid(grid, folder, choice)
+        if grid.interrupted:
+            print(f"To finish it, repeat the command with: --resume --out {folder}")
+    return Exit.INTERRUPTED if grid.interrupted else exit_status(grid.cells, exit_zero)
