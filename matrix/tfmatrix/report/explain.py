@@ -1,5 +1,6 @@
 """For each failure in a grid, a sentence that says when it occurs."""
 
+import itertools
 import shlex
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -79,7 +80,7 @@ def _explanation(conditions: Conditions, cells: Sequence[Result], mask: int, tar
     text += " (a control, caused on purpose)." if all(cell.control for cell in failing) else "."
     command = ""
     for group in groups:
-        advice, separating = _separation(group, conditions, first, target)
+        advice, separating = _separation(group, _straddling(group[0], cells, mask), target)
         text += f" {_moved_together(group)}{advice}"
         command = command or separating
     return Explanation(first.scenario, first.kind or "", when, one_line(text), first.signature, tuple(groups), command)
@@ -124,17 +125,30 @@ def _listed(words: Sequence[str], joint: str) -> str:
     return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} {joint} {words[-1]}"
 
 
-def _separation(group: Sequence[str], conditions: Conditions, failing: Result, target: str) -> tuple[str, str]:
-    """The end of the sentence, and the command that crosses the axes."""
+def _straddling(key: str, cells: Sequence[Result], mask: int) -> tuple[Result, Result]:
+    """A cell with this failure and one without, as near each other on this axis as any two are."""
+    ranks = {value: n for n, value in enumerate(sorted({c.axes.get(key, "") for c in cells}, key=versions.natural))}
+    inside = {cell.axes.get(key, ""): cell for number, cell in enumerate(cells) if mask >> number & 1}
+    outside = {cell.axes.get(key, ""): cell for number, cell in enumerate(cells) if not mask >> number & 1}
+    pairs = itertools.product(inside, outside)
+    one, other = min(pairs, key=lambda pair: (pair[1] in inside, abs(ranks[pair[0]] - ranks[pair[1]]) or len(ranks)))
+    return inside[one], outside[other]
+
+
+def _separation(group: Sequence[str], pair: tuple[Result, Result], target: str) -> tuple[str, str]:
+    """The end of the sentence, and the command that crosses the axes between these two cells."""
+    failing = pair[0]
     crossed = [key for key in group if key not in ("host", "run", "gpu")]
     if len(crossed) < 2:
         return "; run both in one place to tell them apart.", ""
     if len(crossed) > 2:
-        crossed = [key for key in crossed if key not in FOLLOWERS][:3] or crossed
+        crossed = sorted(crossed, key=FOLLOWERS.__contains__)[:2]
     axes: dict[str, Sequence[str]] = {
         key: [value] for key, value in failing.axes.items() if key not in (*FOLLOWERS, "gpu") and key not in group
     }
-    axes |= {key: sorted(set(conditions.masks[key]) - {ABSENT}, key=versions.natural) for key in crossed}
+    axes |= {
+        key: sorted({cell.axes[key] for cell in pair if key in cell.axes}, key=versions.natural) for key in crossed
+    }
     if failing.axes.get("image") or failing.axes.get("interpreter"):
         return ", and come with the image or interpreter.", ""
     command = shlex.join(
