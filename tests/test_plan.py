@@ -144,6 +144,8 @@ def test_the_bundled_matrices(here):
         ("fit_hang --system-package g++;reboot", "not a Debian package"),
         ("fit_hang --stall nan", "--stall"),
         ("fit_hang -r absent.txt", "Cannot read absent.txt"),
+        ("fit_hang --tf 2.15 --reference 2.14", "none of this run's cells"),
+        ("fit_hang --tf 2.14 2.15.1", "commas"),
         ("fit_hang --resume", "--out"),
         ("fit_hang --interpreter /no/python", "no interpreter /no/python"),
         ("fit_hang --backend docker", "No Docker engine answers"),

@@ -24,6 +24,11 @@ ENDINGS = {
     "warns_for_ever": ("import time\nwhile True: print('WARNING: retry', time.time()); time.sleep(0.1)", "hang"),
     "counts_for_ever": ("import time\nwhile True: print('step', time.time()); time.sleep(0.1)", "timeout"),
     "loops_silently": ("import time\nfor number in range(12):\n    time.sleep(0.5)", "pass"),
+    "counts_silently": ("import time\nn = 0\nwhile True:\n n += 1; time.sleep(0.5)\n if n > 12: break", "pass"),
+    "maps_silently": ("import time\nlist(map(lambda n: time.sleep(0.5), range(12)))", "pass"),
+    "waits_a_while": ("import time\nend = time.time() + 6\nwhile time.time() < end: time.sleep(0.1)", "pass"),
+    "polls": ("import os, time\nn = 0\nwhile not os.path.exists('never'): n += 1; time.sleep(0.1)", "hang"),
+    "loses_a_child": ("import ctypes, os\nos.wait() if os.fork() else ctypes.string_at(0)", "pass"),
     "reads_input": ("import sys; assert sys.stdin.read() == ''", "pass"),
     "floods": ("import os\nfor _ in range(300): os.write(1, b'\\xff\\x00' * 50000)\nprint('the end')", "pass"),
     "takes_memory": ("import time\nheld = []\nwhile True: held.append(b'x' * 10**7); time.sleep(0.02)", "oom"),
@@ -50,6 +55,7 @@ def test_endings_are_told_apart(here, backend, request):
     assert "--stall" in ran.of("spins")["message"]
     assert "has gone quiet" in ran.err
     assert "--with scikit-learn" in ran.of("lacks_a_module")["message"]
+    assert "A child process crashed: Segmentation fault." in ran.of("loses_a_child")["notes"]
     stacks = here.log(ran.of("blocks"), "stacks.txt")
     assert "libc.so" in stacks
     assert 'blocks.py", line 2' in stacks

@@ -17,6 +17,7 @@ from tfmatrix.model.lock import Lock
 from tfmatrix.sources.conda import Conda
 
 CHECK_MARK = "tfmatrix-check "
+NO_PIP = '#!/bin/sh\necho "This environment is locked and has no pip. Add packages with --with or -r." >&2\nexit 1\n'
 
 
 def label(lock: Lock) -> str:
@@ -49,6 +50,11 @@ def install_packages(conda: Conda, lock: Lock, target: Path, python: str) -> Non
             script.unlink()  # it may be a hard link into uv's cache
             script.write_bytes(text.replace(bytes(interpreter), python.encode()))
             script.chmod(0o755)
+    (target / "bin").mkdir(exist_ok=True)
+    for pip in (target / "bin/pip", target / "bin/pip3"):
+        if not pip.exists():  # otherwise the name would find the host's pip, and the host's packages
+            pip.write_text(NO_PIP)
+            pip.chmod(0o755)
 
 
 def link_libdevice(cuda: Path) -> None:

@@ -78,7 +78,6 @@ class LocalBackend:
             if check is None:
                 remove_tree(folder)
                 install.install_packages(self.conda, lock, folder, python)
-                (folder / "bin").mkdir(exist_ok=True)
                 (folder / "pyvenv.cfg").write_text(f"home = {interpreter}/bin\ninclude-system-site-packages = false\n")
                 for name in ("python", "python3", f"python{lock.python}"):
                     (folder / "bin" / name).symlink_to(interpreter / "bin/python")

@@ -195,7 +195,7 @@ class _Bisector:
             untested=culprit.untested,
             yanked=culprit.yanked,
             culprits=tuple(each.culprit for each in blamed.boundaries or boundaries),
-            confidence=math.floor(min(each.answer.confidence for each in answered) * 1000) / 1000,
+            confidence=min(999, math.floor(min(each.answer.confidence for each in answered) * 1000)) / 1000,
             rate=round(main.answer.rate, 2),
             finds_fix=_is_ordered(main.key) and versions.natural(culprit.good) > versions.natural(culprit.bad),
             first_failure=main.first_failure,

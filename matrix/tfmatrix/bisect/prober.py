@@ -34,7 +34,8 @@ class Planner:
             axes = self.matrix.axes | {name: (value,) for name, value in settings.items()}
             if self.host.cards and axes.setdefault("device", ("gpu",)) == ("gpu",):
                 axes.setdefault("gpu", (self.host.cards[0].model,))
-            matrix = dataclasses.replace(self.matrix, axes=axes, include=(), exclude=(), known=())
+            options = dataclasses.replace(self.matrix.options, reference=(), only=())  # the good end is the reference
+            matrix = dataclasses.replace(self.matrix, axes=axes, options=options, include=(), exclude=(), known=())
             plan = make_plan(matrix, self.index, self.host, scenarios=self.scenarios)
             if len(plan.cells) > 1:
                 first, second = plan.cells[:2]

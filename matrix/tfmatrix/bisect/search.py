@@ -104,7 +104,9 @@ class Search:
         good, bad = self._open[best - 1], self._open[best]
         answer = functools.partial(Answer, good=good, bad=bad, confidence=self._weights[best], rate=self._rate(bad))
         if self._weights[best] >= self._threshold:
-            if self.tallies[good].passes < CONFIRMATIONS:
+            # The model takes the good end on trust, so beside the boundary it must earn that by itself.
+            cleared = attempts_to_clear(self._rate(bad), self.confidence) if good == 0 else 0
+            if self.tallies[good].passes < min(MOST_ATTEMPTS, max(CONFIRMATIONS, cleared)):
                 return good
             if not self._contradicted(bad):
                 if self.tallies[bad].attempts < CONFIRMATIONS or not self.tallies[bad].failures:

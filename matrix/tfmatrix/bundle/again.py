@@ -86,4 +86,7 @@ def under_new_axes(run: Run) -> tuple[Matrix, dict[str, Scenario]]:
     }
     keys = dict.fromkeys(key for cell in plan.cells for key in cell.axes if key.startswith(("env.", "param.")))
     axes = {key: tuple(dict.fromkeys(cell.axes[key] for cell in plan.cells if key in cell.axes)) for key in keys}
-    return dataclasses.replace(plan.matrix, axes=axes, exclude=(), known=(), scenarios=tuple(scenarios)), scenarios
+    options = dataclasses.replace(plan.matrix.options, reference=())
+    return dataclasses.replace(
+        plan.matrix, options=options, axes=axes, exclude=(), known=(), scenarios=tuple(scenarios)
+    ), scenarios

@@ -7,9 +7,25 @@ from typing import Any, TypeVar
 import click
 
 F = TypeVar("F", bound=Callable[..., Any])
-SECONDS = click.FloatRange(0, 1e9, min_open=True)
-COUNT = click.IntRange(1, 10**9)
-TOLERANCE = click.FloatRange(0, 1e30)
+
+
+class Seconds(click.FloatRange):
+    name = "number of seconds"
+
+    def _describe_range(self) -> str:
+        return "above 0"
+
+
+class Count(click.IntRange):
+    name = "whole number"
+
+    def _describe_range(self) -> str:
+        return "1 or more"
+
+
+SECONDS = Seconds(0, 1e9, min_open=True)
+COUNT = Count(1, 10**9)
+TOLERANCE = click.FloatRange(0)
 
 
 def _many(*names: str, metavar: str, help: str) -> Callable[[F], F]:
@@ -98,7 +114,10 @@ class WithRest(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         cut = args.index("--") if "--" in args else len(args)
-        remaining = super().parse_args(ctx, spread_settings(args[:cut]))
+        try:
+            remaining = super().parse_args(ctx, spread_settings(args[:cut]))
+        except click.NoSuchOption as error:
+            raise click.UsageError(f"{error.format_message()} The script's own arguments go after `--`.", ctx) from None
         ctx.params["rest"] = tuple(args[cut + 1 :])
         return remaining
 

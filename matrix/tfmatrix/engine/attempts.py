@@ -150,7 +150,9 @@ class Attempts:
             seconds += seen.seconds
         unreached = Outcome("error", "not-run", "pytest ended before this test.", "not-run")
         tests |= {name: TestOutcome(name, unreached) for name in waiting}
-        outcome = Outcome("pass") if tests else Outcome("error", "not-run", "pytest found no tests.", "not-run")
+        outcome = (
+            Outcome("pass") if tests else Outcome("error", "not-run", "pytest found or selected no tests.", "not-run")
+        )
         accounted = seen.ending == "exit" or any(
             test.outcome.kind in ("hang", "timeout", "crash", "oom") for test in fresh
         )

@@ -63,7 +63,9 @@ class Comparer:
             if found := compare.mismatch(ours, theirs, rtol, atol, name):
                 outcomes[attempt.number] = found
         if not outcomes:
-            return Comparison(reference.id)
+            counts = [sum(len(stream.losses) for stream in each.timeline.loss_streams) for each in (ours, theirs)]
+            note = f"This has {counts[0]:,} losses and {name} has {counts[1]:,}; only their common steps were compared."
+            return Comparison(reference.id, notes=(note,) if counts[0] != counts[1] else ())
         others = [a for a in self.attempts(reference) if a.role != "timing" and a.outcome.status == "pass"][1:]
         second = others[0] if others else self.again(reference, "control")
         if unsteady := compare.mismatch(self._reported(second), theirs, rtol, atol, "its first run"):

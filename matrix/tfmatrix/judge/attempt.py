@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -118,10 +119,12 @@ def _of_the_script(seen: Observation, setting: Setting, notes: list[str]) -> Out
         [*wrong, ending] if ending and ending.kind in ("timeout", "exit") else [ending, *wrong] if ending else wrong
     )
     notes += [f"Also {each.kind}: {each.message}" for each in ranked[1:4] if each.kind not in (ranked[0].kind, "exit")]
-    if options.loss and not any(stream.source == "output" for stream in timeline.streams.values()):
-        notes.append(f"--loss {options.loss!r} matched no number in the output.")
-    if options.steps and not timeline.main:
+    if options.loss and not ending and not any(stream.source == "output" for stream in timeline.streams.values()):
+        notes.append(f"--loss '{options.loss}' matched no number in the output.")
+    if options.steps and not timeline.main and not (ending and ending.kind != "timeout"):
         notes.append("--steps saw no training step to count. Use --for, or --loss to count lines of output.")
+    if died := re.search(r"^(Exception in thread \S+|Process \S+Process-\d+)", seen.output, re.M):
+        notes.append(f"A worker died of an exception; look for `{died[1].rstrip(':')}` in the log.")
     if timeline.main_pid is None and not ending:
         notes.append("The probe needs Python 3.6, so only the exit status and the output were watched.")
     elif not timeline.last("imported") and not ending:
@@ -131,7 +134,8 @@ def _of_the_script(seen: Observation, setting: Setting, notes: list[str]) -> Out
     if seen.ending != "stopped":
         return Outcome("pass")
     done = units.plural(timeline.latest.count, "step") if timeline.latest else "no step that tfmatrix could see"
-    return Outcome("pass", message=f"Stopped as asked, after {done}.")
+    notes.append(f"Stopped as asked, after {done}.")
+    return Outcome("pass", message=notes[-1])
 
 
 def measures(timeline: Timeline) -> dict[str, float]:

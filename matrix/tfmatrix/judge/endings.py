@@ -24,7 +24,9 @@ def from_exception(raised: Raised, step: int | None = None) -> Outcome:
         return Outcome("error", "missing-module", text, "missing-module google.colab", raised.where)
     if raised.module and raised.module == top and top not in ("tensorflow", "tensorflow_core"):
         package = table("packages")["imports"].get(top, top)
-        text = f"The module {top} is not installed. Add --with {package}."
+        text = (
+            f"The module {top} is missing. Add --with {package}; or if it is your own, name its folder with --project."
+        )
         return Outcome("error", "missing-module", text, f"missing-module {top}", raised.where)
     if raised.is_memory or raised.type == "ResourceExhaustedError" or OUT_OF_MEMORY.search(line):
         return Outcome("fail", "oom", line, "oom", raised.where, step)
@@ -77,7 +79,7 @@ def _hang(seen: Observation, options: Options, after: str) -> str:
         state = (
             f", spinning ({stuck.cores:.0%} of a core)" if stuck.cores > SPINNING_CORES else ", blocked (no CPU use)"
         )
-    parts.append(f"No progress for {units.duration(options.stall)} (--stall) {when}{state}.")
+    parts.append(f"No progress for {units.duration(options.stall)} {when}{state}.")
     if stuck and _waits_for_input(stuck.main_stack, stuck.stacks):
         parts.append("It seems to be waiting for input.")
     if stuck and stuck.children:
@@ -86,7 +88,7 @@ def _hang(seen: Observation, options: Options, after: str) -> str:
         parts.append(f"It has {children}, at {inner}." if inner else f"It has {children}.")
     if seen.telemetry and seen.telemetry.readings:
         parts.append(card_state(seen.telemetry))
-    return " ".join(parts)
+    return " ".join([*parts, "If it is only slow, raise --stall."])
 
 
 def _waits_for_input(main_stack: str, stacks: str) -> bool:

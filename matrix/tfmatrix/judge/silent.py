@@ -32,7 +32,7 @@ def wrong_results(timeline: Timeline) -> Iterator[Outcome]:
         yield fault("mismatch", _wrong_array(event))
     for stream in (each for each in streams if each.trains):
         if jump := losses.divergence(stream.losses, stream.may_rise or _is_interleaved(stream, timeline)):
-            text = f"The loss rose from {jump.before:.3g} to {jump.after:.3g} at step {jump.step}, and stayed up."
+            text = f"The loss left {jump.before:.3g} at step {jump.step}, stayed up, and ended near {jump.after:.3g}."
             yield fault("diverged", text, jump.step)
     for event in timeline.all("untrained"):
         yield fault("untrained", "fit returned without an error, and without training a step.", 0, event["where"])

@@ -50,5 +50,5 @@ def _outcome(case: junitparser.TestCase, raised: Raised | None) -> Outcome:
     if not results:
         return Outcome("pass")
     if isinstance(results[0], junitparser.Skipped):
-        return Outcome("skip", "declined", results[0].message or "skipped")
+        return Outcome("skip", "declined", results[0].message or "It failed, as expected (xfail).")
     return endings.from_exception(raised or Raised("Failed", results[0].message or results[0].text or ""))

@@ -15,8 +15,9 @@ from tfmatrix.errors import UserError, suggest
 from tfmatrix.files import digest
 from tfmatrix.model.matrix import Axes, Matrix
 from tfmatrix.model.plan import Cell, Host, Plan, Scenario, Wanted
-from tfmatrix.model.selectors import axis_order, is_package, selects
+from tfmatrix.model.selectors import FIXED_AXES, axis_order, is_package, selects
 from tfmatrix.plan import imports
+from tfmatrix.plan.axes import parse_settings
 from tfmatrix.plan.environments import Draft, EnvironmentPlanner
 from tfmatrix.plan.releases import Releases
 from tfmatrix.plan.requirements import Requirements
@@ -72,6 +73,7 @@ class _Planner:
         chosen = choose(list(cells.values()), matrix.options.only)
         if not chosen:
             raise UserError("[[exclude]] leaves no cells.", "Remove one of its entries.")
+        self._check_selectors(list(cells.values()), chosen)
         return Plan(
             matrix=matrix,
             scenarios={scenario.name: scenario for scenario in self.scenarios.values()},
@@ -80,6 +82,18 @@ class _Planner:
             host=self.host,
             created=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
         )
+
+    def _check_selectors(self, cells: Sequence[Cell], chosen: Sequence[Cell]) -> None:
+        matrix = self.matrix
+        named: Axes = {key: (value,) for key, value in parse_settings(matrix.options.reference).items()}
+        if named and not any(selects(named, cell.scenario, cell.axes, cell.asked) for cell in chosen):
+            problem = f"--reference {' '.join(matrix.options.reference)} is none of this run's cells."
+            raise UserError(problem, "Add it to the axes, or name a value that they have.")
+        present = {"scenario", *FIXED_AXES, *matrix.axes, *(key for cell in cells for key in cell.axes)}
+        for where in (*matrix.exclude, *(known.where for known in matrix.known)):
+            for key in where.keys() - present:
+                place = matrix.places.get(key, matrix.name)
+                self.releases.index.context.notice(f"{place}: No cell has the axis {key}, so this entry does nothing.")
 
     def _count(self, axes: Axes) -> int:
         return math.prod(map(len, axes.values())) * (1 if "scenario" in axes else len(self.scenarios))

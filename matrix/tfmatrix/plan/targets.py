@@ -8,6 +8,7 @@ from typing import Literal
 
 import msgspec
 
+from tfmatrix import versions
 from tfmatrix.errors import UserError, suggest
 from tfmatrix.files import sha256_of
 from tfmatrix.model.matrix import Matrix, Options
@@ -105,6 +106,10 @@ def _exists(path: Path) -> bool:
 
 
 def _not_found(word: str, project: Path | None) -> UserError:
+    if "::" in word:
+        return UserError(f"{word} is one test.", f"Name its file, and add: -- -k {word.rpartition('::')[2]}")
+    if versions.try_parse(word) and "." in word:
+        return UserError(f"{word} is not a script.", "Put commas between an axis's values, as in --tf 2.14,2.15.")
     names = [*bundled(".py"), *bundled(".toml")]
     parent = (project or Path()) / Path(word).parent
     beside = [str(Path(word).parent / p.name) for p in parent.glob("*") if p.suffix in (".py", ".ipynb", ".toml")]

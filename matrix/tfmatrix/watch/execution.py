@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import shutil
 import signal
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -61,7 +62,9 @@ class Execution:
                     ptx_cache,
                     self.cell.compiles_ptx,
                 )
+                began = time.monotonic()
                 ending, code = watchdog.watch()
+                seconds = time.monotonic() - began
                 if code and process.out_of_memory():
                     ending = "memory"
                 telemetry = sampler.finish() if sampler else None
@@ -74,9 +77,9 @@ class Execution:
             raise CellError("host", f"The disk that holds {space.context.cache} is full.", text)
         ending, stuck = self._refine(ending, code, watchdog)
         self._save(folder, watchdog, stuck)
-        notes = tuple(watchdog.notes)
+        notes = (*watchdog.notes, *stacks.crashed_children(space.out, timeline.main_pid))
         return Observation(
-            ending, code, watchdog.seconds, watchdog.quiet, timeline, text, output.forbidden, stuck, telemetry, notes
+            ending, code, seconds, watchdog.quiet, timeline, text, output.forbidden, stuck, telemetry, notes
         )
 
     def _launch(self, ptx_cache: Path | None) -> Launch:

@@ -60,6 +60,13 @@ def fault_text(out: Path, pid: int | None) -> str:
     return path.read_bytes()[-(2**20) :].decode(errors="replace") if is_plain_file(path) else ""
 
 
+def crashed_children(out: Path, main_pid: int | None) -> list[str]:
+    pids = (int(path.name[7:]) for path in out.glob("stacks-*") if path.name[7:].isdecimal())
+    dumps = (fault_text(out, pid) for pid in pids if pid != main_pid)
+    reasons = {match[1] for dump in dumps if (match := re.match(r"Fatal Python error: (.*)", dump))}
+    return [f"A child process crashed: {reason}." for reason in sorted(reasons)]
+
+
 def main_thread(dump: str) -> str:
     """faulthandler lists the oldest thread last."""
     threads = re.split(

@@ -1,7 +1,8 @@
 """Notices when the main thread reaches a place where it has not been.
 
-A loop revisits its lines, so when the lines stop being new, a place also includes each enclosing `for` loop's variable
-and the numbers in each `while` loop's condition. A finite loop then counts as progress, and polling does not.
+A loop revisits its lines, so when the lines stop being new, a place also includes each enclosing `for` loop's variable,
+the numbers that a `while` loop tests, and the numbers passed to the user's functions. A finite loop then counts as
+progress, and polling does not.
 """
 
 import _thread
@@ -14,6 +15,8 @@ from typing import Any, Dict, List, Optional, Set, Tuple
 from tfmatrix_probe import events, frames, steps
 
 Loop = Tuple[int, int, bool, List[str]]
+CLOCK, CLOCK_CALLS = "<clock>", ("time", "monotonic", "perf_counter", "now")
+"""A loop that runs until a time of day will end, so the clock counts as its variable."""
 _loops: Dict[str, List[Loop]] = {}
 _sleep = time.sleep
 
@@ -61,13 +64,15 @@ def _loop_values(frame: FrameType) -> Tuple[Any, ...]:
     code, line = frame.f_code, frame.f_lineno or 0
     own = frames.is_users(code.co_filename)
     around = [loop for loop in _loops_of(code.co_filename) if loop[0] <= line <= loop[1] and (own or loop[2])]
+    if own and code.co_argcount:
+        around.append((line, line, False, list(code.co_varnames[: code.co_argcount])))
     if not around or code.co_filename.startswith(frames.PROBE):
         return ()
     variables = frame.f_locals
     values = []
     for _, _, is_for, names in around:
         for name in names:
-            value: Any = variables.get(name, frame.f_globals.get(name))
+            value: Any = time.monotonic() if name == CLOCK else variables.get(name, frame.f_globals.get(name))
             if type(value) in (int, float, str) or type(value).__name__.startswith(("int", "float")):
                 values.append(repr(value))
             elif type(value) in (list, dict, set) and not is_for:
@@ -97,8 +102,13 @@ def _loops_of(filename: str) -> List[Loop]:
         for node in ast.walk(tree):
             heads: List[ast.AST] = [each.target for each in getattr(node, "generators", ())]
             heads += [node.target] if isinstance(node, ast.For) else [node.test] if isinstance(node, ast.While) else []
+            clocks = [each for head in heads for each in ast.walk(head) if getattr(each, "attr", "") in CLOCK_CALLS]
+            for inner in ast.walk(node) if isinstance(node, ast.While) else ():
+                if isinstance(inner, ast.If) and any(isinstance(each, (ast.Break, ast.Return)) for each in inner.body):
+                    heads.append(inner.test)
             if heads:
                 lines = [getattr(inner, "lineno", 0) for inner in ast.walk(node)]
                 names = [inner.id for head in heads for inner in ast.walk(head) if isinstance(inner, ast.Name)]
+                names += [CLOCK] if clocks else []
                 found.append((min(filter(None, lines)), max(lines), not isinstance(node, ast.While), names))
     return _loops[filename]
