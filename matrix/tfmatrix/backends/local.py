@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psutil
 
-from tfmatrix.backends import install
+from tfmatrix.backends import bytecode, install
 from tfmatrix.backends.base import Check, Environment, Launch, layered
 from tfmatrix.backends.borrowed_cuda import borrow
 from tfmatrix.errors import CellError
@@ -82,9 +82,11 @@ class LocalBackend:
                 for name in ("python", "python3", f"python{lock.python}"):
                     (folder / "bin" / name).symlink_to(interpreter / "bin/python")
                 with self.context.activity(f"Checking {install.label(lock)}"):
+                    bytecode.take(self.context, lock, folder)
                     check = self._check(python, variables, "--compile")
                 install.require_named_tensorflow(lock, check)
                 write_json(folder / "ready.json", check)  # last, so that an interrupted build is made again
+                bytecode.offer(self.context, lock, folder)
         return Environment(str(folder), python, variables, check, lock)
 
     def adopt(self, wanted: Wanted) -> Environment:
