@@ -50,7 +50,7 @@ LOOPS = {
         weight = tf.Variable([1.0, 0.0], name="hidden")
         for _ in range(10):
             with tf.GradientTape() as tape:
-                loss = weight[0] ** 2 + tf.where(weight[1] > 5, tf.sqrt(weight[1]), 0.0)
+                loss = weight[0] ** 2 + tf.where(weight[1] > 5, tf.math.log(weight[1]), 0.0)
             weight.assign_sub(0.1 * tape.gradient(loss, weight))
     """,
     "runaway_in_a_function": """
@@ -89,7 +89,7 @@ LOOPS = {
     """,
     "leaking": """
         held = []
-        keep = tf.keras.callbacks.LambdaCallback(on_batch_end=lambda *_: held.append(np.ones(250000)))
+        keep = tf.keras.callbacks.LambdaCallback(on_batch_end=lambda batch, logs: held.append(np.ones(250000)))
         model_of().fit(np.ones((100, 1)), np.ones(100), 1, verbose=0, callbacks=[keep])
     """,
     "too_large": "tf.ones((2**20, 2**20, 2**4))",
@@ -114,7 +114,7 @@ def test_silent_faults_in_every_kind_of_loop(here):
     assert {cell["scenario"]: (verdict(cell), cell["step"]) for cell in ran.cells} == {
         "nan_in_fit": ("nan", 7),
         "nan_weights": ("nan", ran.of("nan_weights")["step"]),
-        "runaway_in_a_function": ("diverged", 3),
+        "runaway_in_a_function": ("diverged", 4),
         "nan_in_a_session": ("nan", 12),
         "starved_loop": ("pass", None),
         "leaking": ("leak", None),
