@@ -66,6 +66,10 @@ def test_ends_that_both_pass_suggest_a_scan_that_works(here):
     assert [cell["axes"]["six"] for cell in scan.cells if cell["status"] == "fail"] == ["1.13.0"]
 
 
+def test_swapped_ends_are_recognised(here):
+    assert "swapped" in bisect(here, "assert six < (1, 14)", "--good", "six=1.15", "--bad", "six=1.12").json["text"]
+
+
 def test_the_settings_that_matter_among_several(here):
     script = "assert not (six >= (1, 14) and os.environ['A'] == '1')"
     ends = ["--good", "six=1.12", "env.A=0", "env.B=0", "--bad", "six=1.15", "env.A=1", "env.B=1"]

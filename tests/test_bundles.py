@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from support import OLD, Folder, lacking, verdict
+from support import OLD, SAMPLES, Folder, lacking, verdict
 
 TOKEN = "ghp_" + "Zq7" * 12
-SECRET = "correct-horse-battery"
+SECRET = "correct-horse-battery-77"
 FORM = [
     "Issue type",
     "Have you reproduced the bug with TensorFlow Nightly?",
@@ -82,8 +82,27 @@ def test_a_bundle_holds_the_report_and_no_secret_or_data(reporter):
     ] == []
     assert re.findall(r"^### (.*)", files["issue.md"], re.M) == FORM
     assert "no nightly was run" in files["issue.md"]
-    assert "tfmatrix run report.zip --tf nightly" in files["issue.md"]
+    assert "tfmatrix run report.zip --tf nightly --device cpu --with h5py=3.1.0" in files["issue.md"]
     assert "has no attribute 'decode'" in files["issue.md"].rpartition("### ")[2]
+
+
+def test_a_secret_is_removed_wherever_it_went(here):
+    script = (
+        "import os, sys\nPASSWORD = 'hunter2-in-code'\nraise ValueError([os.environ['API_TOKEN'], PASSWORD, sys.argv])"
+    )
+    here.run(*here.scripts(a=script), "--env", f"API_TOKEN={SECRET}", "--", "--api-key", "in-an-argument", tf=OLD)
+    here.tfmatrix("bundle", here.out, "--out", "a.zip")
+    everything = "".join(members(here.path / "a.zip").values())
+    assert [word for word in ("correct-horse", "hunter2", "in-an-argument") if word in everything] == []
+
+
+def test_a_bundle_of_format_1_still_opens(here):
+    ran = here.tfmatrix("report", SAMPLES / "format-1.zip", "--out", "again", "--json")
+    stored = json.loads(members(SAMPLES / "format-1.zip")["grid.json"])["cells"]
+    assert [
+        {key: cell[key] for key in old} | {"run": ""} for cell, old in zip(ran.cells, stored, strict=True)
+    ] == stored
+    assert verdict(here.run(SAMPLES / "format-1.zip", "--failed", verb="rerun", tf=None).cell) == "exception"
 
 
 def test_a_bundle_reruns_elsewhere_with_an_empty_cache(here, reporter):

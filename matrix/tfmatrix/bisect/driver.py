@@ -25,6 +25,7 @@ from tfmatrix.plan.releases import Releases
 from tfmatrix.report.files import write_run_reports
 from tfmatrix.store import Run
 
+WORTH_A_SCAN = ("bad-end-passes", "inconsistent", "undecided")
 COMPARE = "https://github.com/tensorflow/tensorflow/compare"
 
 
@@ -168,6 +169,9 @@ class _Bisector:
         searcher, main = self.searcher, boundaries[0]
         prober, target = searcher.prober, searcher.prober.follower.target
         cells = prober.evaluator.plan.cells
+        if main.is_answer:  # quote the failure as it is at the boundary
+            outcomes = (prober.outcome(prober.cell(main.bad), attempt) for attempt in prober.attempts(main.bad))
+            target = next((each for each in outcomes if each.status == "fail" or each.kind == "import"), target)
         tried = [[a for a in prober.evaluator.records(cell) if a.role == "verdict"] for cell in cells]
         result = Bisection(
             axis=main.key,
@@ -175,12 +179,16 @@ class _Bisector:
             attempts=sum(attempt.ending != "not-started" for attempts in tried for attempt in attempts),
             scenario=cells[0].scenario,
             failure=f"{target.kind}: {target.message}{f' [{target.where}]' if target.where else ''}" if target else "",
-            held={k: v for k, v in prober.cell(self.bad).axes.items() if all(c.axes.get(k) == v for c in cells)},
+            held={
+                k: v
+                for k, v in prober.cell(self.bad).axes.items()
+                if k != main.key and all(c.axes.get(k) == v for c in cells)
+            },
             evidence=tuple(each for boundary in (*boundaries, *blamed.boundaries) for each in boundary.evidence),
             command=self.question.command,
         )
         if not main.is_answer:
-            suggestion = scan_command(main, self.question.command) if main.answer.outcome != "untestable-end" else ""
+            suggestion = scan_command(main, self.question.command) if main.answer.outcome in WORTH_A_SCAN else ""
             result = dataclasses.replace(result, notes=(why_inconclusive(main),), suggestion=suggestion)
             return dataclasses.replace(result, text=describe(result))
         unsettled = (

@@ -8,6 +8,7 @@ from tfmatrix.model.bisection import Bisection, Culprit, Evidence
 from tfmatrix.model.selectors import is_versioned
 from tfmatrix.report.commands import axis_flags
 from tfmatrix.report.text import axis_name, one_line, settings
+from tfmatrix.units import plural
 
 ONLY_FOR_BISECTING = {"--good": 1, "--bad": 1, "--match": 1, "--confidence": 1, "--any-failure": 0, "--no-blame": 0}
 
@@ -18,11 +19,16 @@ def why_inconclusive(boundary: Boundary) -> str:
     if outcome == "untestable-end":
         which, untestable = ("bad", bad.untestable) if bad.untestable else ("good", good.untestable)
         assert untestable
-        how = "fails in another way" if untestable.other_failure else "cannot be tested"
-        return f"The {which} end {how}: {untestable.reason}"
+        if not untestable.other_failure:
+            return f"The {which} end cannot be tested: {untestable.reason}"
+        if which == "bad":
+            return f"The bad end fails, but --match does not match it: {untestable.reason}"
+        how = "fails in another way" if bad.failures else "fails and the bad end passes, so they may be swapped"
+        return f"The good end {how}: {untestable.reason}"
     if outcome == "good-end-fails":
-        swapped = " The bad end passes, so the two may be swapped." if not bad.failures else ""
-        return f"No good end is known: {boundary.line.values[0]} does not pass either.{swapped}"
+        return (
+            f"No good end is known: {boundary.line.values[0]} does not pass either. Without --good, this strides back."
+        )
     if outcome == "bad-end-passes":
         both = "Both ends pass" if good.passes else "The bad end passes"
         return f"{both} (the bad end was tried {bad.passes} times). Many faults live in a window of versions."
@@ -62,6 +68,8 @@ def scan_command(boundary: Boundary, command: str) -> str:
 
 def describe(result: Bisection) -> str:
     lines = [_headline(result)]
+    if len(result.culprits) > 1 and result.culprits[0].axis == result.axis:
+        lines[0] += f" That needs {' and '.join(f'{each.axis}={each.bad}' for each in result.culprits[1:])}."
     if result.failure:
         lines.append(f"  failure    {result.failure}")
     if result.held:
@@ -69,7 +77,7 @@ def describe(result: Bisection) -> str:
     if result.outcome != "inconclusive":
         flaky = f"; it shows in about {result.rate:.0%} of attempts" if result.rate < 1 else ""
         lines.append(f"  certainty  {result.confidence:.1%}{flaky}")
-    lines.append(f"  cost       {result.probes} settings, {result.attempts} attempts")
+    lines.append(f"  cost       {plural(result.probes, 'setting')}, {plural(result.attempts, 'attempt')}")
     for axis in dict.fromkeys(each.axis for each in result.evidence):
         rows = [each for each in result.evidence if each.axis == axis]
         width = max(len(row.value) for row in rows)

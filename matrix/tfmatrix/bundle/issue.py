@@ -7,6 +7,7 @@ from pathlib import Path
 from tfmatrix import units, versions
 from tfmatrix.model.grid import Grid, Result
 from tfmatrix.model.plan import Plan
+from tfmatrix.model.selectors import FIXED_AXES
 from tfmatrix.report import text
 from tfmatrix.report.commands import axis_flags
 from tfmatrix.report.evidence import Evidence
@@ -60,7 +61,7 @@ def _nightly(grid: Grid, first: Result, source: str) -> str:
         return f"Yes, with {_values(cell.axes['tensorflow'] for cell in same)}."
     if nightlies:
         return f"No: it does not fail in this way with {_values(cell.axes['tensorflow'] for cell in nightlies)}."
-    axes = {k: [v] for k, v in first.axes.items() if k == "device" or k.startswith(("env.", "param."))}
+    axes = {k: [v] for k, v in first.axes.items() if k == "device" or k not in (*FIXED_AXES, "host", "run")}
     command = shlex.join(["tfmatrix", "run", source, "--tf", "nightly", *axis_flags(axes)])
     return f"No: no nightly was run. This would run one:\n\n{fenced(command, 'shell')}"
 

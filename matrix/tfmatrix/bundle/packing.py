@@ -65,7 +65,8 @@ class _Packer:
         self.name = name
         self.log_bytes = log_bytes
         self.plan = run.plan()
-        self.redactor = Redactor(self.plan)
+        scripts = [run.script_folder(s) / name for s in self.plan.scenarios.values() for name in s.sources]
+        self.redactor = Redactor(self.plan, (path.read_text(errors="replace") for path in scripts))
         self.warnings: list[str] = []
 
     def fill(self) -> Packed:

@@ -2,6 +2,7 @@
 
 import contextlib
 import getpass
+import itertools
 import os
 import platform
 import re
@@ -10,6 +11,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from tfmatrix.files import digest
 from tfmatrix.model.plan import Plan
 from tfmatrix.sources.settings import read_sources
 
@@ -34,15 +36,21 @@ STRUCTURE = {"id", "cell", "environment", "folder", "reference", "sha256", "stat
 
 
 class Redactor:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, scripts: Iterable[str]) -> None:
+        """A secret that is recognised anywhere, by its name, is removed everywhere."""
         self.counts: Counter[str] = Counter()
         variables = [(name, value) for cell in plan.cells for name, value in cell.axes.items()]
+        words = plan.matrix.options.args
+        variables += [*itertools.pairwise(words), *(word.partition("=")[::2] for word in words)]
+        variables += [
+            (match[1], match[0].removeprefix(match[1])) for code in scripts for match in QUOTED_SECRET.finditer(code)
+        ]
         secrets = {
             v for name, v in (*os.environ.items(), *variables) if re.search(SECRET_NAME, name, re.I) and len(v) >= 6
         }
         for index in read_sources().indexes:
             secrets.update(part for part in re.findall(r"://[^/@:]*:([^/@]{4,})@", index))
-        self._secrets = _any_of(secret for secret in secrets if not secret.startswith("/"))
+        self._secrets = _any_of(secret for secret in secrets if not secret.startswith(("/", "-")))
         home = str(Path.home())
         self._home = re.compile(rf"(?<![\w./]){re.escape(home)}(?![\w.-])") if home != "/" else None
         paths = " ".join(scenario.folder for scenario in plan.scenarios.values())
@@ -64,7 +72,7 @@ class Redactor:
         for label, names in self._names.items():
             for name in sorted(names, key=len, reverse=True):
                 word = re.escape(name)
-                anywhere = len(name) > 2 and name.lower() not in ORDINARY_NAMES
+                anywhere = len(name) > 1 and name.lower() not in ORDINARY_NAMES
                 in_path = (
                     rf"(?<=[/@]){word}(?![\w-])|(?<![\w.-]){word}(?=@)" if anywhere else rf"(?<![\w.-]){word}(?=@)"
                 )
@@ -87,6 +95,8 @@ class Redactor:
             return [self.document(inner, key) for inner in value]
         if not isinstance(value, str) or key in STRUCTURE:
             return value
+        if key == "signature" and value.startswith(("exception ", "import ")):  # it has a message, too altered to clean
+            return f"{' '.join(value.split()[:2])} {digest(value, length=8)}"
         return self.text(value, is_code=key in ("scenario", "name", "entry", "requires", "forced", "loose"))
 
 

@@ -5,6 +5,7 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
+from tfmatrix.bisect.search import attempts_to_clear
 from tfmatrix.bundle.again import plan_again, stored_plan
 from tfmatrix.bundle.unpacking import is_bundle, open_run
 from tfmatrix.cli.conclusion import conclude
@@ -17,6 +18,8 @@ from tfmatrix.model.grid import Grid
 from tfmatrix.report import text
 from tfmatrix.report.files import grid_of
 from tfmatrix.sources.index import Index
+
+MOST_REPEATS = 20
 
 
 def rerun(
@@ -33,6 +36,11 @@ def rerun(
             raise UserError(f"No cell of {source} failed.", "Leave out --failed.")
         matrix = with_flags(old.matrix, values)
         index = Index(stack.enter_context(attended()))
+        rates = [result.failures / result.attempts for result in before if result.status == "flaky"]
+        if rates and not values["repeat"]:  # one pass would make a flaky failure look fixed
+            repeat = max(matrix.options.repeat, min(MOST_REPEATS, attempts_to_clear(min(rates), 0.95)))
+            matrix = dataclasses.replace(matrix, options=dataclasses.replace(matrix.options, repeat=repeat))
+            index.context.notice(f"Some cells were flaky, so each runs {repeat} times. --repeat changes that.")
         plan = plan_again(earlier, old, matrix, ids, index, describe_host(matrix.options.gpus))
         plan = dataclasses.replace(plan, previous={r.id: text.word(r) for r in before if r.cell in ids})
         stored, grid = runs.run_plan(index, plan, folder, earlier)

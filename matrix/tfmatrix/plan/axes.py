@@ -88,6 +88,8 @@ def axis_values(key: str, values: Iterable[str]) -> tuple[str, ...]:
         elif is_versioned(key):
             for end in value.split("..", 1):
                 if end.strip() not in ("", "latest"):
+                    if key != "tensorflow" and versions.try_parse(end) is None:
+                        raise UserError(f"{end!r} is not a version of {key}.", "Write one number, like 1.26 or 12.5.")
                     versions.parse(end)
     return found
 

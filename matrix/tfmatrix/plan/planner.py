@@ -117,6 +117,10 @@ class _Planner:
                 raise UserError(f"An image or interpreter is used as it is, so {stray} cannot apply.", "Remove it.")
         names_cuda = any(key in axes for key in ("cuda", "cudnn", "gpu"))
         axes.setdefault("device", ("cpu", "gpu") if self.host.cards else ("gpu",) if names_cuda else ("cpu",))
+        if names_cuda and "gpu" not in axes["device"]:
+            self.releases.index.context.notice(
+                "CUDA, cuDNN and cards apply only to GPU cells, and there are none here."
+            )
         for key, words in axes.items():
             try:
                 values = {value: word for word in words for value in self._values(key, word)}

@@ -151,14 +151,10 @@ def _separation(group: Sequence[str], pair: tuple[Result, Result], target: str) 
     }
     if failing.axes.get("image") or failing.axes.get("interpreter"):
         return ", and come with the image or interpreter.", ""
-    command = shlex.join(
-        [
-            "tfmatrix",
-            "run",
-            *shlex.split(target),
-            *axis_flags(dict(sorted(axes.items(), key=lambda p: axis_order(p[0])))),
-        ]
-    )
+    words = shlex.split(target)
+    cut = words.index("--") if "--" in words else len(words)
+    flags = axis_flags(dict(sorted(axes.items(), key=lambda item: axis_order(item[0]))))
+    command = shlex.join(["tfmatrix", "run", *words[:cut], *flags, *words[cut:]])
     caveat = ""
     if {"tensorflow", "cuda"} <= set(crossed) and all(map(versions.try_parse, (*axes["tensorflow"], *axes["cuda"]))):
         accepted = [

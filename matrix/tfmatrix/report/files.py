@@ -41,7 +41,9 @@ def targets_of(plan: Plan) -> dict[str, str]:
             if plan.matrix.options.project and not scenario.bundled
             else []
         )
-        targets[name] = shlex.join([*project, *words])
+        targets[name] = shlex.join(
+            [*project, *words, *(["--", *plan.matrix.options.args] if plan.matrix.options.args else [])]
+        )
     return targets
 
 

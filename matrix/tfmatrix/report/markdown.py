@@ -18,7 +18,7 @@ def plain(words: str, longest: int = LONGEST_TEXT) -> str:
     """Text that Markdown, HTML and GitHub's own links to people and issues all leave alone."""
     line = text.one_line(words)
     line = line if len(line) <= longest else f"{line[:longest]}\u2026"
-    signs = r"[&<>|`*\[\]\\~$!]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)]|:(?=//|\w+:)|(?<=www)\."
+    signs = r"[&<>|`*\[\]\\~$!]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)](?= )|:(?=//|\w+:)|(?<=www)\."
     escaped = re.sub(signs, lambda match: f"&#{ord(match[0])};", line)
     return re.sub(r"@|(?<!&)#", lambda match: f"&#{ord(match[0])};&#8203;", escaped)
 
