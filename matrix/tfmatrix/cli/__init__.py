@@ -4,6 +4,7 @@ Commands import the rest of tfmatrix only when they run, which keeps `--help` qu
 """
 
 import contextlib
+import io
 import os
 import sys
 from typing import NoReturn
@@ -14,6 +15,8 @@ from tfmatrix.errors import Cancelled, CellError, Exit, UserError
 
 def main() -> NoReturn:
     status: int = Exit.OK
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # the terminal's encoding may lack a name's letters
     try:
         cli.main(prog_name="tfmatrix")
     except SystemExit as leaving:

@@ -3,13 +3,14 @@
 import dataclasses
 import datetime
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from tfmatrix import versions
 from tfmatrix.errors import CellError
 from tfmatrix.files import digest, read_cached, write_json
 from tfmatrix.lock import cuda, wheels
@@ -70,6 +71,7 @@ class Locker:
         raise CellError(kind, str(failures[0]), "\n".join(failure.log for failure in failures))
 
     def _lock_on(self, wanted: Wanted, python: str) -> Lock:
+        wanted = _suiting(wanted, (Requirement(line).name for line in (*wanted.forced, *wanted.loose)))
         try:
             interpreter = self.conda.solve(f"python {python}.*")
         except CellError as error:
@@ -98,6 +100,8 @@ class Locker:
         ):
             light = wheels.metadata_only(self.downloads.path(wheel), Path(scratch))
             packages, notes = self._resolve(resolver, wanted, light, date)
+        if (full := _suiting(wanted, (package.name for package in packages))) != wanted:
+            return self._lock_on(full, python)
         packages = [wheel if package.name == wheel.name else package for package in packages]
         # Source archives are built now, so that building an environment needs no network.
         sources = [package for package in packages if package.is_source]
@@ -134,9 +138,26 @@ class Locker:
             negotiation = Negotiation(resolver, wanted, date, base, declared, excludes)
             packages = negotiation.resolve()
             losers = _losing_rivals(wanted, declared, [package.name for package in packages])
-            if not losers:
+            strays = _stray_companions(wanted, packages)
+            if not losers and not strays:
                 return packages, negotiation.notes
             excludes += losers
+            wanted = dataclasses.replace(
+                wanted, forced=(*wanted.forced, *(name for name in strays if name not in losers))
+            )
+
+
+def _suiting(wanted: Wanted, names: Iterable[str]) -> Wanted:
+    if set(map(canonicalize_name, names)) & set(table("packages")["names"]["need_full_build"]):
+        return dataclasses.replace(wanted, distribution=wanted.distribution.removesuffix("-cpu"))
+    return wanted
+
+
+def _stray_companions(wanted: Wanted, packages: Sequence[Archive]) -> list[str]:
+    """Packages tied to TensorFlow's minor that something else brought in, at another minor."""
+    named = {canonicalize_name(Requirement(line).name) for line in (*wanted.forced, *wanted.loose)}
+    tied = (each for each in packages if each.name in table("packages")["tied"] and each.name not in named)
+    return [each.name for each in tied if versions.minor(each.version) != versions.minor(wanted.tensorflow)]
 
 
 def _losing_rivals(wanted: Wanted, declared: Sequence[Requirement], locked: Sequence[str]) -> tuple[str, ...]:
