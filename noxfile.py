@@ -21,7 +21,7 @@ def grid(session: nox.Session) -> None:
 @nox.session
 def tests(session: nox.Session) -> None:
     """The test suite, with real TensorFlow cells on both backends."""
-    locked(session, "pytest", *(session.posargs or ["--numprocesses=2"]))
+    locked(session, "pytest", *(session.posargs or ["--numprocesses=3", "--dist=loadfile"]))
 
 
 @nox.session
@@ -36,6 +36,12 @@ def lint(session: nox.Session) -> None:
 def types(session: nox.Session) -> None:
     """mypy on the source."""
     locked(session, "mypy")
+
+
+@nox.session
+def images(session: nox.Session) -> None:
+    """The tests that build images of their own: a bundle's portable Dockerfile, and CUDA 9.0 from an image."""
+    locked(session, "pytest", "-m", "builds_images", *session.posargs)
 
 
 @nox.session

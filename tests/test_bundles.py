@@ -182,6 +182,7 @@ def test_unpacking_refuses(here, member, words):
     assert (ran.code, words in ran.err) == (2, True)
 
 
+@pytest.mark.builds_images
 def test_the_portable_dockerfile_shows_the_failure_without_tfmatrix(here, reporter, engine):
     if not shutil.which("docker"):
         lacking("This test needs Docker's command line.")

@@ -240,7 +240,10 @@ def stand_in_image(engine, stand_in_folder):
     engine.api.remove_image(name)
 
 
-@pytest.mark.parametrize(("source", "backend"), [("stand_in_folder", "local"), ("stand_in_image", "docker")])
+@pytest.mark.parametrize(
+    ("source", "backend"),
+    [("stand_in_folder", "local"), pytest.param("stand_in_image", "docker", marks=pytest.mark.builds_images)],
+)
 def test_cuda_9_comes_from_a_folder_or_an_image(here, request, source, backend):
     flags = ["--tf", "1.8", "--device", "gpu", "--cuda-from", request.getfixturevalue(source), "--backend", backend]
     ran = here.tfmatrix(
