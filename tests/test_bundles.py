@@ -96,6 +96,13 @@ def test_a_secret_is_removed_wherever_it_went(here):
     assert [word for word in ("correct-horse", "hunter2", "in-an-argument") if word in everything] == []
 
 
+def test_a_projects_script_still_finds_its_package_in_a_bundle(here):
+    here.write("repo/package/__init__.py", "")
+    here.run("--project", "repo", here.write("repo/tools/a.py", "import package"), tf=OLD)
+    here.tfmatrix("bundle", here.out, "--out", "a.zip")
+    assert verdict(here.run("a.zip", verb="rerun", tf=None).cell) == "pass"
+
+
 def test_a_bundle_of_format_1_still_opens(here):
     ran = here.tfmatrix("report", SAMPLES / "format-1.zip", "--out", "again", "--json")
     stored = json.loads(members(SAMPLES / "format-1.zip")["grid.json"])["cells"]

@@ -213,6 +213,7 @@ def removal(counts: dict[str, int]) -> str:
 
 def _command(plan: Plan, scenario: Scenario, cell: Cell) -> list[str]:
     variables = [f"{name}={value}" for name, value in cell.prefixed("env.").items()]
+    variables = [*(["PYTHONPATH=.:src"] if scenario.in_project else []), *variables]
     start = {"module": ["-m"], "pytest": ["-m", "pytest"]}.get(scenario.kind, [])
     params = [f"--{name}={value}" for name, value in cell.prefixed("param.").items()]
     if scenario.kind == "notebook":  # IPython's own reader needs nbformat, which the lock does not hold

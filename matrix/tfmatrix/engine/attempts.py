@@ -192,11 +192,10 @@ class Attempts:
                 root = Path(scenario.folder)
                 skip = {self.context.cache, self.run.folder.resolve()}
                 skip |= {root / mount.target for mount in self.data if not mount.target.is_absolute()}
-                is_project = bool(self.options.project) or scenario.kind == "module"
                 listing = (
                     Listing(root)
                     if scenario.bundled
-                    else list_folder(root, is_project, can_protect, skip, scenario.sources)
+                    else list_folder(root, scenario.in_project, can_protect, skip, scenario.sources)
                 )
                 if not can_protect and (listing.links or listing.outside):
                     self.context.notice(f"This host cannot make the largest files in {root} read-only for cells.")

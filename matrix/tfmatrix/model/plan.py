@@ -18,6 +18,8 @@ class Scenario:
     sources: dict[str, str] = field(default_factory=dict)
     """The SHA-256 of the script and of each local module that it imports, by path inside `folder`."""
     bundled: bool = False
+    in_project: bool = False
+    """Its folder is a project, whose top is on the import path."""
     params: Axes | None = None
     """The parameters that it declares, with the values that run by default. None if it declares nothing."""
     choices: Axes = field(default_factory=dict)

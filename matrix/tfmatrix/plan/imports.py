@@ -36,7 +36,11 @@ def local_modules(text: str, beside: Path, folder: Path) -> set[Path]:
     while pending:
         source, parent = pending.pop()
         for level, name in _imports(_tree(source)):
-            roots = [(parent / "x").parents[level - 1]] if 0 < level < len(parent.parts) else [beside, folder, parent]
+            roots = (
+                [(parent / "x").parents[level - 1]]
+                if 0 < level < len(parent.parts)
+                else [beside, folder, folder / "src", parent]
+            )
             for path in {path for root in roots for path in module_files(root, name)} - found:
                 if path.is_relative_to(folder):
                     found.add(path)

@@ -65,6 +65,7 @@ def load_scenarios(matrix: Matrix) -> dict[str, Scenario]:
     for word in dict.fromkeys(words):
         try:
             scenario = _scenario(word, options)
+            scenario = dataclasses.replace(scenario, in_project=bool(options.project) and not scenario.bundled)
         except UserError as error:
             raise error.at(matrix.places[word]) if word in matrix.places else error from None
         same = next((s for s in found.values() if (s.folder, s.entry) == (scenario.folder, scenario.entry)), None)
@@ -160,7 +161,7 @@ def _module(name: str, options: Options) -> Scenario:
         problem = f"There is no module {name} in {folder}."
         raise UserError(problem, "Name its folder with --project, or install it with --with.")
     sources = _sources(files[::-1], "\n".join(map(imports.source_text, files)), folder) if files else {}
-    return Scenario(name=name, kind="module", entry=name, folder=str(folder), sources=sources)
+    return Scenario(name=name, kind="module", entry=name, folder=str(folder), sources=sources, in_project=True)
 
 
 def _notebook(path: Path, folder: Path) -> Scenario:

@@ -103,7 +103,7 @@ class Execution:
         roots = [space.inside(name) for name in ("work", "work/src") if (space.scratch / name).is_dir()]
         variables = space.variables() | {
             "TFMATRIX_JOB": space.inside("job.json"),
-            "PYTHONPATH": ":".join([probe, *(roots if options.project or self.scenario.kind == "module" else ())]),
+            "PYTHONPATH": ":".join([probe, *(roots if self.scenario.in_project else ())]),
         }
         if ptx_cache:
             variables |= {"CUDA_CACHE_PATH": space.expose(ptx_cache, "ptx", writable=True)}

@@ -15,6 +15,7 @@ LOSS_NAMES = re.compile(r"loss|cost", re.I)
 Loss = Tuple[int, Tuple[Any, ...]]
 """How doubtful it is that a fetch is the loss, and the path to it in the result."""
 GUESSED = 2
+MANY_OPERATIONS = 200
 SAMPLED_STEPS = 8
 harmless = events.harmless("Session.run")
 tracers: List[Callable[[Any], bool]] = []
@@ -123,14 +124,11 @@ def _classify(session: Any, fetches: Any) -> Optional[Tuple[steps.Stream, Option
     if not updating and not steps.on_main_thread():
         return None  # a queue runner or a feeding thread, which goes on working while training is stuck
     # A scalar with no telling name is taken for the loss only when it is the one fetched beside an update.
-    sure = [each for each in candidates if each[0] < GUESSED] or (
-        candidates if updating and len(candidates) == 1 and not graph.losses else []
-    )
-    key = (
-        (id(graph), re.sub(r"\d+$", "", updating[0]) if len(graph.updates) > 200 else updating[0])
-        if updating
-        else frames.call_site()
-    )
+    if not (updating and len(candidates) == 1 and not graph.losses):
+        candidates = [each for each in candidates if each[0] < GUESSED]
+    key: Any = (id(graph), updating[0]) if updating else frames.call_site()
+    if updating and len(graph.updates) > MANY_OPERATIONS:  # a loop that makes a new operation for every step
+        key = id(graph), updating[0].rstrip("0123456789")
     stream = steps.stream("session", key, trains=bool(updating))
     if updating and session not in _trained:
         _trained[session] = stream
@@ -138,7 +136,7 @@ def _classify(session: Any, fetches: Any) -> Optional[Tuple[steps.Stream, Option
         steps.final_checks.append(lambda: _check_weights(held()))
     elif not updating and stream.count == 2:  # --steps may stop a loop that trains nothing, if nothing else trains
         stream.may_stop = not any(UPDATES.match(each.type) for each in session.graph.get_operations())
-    return stream, min(sure, key=lambda each: each[0]) if sure else None
+    return stream, min(candidates, key=lambda each: each[0], default=None)
 
 
 def _run(original: Any) -> Callable[..., Any]:
