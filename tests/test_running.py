@@ -75,6 +75,7 @@ def test_an_empty_train_set_as_measured(here, tf):
     assert list(map(verdict, ran.cells)) == ["hang", from_fit, from_fit]
     assert "spinning" in ran.cells[0]["message"]
     assert "waiting for input" in ran.cells[0]["message"]
+    assert "TF_SessionRun" in here.log(ran.cells[0], "stacks.txt")
 
 
 def test_a_second_run_builds_nothing_and_needs_no_network(here, backend):

@@ -11,6 +11,7 @@ from packaging.utils import canonicalize_name
 from tfmatrix import versions
 from tfmatrix.backends.base import Check
 from tfmatrix.errors import CellError
+from tfmatrix.files import remove_tree
 from tfmatrix.lock.uv import complaint, run_uv
 from tfmatrix.lock.wheels import wheel_of
 from tfmatrix.model.lock import Lock
@@ -42,6 +43,11 @@ def install_packages(conda: Conda, lock: Lock, target: Path, python: str) -> Non
         arguments = ["pip", "install", "--offline", "--no-index", "--no-deps", "--link-mode=hardlink"]
         arguments += [f"--python={interpreter}", f"--prefix={target}", *(wheel.as_uri() for wheel in wheels)]
         result = run_uv(context, downloads.index.sources, arguments, cache="uv-unpacked", cwd=Path(cwd))
+        if result.returncode:  # uv's unpacked copy may be damaged, and the wheels have just been checked
+            remove_tree(target)
+            result = run_uv(
+                context, downloads.index.sources, [*arguments, "--no-cache"], cache="uv-unpacked", cwd=Path(cwd)
+            )
     if result.returncode:
         kind = "host" if "No space left" in result.stdout else "build"
         raise CellError(kind, f"Cannot install {label(lock)}: {complaint(result.stdout)}", result.stdout)

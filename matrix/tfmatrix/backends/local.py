@@ -201,9 +201,10 @@ class LocalProcess:
         return total
 
     def inspect(self, command: Sequence[str]) -> str:
+        beside = [sys.executable, "-I", "-S", str(SUPERVISOR), str(self.pid), *command]
         try:
-            pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-            return str(subprocess.run(command, **pipes, errors="replace", timeout=30).stdout)  # type: ignore[call-overload]
+            done = subprocess.run(beside, input="", capture_output=True, errors="replace", timeout=30)
+            return done.stderr + done.stdout
         except (OSError, subprocess.TimeoutExpired) as error:
             return f"Error: {error}"
 

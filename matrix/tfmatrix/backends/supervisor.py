@@ -70,11 +70,11 @@ def become(job: dict[str, Any]) -> None:
         os._exit(126)
 
 
-def children() -> list[int]:
+def children(parent: int) -> list[int]:
     found = []
     for name in filter(str.isdecimal, os.listdir("/proc")):
         with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as stream:
-            if int(stream.read().rpartition(b")")[2].split()[1]) == os.getpid():
+            if int(stream.read().rpartition(b")")[2].split()[1]) == parent:
                 found.append(int(name))
     return found
 
@@ -84,12 +84,23 @@ def end_everything() -> None:
     with contextlib.suppress(ChildProcessError):
         while True:
             if os.waitpid(-1, os.WNOHANG)[0] == 0:
-                for pid in children():
+                for pid in children(os.getpid()):
                     os.kill(pid, signal.SIGKILL)
                 os.waitpid(-1, 0)
 
 
+def beside(supervisor: int, command: list[str]) -> None:
+    """Run a command in a cell's namespaces. From outside them, py-spy gives no native stacks before Python 3.11."""
+    for pid in children(supervisor)[:1]:
+        for kind in "user", "mnt":
+            with contextlib.suppress(OSError):
+                libc.setns(os.open(f"/proc/{pid}/ns/{kind}", os.O_RDONLY), 0)  # refused, harmlessly, for one it is in
+    os.execvp(command[0], command)
+
+
 def main() -> int:
+    if len(sys.argv) > 1:
+        beside(int(sys.argv[1]), sys.argv[2:])
     job = json.loads(sys.stdin.readline())
     libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     woken, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)

@@ -49,9 +49,7 @@ def look_inside(process: Process, python: str, probe: str, out: Path, work: str,
 
 def _spy(process: Process, pid: int) -> str:
     command = [process.spy, "dump", "--full-filenames", "--pid", str(pid)]
-    native = process.inspect([*command, "--native-all"])
-    if "\nThread " not in native:
-        native = process.inspect([*command, "--native"])
+    native = process.inspect([*command, "--native"])
     return native if "\nThread " in native else process.inspect(command)
 
 
