@@ -12,7 +12,6 @@ ONES = np.ones((STEPS, 1), "float32")
 
 
 def report(name: str, run_steps: Callable[[], Any]) -> None:
-    """The quickest of several rounds, since other work on the host only ever adds time."""
     seconds = []
     for _ in range(12):
         began = time.perf_counter()

@@ -1,17 +1,17 @@
-"""What watching costs a training step: each kind of loop, with and without the hooks, in turn in one session.
+"""What watching costs a training step: each kind of loop, with and without the hooks, in turn.
 
-The steps are as small as TensorFlow can make them, so nearly all of the difference is the probe's.
+The steps are as small as TensorFlow can make them, so nearly all of the difference is the probe's. Each side's
+figure is its quickest round, since other work on the host only ever adds time.
 """
 
 import json
-import statistics
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 LIMIT_MS = 0.3
-ROUNDS = 3
+ROUNDS = 4
 
 
 def measure(tensorflow: str, watch: bool) -> dict[str, float]:
@@ -29,7 +29,7 @@ def main() -> int:
     for tensorflow in sys.argv[1:] or ("1.14", "2.15", "latest"):
         rounds = [(measure(tensorflow, False), measure(tensorflow, True)) for _ in range(ROUNDS)]
         for loop in rounds[0][0]:
-            plain, watched = (statistics.median(each[side][loop] for each in rounds) for side in (0, 1))
+            plain, watched = (min(each[side][loop] for each in rounds) for side in (0, 1))
             worst = max(worst, watched - plain)
             print(f"| {tensorflow} | {loop[:-5]} | {plain:.2f} | {watched:.2f} | {watched - plain:.2f} |", flush=True)
     return int(worst >= LIMIT_MS)

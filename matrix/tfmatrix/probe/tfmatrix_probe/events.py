@@ -1,11 +1,13 @@
 """The job that the runner gave, and the file of events that goes back."""
 
+import errno
+import fcntl
 import functools
 import itertools
 import json
 import os
 import time
-from typing import Any, Callable, Dict, Optional, Set, TypeVar, cast
+from typing import Any, Callable, Dict, List, Optional, Set, TypeVar, cast
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -13,6 +15,8 @@ job: Dict[str, Any] = {}
 serial = itertools.count(1)
 _path: Optional[str] = None
 _warned: Set[str] = set()
+_descriptor: List[int] = []
+_encode = json.JSONEncoder(default=str, check_circular=False).encode
 
 
 def load() -> None:
@@ -23,23 +27,28 @@ def load() -> None:
 
 
 def emit(event: str, **fields: Any) -> None:
-    """One write for each event, so that a crash loses none and processes never interleave.
-
-    The file is opened each time because a script may close every descriptor, or reuse their numbers.
-    """
+    """One write for each event, so that a crash loses none and processes never interleave."""
     if _path:
         fields.update(e=event, t=time.time(), pid=os.getpid())
-        try:
-            descriptor = _open(_path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o644)
+        line = (_encode(fields) + "\n").encode("ascii")
+        for _ in range(2):  # a script may close every descriptor; a full disk, the runner sees for itself
             try:
-                os.write(descriptor, (json.dumps(fields, default=str) + "\n").encode("ascii"))
-            finally:
-                os.close(descriptor)
-        except OSError:
-            pass  # the runner sees a full disk for itself
+                if not _descriptor:
+                    _descriptor.append(_open_events(_path))
+                os.write(_descriptor[0], line)
+                return
+            except (OSError, IndexError) as error:
+                if getattr(error, "errno", None) == errno.EBADF:
+                    _descriptor.clear()
 
 
-_open = os.open
+def _open_events(path: str) -> int:
+    """At a high number, which the script's own files will not reuse if it closes this one."""
+    low = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o644)
+    try:
+        return fcntl.fcntl(low, fcntl.F_DUPFD_CLOEXEC, min(900, os.sysconf("SC_OPEN_MAX") // 2))
+    finally:
+        os.close(low)
 
 
 def unwatched(subject: str, error: BaseException) -> None:

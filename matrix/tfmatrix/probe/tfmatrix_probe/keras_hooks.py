@@ -66,7 +66,7 @@ class ModelWatcher:
             self.tracker = self._find_tracker(shown)
         if self.tracker is None:
             return shown, 0.0, True
-        count = float(self.tracker.count.numpy())
+        count = weights.read(self.tracker.count)
         if shown is None or not count:
             return None, 0.0, bool(count) or self._has_own_step()
         if count <= self._count:  # the mean was reset

@@ -114,7 +114,7 @@ def take_wait() -> float:
 
 def _resident() -> int:
     try:
-        descriptor = events._open("/proc/self/statm", os.O_RDONLY)
+        descriptor = os.open("/proc/self/statm", os.O_RDONLY)
         try:
             return int(os.read(descriptor, 128).split()[1]) * 4096
         finally:
