@@ -18,7 +18,7 @@ from tfmatrix.model.timeline import Timeline
 
 SLOWER = 3
 LEAST_STEP_DIFFERENCE = 0.005
-LEAST_SCRIPT_DIFFERENCE = 5
+LEAST_SCRIPT_DIFFERENCE = 3
 
 
 @dataclass(frozen=True)
