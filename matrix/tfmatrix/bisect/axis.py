@@ -101,16 +101,15 @@ class Searcher:
             return (1 if built[position] else UNBUILT_COST) * (1 if line.is_landmark(position) else PATCH_COST)
 
         search = Search(tallies, self.confidence, self.least_at_ends, line.prior, cost)
-        while isinstance(step := search.next(), int):
-            left = (
-                f"about {search.steps_left} more"
-                if tallies[-1].failures and tallies[0].attempts
-                else "checking the ends"
-            )
-            tallies[step].add(self.try_once(points[step], labels[step], left))
-        boundary = Boundary(key, base, line, tallies, step)
+
+        def probe(position: int) -> Seen:
+            checked = tallies[-1].failures and tallies[0].attempts
+            left = f"about {search.steps_left} more" if checked else "checking the ends"
+            return self.try_once(points[position], labels[position], left)
+
+        boundary = Boundary(key, base, line, tallies, search.run(probe))
         if boundary.is_answer:
-            self.rate = step.rate
+            self.rate = boundary.answer.rate
         return boundary
 
     def fails(self, settings: Settings, label: str) -> bool | None:

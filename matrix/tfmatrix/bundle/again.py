@@ -66,9 +66,7 @@ def _located(scenario: Scenario, run: Run, matrix: Matrix) -> Scenario:
 
 def _on_this_host(cell: Cell, host: Host) -> Cell:
     if not host.cards:
-        return dataclasses.replace(
-            cell, skip=Skip("no-gpu", f"This host has no usable NVIDIA GPU: {host.no_gpu_because}")
-        )
+        return dataclasses.replace(cell, skip=host.no_gpu)
     card = next((card for card in host.cards if card.model == cell.axes.get("gpu")), host.cards[0])
     cell = dataclasses.replace(cell, axes=cell.axes | {"gpu": card.model}, notes=())
     if cell.axes.get("cuda") not in table("cuda")["cuda"]:

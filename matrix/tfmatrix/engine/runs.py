@@ -53,7 +53,7 @@ def opened(index: Index, plan: Plan, out: Path | None, earlier: Run | None = Non
                 plan = _resumed(run.plan(), plan, run.folder)
             for scenario in plan.scenarios.values():
                 run.save_scripts(scenario, earlier.script_folder(scenario) if earlier else Path(scenario.folder))
-            for key in plan.environments if earlier else ():
+            for key in plan.environments:
                 if earlier and (lock := earlier.lock(key)):
                     run.save_lock(key, lock)
             run.save_plan(plan)

@@ -100,6 +100,10 @@ class Host:
     cards: tuple[Card, ...] = ()
     no_gpu_because: str = ""
 
+    @property
+    def no_gpu(self) -> Skip:
+        return Skip("no-gpu", f"This host has no usable NVIDIA GPU: {self.no_gpu_because}")
+
 
 @dataclass(frozen=True)
 class Plan:

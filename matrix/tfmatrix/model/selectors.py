@@ -8,6 +8,7 @@ from packaging.utils import canonicalize_name
 from tfmatrix import versions
 from tfmatrix.model.matrix import Axes
 
+ALIASES = {"tf": "tensorflow", "as-of": "as_of"}
 TEXT_AXES = ("scenario", "device", "gpu", "as_of", "image", "interpreter", "host", "run")
 FIXED_AXES = ("tensorflow", "python", "device", "gpu", "cuda", "cudnn", "as_of", "image", "interpreter")
 """In the order in which reports show them. Any other key is a package, `env.NAME` or `param.NAME`."""

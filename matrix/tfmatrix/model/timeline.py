@@ -45,7 +45,6 @@ class Raised:
     type: str
     message: str = ""
     where: str = ""
-    raised_in: str = ""
     module: str = ""
     errno: int | None = None
     is_memory: bool = False

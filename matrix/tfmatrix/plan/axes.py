@@ -9,10 +9,9 @@ from packaging.utils import canonicalize_name
 from tfmatrix import versions
 from tfmatrix.errors import UserError, suggest
 from tfmatrix.model.matrix import Axes
-from tfmatrix.model.selectors import FIXED_AXES, TEXT_AXES, is_versioned
+from tfmatrix.model.selectors import ALIASES, FIXED_AXES, TEXT_AXES, is_versioned
 from tfmatrix.resources import table
 
-ALIASES = {"tf": "tensorflow", "as-of": "as_of"}
 PACKAGE_NAME = r"[A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?"
 GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES")
 

@@ -52,7 +52,7 @@ class EnvironmentPlanner:
         except Impossible as reason:
             draft.skip = Skip("incompatible", str(reason))
         if not draft.skip and axes["device"] == "gpu" and self.host and not self.host.cards:
-            draft.skip = Skip("no-gpu", f"This host has no usable NVIDIA GPU: {self.host.no_gpu_because}")
+            draft.skip = self.host.no_gpu
         return draft
 
     def _given(self, draft: Draft, loose: tuple[str, ...]) -> Wanted:

@@ -16,7 +16,7 @@ from tfmatrix.files import read_text
 from tfmatrix.model import FORMAT
 from tfmatrix.model.attempt import KINDS
 from tfmatrix.model.matrix import Axes, Known, Matrix, Options
-from tfmatrix.model.selectors import FIXED_AXES, is_package
+from tfmatrix.model.selectors import ALIASES, FIXED_AXES, is_package
 from tfmatrix.plan import axes as syntax
 from tfmatrix.plan.options import anchored, check_option
 
@@ -96,7 +96,7 @@ class _Reader:
         key = SPELLINGS.get(written, written.replace("-", "_"))
         with self._at(written):
             if key not in OPTION_TYPES:
-                if syntax.ALIASES.get(key, key) in (*FIXED_AXES, "with", "env", "param"):
+                if ALIASES.get(key, key) in (*FIXED_AXES, "with", "env", "param"):
                     raise UserError(f"{written} is an axis.", "Move it under [axes].")
                 names = (*SECTIONS, *SPELLINGS, *OPTION_TYPES)
                 raise UserError(f"Unknown key {written}.", suggest(key, names, "docs/matrix.md lists the keys."))

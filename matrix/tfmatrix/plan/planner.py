@@ -15,7 +15,7 @@ from tfmatrix.errors import UserError, suggest
 from tfmatrix.files import digest
 from tfmatrix.model.matrix import Axes, Matrix
 from tfmatrix.model.plan import Cell, Host, Plan, Scenario, Wanted
-from tfmatrix.model.selectors import FIXED_AXES, axis_order, is_package, selects
+from tfmatrix.model.selectors import ALIASES, FIXED_AXES, axis_order, is_package, selects
 from tfmatrix.plan import imports
 from tfmatrix.plan.axes import parse_settings
 from tfmatrix.plan.environments import Draft, EnvironmentPlanner
@@ -237,7 +237,7 @@ def choose(cells: list[Cell], patterns: Sequence[str]) -> list[Cell]:
 
     def fits(cell: Cell, pattern: str) -> bool:
         key, equals, value = pattern.partition("=")
-        key = {"tf": "tensorflow", "as-of": "as_of"}.get(key, key.removeprefix("with."))
+        key = ALIASES.get(key, key.removeprefix("with."))
         key = next((k for k in (key, f"param.{key}", f"env.{key}") if k in cell.axes), key)
         if equals and (key in cell.axes or key == "scenario"):
             return fnmatch.fnmatchcase(cell.axes.get(key, cell.scenario), value) or (

@@ -19,11 +19,11 @@ from tfmatrix.store import Run
 
 
 def grid_of(run: Run, interrupted: bool = False) -> Grid:
+    """Without explanations, which depend on what the grid is merged with and on how commands name its scripts."""
     plan = run.plan()
     cells = [r for cell in plan.cells for r in results_of(plan, cell, run.attempts(cell.id), run.comparison(cell.id))]
     name = plan.matrix.name or ", ".join(plan.scenarios)
-    grid = Grid(name=name, created=plan.created, hosts=(plan.host,), interrupted=interrupted, cells=tuple(cells))
-    return explained(grid, targets_of(plan))
+    return Grid(name=name, created=plan.created, hosts=(plan.host,), interrupted=interrupted, cells=tuple(cells))
 
 
 def explained(grid: Grid, targets: dict[str, str] | None = None) -> Grid:
@@ -65,6 +65,6 @@ def write_reports(grid: Grid, source: Run, out: Path, choice: Choice = Choice())
 
 
 def write_run_reports(run: Run, interrupted: bool = False) -> Grid:
-    grid = grid_of(run, interrupted)
+    grid = explained(grid_of(run, interrupted), targets_of(run.plan()))
     write_reports(grid, run, run.folder)
     return grid

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tfmatrix import versions
 from tfmatrix.errors import UserError, suggest
 from tfmatrix.model.grid import Result
-from tfmatrix.model.selectors import axis_order
+from tfmatrix.model.selectors import ALIASES, axis_order
 from tfmatrix.report.text import short_key
 
 Place = tuple[str, ...]
@@ -105,7 +105,7 @@ def _narrowed(results: Sequence[Result], rows: list[str], columns: list[str], mo
 
 
 def _named(word: str, keys: Sequence[str]) -> str:
-    word = {"tf": "tensorflow", "as-of": "as_of"}.get(word, word.removeprefix("with."))
+    word = ALIASES.get(word, word.removeprefix("with."))
     found = next((key for key in keys if word in (key, short_key(key))), None)
     if found is None:
         raise UserError(f"This grid has no axis {word}.", suggest(word, keys))

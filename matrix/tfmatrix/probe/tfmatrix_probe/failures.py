@@ -1,6 +1,5 @@
 """An exception as an event."""
 
-import os
 import traceback
 from typing import Any, Dict
 
@@ -23,7 +22,6 @@ def describe(error: BaseException) -> Dict[str, Any]:
         "type": type(error).__name__,
         "message": message if len(message) < 8000 else message[:4000] + "\n...\n" + message[-4000:],
         "where": where,
-        "raised_in": os.path.basename(stack[-1].filename) if stack else "",
         "module": error.name or "" if isinstance(error, ModuleNotFoundError) else "",
         "errno": error.errno if isinstance(error, OSError) and isinstance(error.errno, int) else None,
         "is_memory": isinstance(error, MemoryError),
