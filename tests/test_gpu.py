@@ -16,7 +16,7 @@ from support import KERAS_2, SAMPLES, Folder, lacking, tfmatrix, verdict
 from tfmatrix.backends.borrowed_cuda import borrow
 from tfmatrix.context import Context
 from tfmatrix.errors import CellError
-from tfmatrix.gpu.cards import LOCKS
+from tfmatrix.locking import HOST_LOCKS as LOCKS
 from tfmatrix.model.lock import Lock
 
 PASCAL, TURING, HOPPER = ("GeForce GTX 1080 Ti", 61), ("GeForce RTX 2080 Ti", 75), ("H100", 90)

@@ -1,3 +1,3 @@
-"""A reproducibility matrix runner for TensorFlow. The command line is the public surface; these modules are not."""
+"""A reproducibility matrix runner for TensorFlow. Of its modules, only `api` and `nox` are public."""
 
 __version__ = "0.1.0"

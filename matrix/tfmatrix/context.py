@@ -5,15 +5,19 @@ import os
 import signal
 import subprocess
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import filelock
 import platformdirs
 
+from tfmatrix import scratch, usage
 from tfmatrix.errors import Cancelled, UserError
 from tfmatrix.model.events import Activity, Event, Notice
+
+TETHER = 'exec 3<&0 </dev/null; (read -r _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@" 3<&-'
+"""Runs a command, and kills its process group when standard input closes, as it does even if the runner is killed."""
 
 
 def default_cache() -> Path:
@@ -35,6 +39,16 @@ class Context:
             problem = f"Cannot make the cache folder {path}: {error.strerror}."
             raise UserError(problem, "Set TFMATRIX_CACHE to a folder that you can write.") from None
         return path
+
+    def scratch(self) -> Path:
+        """This process's own temporary folder, on the cache's disk."""
+        return scratch.own_folder(self.folder("scratch"))
+
+    def use(self, item: str, label: str = "", needs: Iterable[str] = ()) -> Path:
+        """Keep an item of the cache from being removed, and return where it is or will be."""
+        self.folder("used")
+        usage.use(self.cache, item, label, needs)
+        return self.cache / item
 
     def notice(self, text: str) -> None:
         if text not in self._said:
@@ -83,22 +97,24 @@ class Context:
     ) -> subprocess.CompletedProcess[str]:
         """Run a tool to its end, with its output merged. An interruption ends it and all that it started."""
         self.check()
-        process = subprocess.Popen(
-            arguments,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            env=env,
-            cwd=cwd,
-            errors="replace",
-            start_new_session=True,
-        )
-        while not self.stop.is_set():
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                output, _ = process.communicate(timeout=0.2)
-                return subprocess.CompletedProcess(arguments, process.returncode, output)
-        for number in (signal.SIGTERM, signal.SIGKILL):
-            with contextlib.suppress(ProcessLookupError, subprocess.TimeoutExpired):
-                os.killpg(process.pid, number)
-                process.communicate(timeout=3)
+        reading, writing = os.pipe()
+        with open(reading, "rb") as tether, open(writing, "wb"):
+            process = subprocess.Popen(
+                ["/bin/sh", "-c", TETHER, "tfmatrix", *arguments],
+                stdin=tether,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                env=env,
+                cwd=cwd,
+                errors="replace",
+                start_new_session=True,
+            )
+            while not self.stop.is_set():
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    output, _ = process.communicate(timeout=0.2)
+                    return subprocess.CompletedProcess(arguments, process.returncode, output)
+            for number in (signal.SIGTERM, signal.SIGKILL):
+                with contextlib.suppress(ProcessLookupError, subprocess.TimeoutExpired):
+                    os.killpg(process.pid, number)
+                    process.communicate(timeout=3)
         raise Cancelled

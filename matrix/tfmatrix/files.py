@@ -48,6 +48,10 @@ def to_json(value: object) -> bytes:
     return msgspec.json.format(msgspec.json.encode(value), indent=1) + b"\n"
 
 
+def to_compact_json(value: object) -> bytes:
+    return msgspec.json.encode(value) + b"\n"
+
+
 def write_json(path: Path, value: object) -> None:
     write_atomic(path, to_json(value))
 

@@ -15,6 +15,7 @@ from tfmatrix.model.attempt import Attempt, Comparison
 from tfmatrix.model.bisection import Bisection
 from tfmatrix.model.grid import Grid
 from tfmatrix.model.lock import Lock
+from tfmatrix.model.news import News, StoredNews
 from tfmatrix.model.plan import Plan, Scenario
 from tfmatrix.model.timeline import Timeline
 
@@ -115,6 +116,13 @@ class Run:
     def bisection(self) -> Bisection | None:
         path = self.folder / "bisect.json"
         return read_stored(path, Bisection) if path.is_file() else None
+
+    def news(self) -> dict[str, News]:
+        path = self.folder / "news.json"
+        return read_stored(path, StoredNews).cells if path.is_file() else {}
+
+    def save_news(self, news: dict[str, News]) -> None:
+        write_json(self.folder / "news.json", StoredNews(news))
 
     def attempt_folder(self, cell: str, number: int) -> Path:
         return self.folder / "cells" / cell / str(number)

@@ -75,6 +75,16 @@ def matches(expression: str, value: str) -> bool:
     return version.release[: len(wanted.release)] == wanted.release if is_prefix(wanted) else version == wanted
 
 
+def followed(expression: str, value: str) -> str:
+    """The word that will still name this release's place when a newer one takes it, such as 2.15 for 2.15.1."""
+    ends = [try_parse(end) for end in expression.split("..") if end.strip() not in ("", "latest")]
+    if not all(ends):
+        return expression
+    if not all(end and is_prefix(end) for end in ends):
+        return value
+    return minor(value) if ".." in expression else str(ends[0]) if ends else expression
+
+
 def newest_of_each_minor(versions: Iterable[Version]) -> list[Version]:
     return list({minor(version): version for version in sorted(versions)}.values())
 

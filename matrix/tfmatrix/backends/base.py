@@ -32,6 +32,8 @@ class Environment:
     check: Check
     lock: Lock | None = None
     dockerfile: str = ""
+    item: str = ""
+    """Its name in the cache, if tfmatrix built it."""
 
 
 @dataclass(frozen=True)

@@ -31,7 +31,7 @@ def borrow(context: Context, lock: Lock) -> Path:
         except (NoEngine, CellError) as error:
             raise CellError("build", f"The libraries of CUDA {lock.cuda} come from {source}. {error} {FIX}") from None
     key = digest(identity)
-    target = context.folder("prefixes") / key
+    target = context.use(f"prefixes/{key}", f"CUDA {lock.cuda} from {source}")
     with context.exclusive(f"prefix-{key}"):
         if not (target / "ready").exists():
             remove_tree(target)

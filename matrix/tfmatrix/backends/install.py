@@ -17,6 +17,7 @@ from tfmatrix.lock.wheels import wheel_of
 from tfmatrix.model.lock import Lock
 from tfmatrix.sources.conda import Conda
 
+UNPACKED = "uv-unpacked"
 CHECK_MARK = "tfmatrix-check "
 NO_PIP = '#!/bin/sh\necho "This environment is locked and has no pip. Add packages with --with or -r." >&2\nexit 1\n'
 
@@ -30,24 +31,29 @@ def site_packages(lock: Lock) -> str:
     return f"lib/python{lock.python}/site-packages"
 
 
+def unpacked_item(name: str, version: str) -> str:
+    """The cache's name for a wheel as uv unpacked it. Local environments are hard links to those files."""
+    return f"unpacked/{canonicalize_name(name)}-{versions.try_parse(version) or version}"
+
+
 def install_packages(conda: Conda, lock: Lock, target: Path, python: str) -> None:
     """Install the lock's wheels under `target`, with scripts that start `python`."""
     context, downloads = conda.context, conda.downloads
     interpreter = conda.prefix(lock.interpreter, f"Python {lock.python}") / "bin/python"
     downloads.fetch(lock.packages, label(lock))
+    for package in lock.packages:
+        context.use(unpacked_item(package.name, package.version), f"{package.name} {package.version}")
     wheels = [wheel_of(downloads, package, interpreter, lock.python, lock.as_of) for package in lock.packages]
     with (
         context.activity(f"Unpacking {label(lock)}"),
-        tempfile.TemporaryDirectory(dir=context.folder("scratch")) as cwd,
+        tempfile.TemporaryDirectory(dir=context.scratch()) as cwd,
     ):
         arguments = ["pip", "install", "--offline", "--no-index", "--no-deps", "--link-mode=hardlink"]
         arguments += [f"--python={interpreter}", f"--prefix={target}", *(wheel.as_uri() for wheel in wheels)]
-        result = run_uv(context, downloads.index.sources, arguments, cache="uv-unpacked", cwd=Path(cwd))
+        result = run_uv(context, downloads.index.sources, arguments, cache=UNPACKED, cwd=Path(cwd))
         if result.returncode:  # uv's unpacked copy may be damaged, and the wheels have just been checked
             remove_tree(target)
-            result = run_uv(
-                context, downloads.index.sources, [*arguments, "--no-cache"], cache="uv-unpacked", cwd=Path(cwd)
-            )
+            result = run_uv(context, downloads.index.sources, [*arguments, "--no-cache"], cache=UNPACKED, cwd=Path(cwd))
     if result.returncode:
         kind = "host" if "No space left" in result.stdout else "build"
         raise CellError(kind, f"Cannot install {label(lock)}: {complaint(result.stdout)}", result.stdout)

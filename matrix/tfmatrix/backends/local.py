@@ -5,10 +5,12 @@ import functools
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import sysconfig
 import tempfile
+import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -52,7 +54,7 @@ class LocalBackend:
     @functools.cached_property
     def can_bind(self) -> bool:
         """Whether the kernel lets this user make a mount namespace."""
-        folder = str(self.context.folder("scratch"))
+        folder = str(self.context.scratch())
         job = {"command": ["true"], "cwd": "/", "variables": {}, "binds": [(folder, folder, False)], "network": False}
         with contextlib.closing(LocalProcess(job, None)) as trial:
             return trial.wait(20) == 0
@@ -73,6 +75,13 @@ class LocalBackend:
             cuda = self.conda.prefix(lock.cuda_packages, f"CUDA {lock.cuda} and cuDNN {lock.cudnn}")
             install.link_libdevice(cuda)
         variables = layered(self._host_variables(), install.variables(lock, str(folder), str(cuda)))
+        item, needs = (
+            f"environments/{folder.name}",
+            [f"prefixes/{path.name}" for path in (interpreter, cuda) if path.name],
+        )
+        self.context.use(
+            item, install.label(lock), needs + [install.unpacked_item(*pair) for pair in lock.versions.items()]
+        )
         with self.context.exclusive(f"environment-{folder.name}"):
             check = read_cached(folder / "ready.json", Check)
             if check is None:
@@ -87,7 +96,7 @@ class LocalBackend:
                 install.require_named_tensorflow(lock, check)
                 write_json(folder / "ready.json", check)  # last, so that an interrupted build is made again
                 bytecode.offer(self.context, lock, folder)
-        return Environment(str(folder), python, variables, check, lock)
+        return Environment(str(folder), python, variables, check, lock, item=item)
 
     def adopt(self, wanted: Wanted) -> Environment:
         inherited = {name: os.environ[name] for name in ("LD_LIBRARY_PATH", "XLA_FLAGS") if name in os.environ}
@@ -103,7 +112,7 @@ class LocalBackend:
         return kept | {"PATH": os.environ.get("PATH", os.defpath)}
 
     def _check(self, python: str, variables: dict[str, str], *flags: str) -> Check:
-        with tempfile.TemporaryDirectory(dir=self.context.folder("scratch")) as home:
+        with tempfile.TemporaryDirectory(dir=self.context.scratch()) as home:
             clean = variables | {"HOME": home, "LANG": "C.UTF-8", "CUDA_VISIBLE_DEVICES": "-1"}
             result = self.context.command([python, PROBE / "check.py", *flags], clean, Path(home))
         return install.read_check(result.stdout, python)
@@ -150,10 +159,19 @@ class LocalBackend:
         """Each cell's supervisor has already ended what it started."""
 
 
+def _kills_for_memory() -> int:
+    """How many processes the kernel has killed for lack of memory."""
+    with contextlib.suppress(OSError, IndexError):
+        return int(Path("/proc/vmstat").read_text().partition("\noom_kill ")[2].split()[0])
+    return 0
+
+
 class LocalProcess:
     def __init__(self, job: dict[str, object], memory: int | None) -> None:
         self._memory = memory
         self._over_memory = False
+        self._kills_before = _kills_for_memory()
+        self._is_read, self._output_ended = False, threading.Event()
         self._process = subprocess.Popen(
             [sys.executable, "-I", "-S", SUPERVISOR],
             stdin=subprocess.PIPE,
@@ -169,18 +187,24 @@ class LocalProcess:
         self.spy = py_spy()
 
     def output(self) -> Iterator[bytes]:
+        self._is_read = True
         with self._stdout:
             yield from iter(lambda: self._stdout.read(65536), b"")
+        self._output_ended.set()
 
     def wait(self, seconds: float) -> int | None:
         try:
-            code = self._process.wait(seconds)
+            code = self._wait(seconds)
         except subprocess.TimeoutExpired:
             if self._memory and self._in_use() > self._memory:
                 self._over_memory = True
                 self._stdin.close()
             return None
         return code if code >= 0 else 128 - code
+
+    def _wait(self, seconds: float) -> int:
+        """Popen's own wait sleeps for up to 50 ms at a time. The output ends when the cell does, which is sooner."""
+        return self._process.wait(0 if self._is_read and not self._output_ended.wait(seconds) else seconds)
 
     def _family(self) -> list[psutil.Process]:
         try:
@@ -212,7 +236,8 @@ class LocalProcess:
         return {process.pid for process in self._family()}
 
     def out_of_memory(self) -> bool:
-        return self._over_memory
+        was_killed = self._process.returncode == 128 + signal.SIGKILL
+        return self._over_memory or (was_killed and _kills_for_memory() > self._kills_before)
 
     def close(self) -> None:
         self._stdin.close()

@@ -42,7 +42,7 @@ def blame(searcher: Searcher, boundary: Boundary) -> Blame:
         else:
             older = prober.lock(good | {"python": newer.python}) or older
     bad = bad | {"python": newer.python}
-    changes = _changes(older, newer, bad)
+    changes = changed_packages(older, newer, bad)
 
     def cures(names: tuple[str, ...]) -> bool | None:
         label = ", ".join(names) if len(names) <= 4 else f"{len(names)} packages"
@@ -64,7 +64,7 @@ def blame(searcher: Searcher, boundary: Boundary) -> Blame:
     return Blame(notes=tuple(notes))
 
 
-def _changes(good: Lock, bad: Lock, held: Settings) -> dict[str, tuple[str, str]]:
+def changed_packages(good: Lock, bad: Lock, held: Settings) -> dict[str, tuple[str, str]]:
     before, after = good.versions, bad.versions
     given = {canonicalize_name(key) for key in held}
     names = [n for n in after if is_package(n) and not is_tensorflow(n) and not n.startswith(("nvidia-", "cuda-"))]

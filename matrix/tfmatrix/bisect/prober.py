@@ -36,6 +36,7 @@ class Planner:
                 axes.setdefault("gpu", (self.host.cards[0].model,))
             options = dataclasses.replace(self.matrix.options, reference=(), only=())  # the good end is the reference
             matrix = dataclasses.replace(self.matrix, axes=axes, options=options, include=(), exclude=(), known=())
+            matrix = dataclasses.replace(matrix, shard=None)
             plan = make_plan(matrix, self.index, self.host, scenarios=self.scenarios)
             if len(plan.cells) > 1:
                 first, second = plan.cells[:2]
@@ -66,11 +67,7 @@ class Prober:
         return self.evaluator.run.lock(self.cell(settings).environment)
 
     def is_built(self, settings: Settings) -> bool:
-        environments, plan = self.evaluator.environments, self.planner.plan(settings)
-        for wanted in plan.environments.values():
-            lock = environments.locker.cached(wanted) if wanted.tensorflow else None
-            return lock is not None and environments.backends.of(wanted).is_built(lock)
-        return False
+        return any(map(self.evaluator.environments.is_built, self.planner.plan(settings).environments.values()))
 
     def attempts(self, settings: Settings) -> list[Attempt]:
         return [attempt for attempt in self.evaluator.records(self.cell(settings)) if attempt.role == "verdict"]

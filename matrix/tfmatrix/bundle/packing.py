@@ -17,6 +17,7 @@ from tfmatrix.bundle.redaction import Redactor
 from tfmatrix.errors import UserError
 from tfmatrix.files import read_text, sha256_of, write_atomic, write_json
 from tfmatrix.model.grid import Grid, Result
+from tfmatrix.model.matrix import Slurm
 from tfmatrix.model.plan import Cell, Plan, Scenario
 from tfmatrix.report import text
 from tfmatrix.report.evidence import Evidence
@@ -81,9 +82,8 @@ class _Packer:
             self._logs(result)
         for cell in plan.cells:
             for attempt in self.run.attempts(cell.id):
-                self.copy.save_attempt(
-                    self._cleaned(attempt if self.log_bytes else dataclasses.replace(attempt, curves={}))
-                )
+                curves, card = attempt.curves if self.log_bytes else {}, attempt.node.partition(", ")[2]
+                self.copy.save_attempt(self._cleaned(dataclasses.replace(attempt, curves=curves, node=card)))
             if comparison := self.run.comparison(cell.id):
                 self.copy.save_comparison(cell.id, self._cleaned(comparison))
         if bisection := self.run.bisection():
@@ -114,6 +114,7 @@ class _Packer:
             self.warnings.append("Cells that used --interpreter cannot be run again elsewhere.")
         options = dataclasses.replace(options, data=(), project=options.project and ".", requirements=(), gpus=())
         matrix = dataclasses.replace(plan.matrix, options=options, scenarios=(), places={}, include=(), untrusted=True)
+        matrix = dataclasses.replace(matrix, slurm=Slurm())
         cards = tuple(dataclasses.replace(card, uuid="") for card in plan.host.cards)
         return self._cleaned(
             dataclasses.replace(

@@ -9,7 +9,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from tfmatrix.bundle.unpacking import stays_inside
 from tfmatrix.errors import UserError
 from tfmatrix.model.lock import Archive, CondaPackage, Lock
-from tfmatrix.model.matrix import Options
+from tfmatrix.model.matrix import Options, Slurm
 from tfmatrix.model.plan import Cell, Plan, Scenario, Skip, Wanted
 from tfmatrix.plan.axes import axis_key
 from tfmatrix.plan.options import check_image, check_option
@@ -41,6 +41,7 @@ def confined(run: Run) -> Plan:
     except UserError as error:
         raise UserError(f"This bundle is not valid: {error.problem}", "Ask for a new one.") from None
     matrix = dataclasses.replace(plan.matrix, options=options, untrusted=True, places={}, include=(), scenarios=())
+    matrix = dataclasses.replace(matrix, slurm=Slurm(), submit=False, shard=None)
     return dataclasses.replace(plan, matrix=matrix, scenarios=scenarios)
 
 

@@ -11,13 +11,13 @@ from tfmatrix.bisect import driver
 from tfmatrix.bisect.prober import Planner
 from tfmatrix.cli.console import attended, print_json
 from tfmatrix.cli.flags import spread_settings
-from tfmatrix.cli.request import at_flag, requested
 from tfmatrix.engine import runs
 from tfmatrix.errors import Exit, UserError
-from tfmatrix.gpu.host import describe_host
 from tfmatrix.plan.axes import parse_settings
+from tfmatrix.plan.cluster import host_for
 from tfmatrix.plan.options import check_pattern
 from tfmatrix.report.text import clean
+from tfmatrix.request import at_flag, requested
 from tfmatrix.sources.index import Index
 
 
@@ -30,7 +30,7 @@ def bisect(targets: Sequence[str], out: str | None, resume: bool, as_json: bool,
     with contextlib.ExitStack() as stack:
         matrix, scenarios = requested(targets, values, stack)
         context = stack.enter_context(attended(show_results=False))
-        planner = Planner(matrix, Index(context), describe_host(matrix.options.gpus), scenarios)
+        planner = Planner(matrix, Index(context), host_for(matrix), scenarios)
         run, answer = driver.bisect(planner, question, folder)
     if as_json:
         print_json(answer)

@@ -16,7 +16,7 @@ targets = click.argument("targets", nargs=-1, metavar="[TARGET]...")
 
 def _call(module: str, function: str, values: dict[str, Any]) -> None:
     if module != "reporting" and (sys.platform != "linux" or os.uname().machine != "x86_64"):
-        fix = "Run this on the GPU host, or in WSL 2. `report` and `bundle` work here."
+        fix = "Run this on the GPU host, or in WSL 2. `report`, `diff` and `bundle` work here."
         raise UserError(f"`{function}` needs Linux on x86-64.", fix)
     if odd := [word for word in sys.argv if word != word.encode(errors="replace").decode()]:
         raise UserError(f"{odd[0]!a} is not UTF-8.", "Rename the file, or set LANG=C.UTF-8.")
@@ -42,6 +42,7 @@ def cli() -> None:
 @flags.axes
 @flags.environment
 @flags.running
+@flags.shard
 @flags.out
 @flags.resume
 @flags.exit_zero
@@ -64,6 +65,7 @@ def run(**values: Any) -> None:
 @flags.axes
 @flags.environment
 @flags.running
+@flags.shard
 @flags.json
 def plan(**values: Any) -> None:
     """Show the cells, the skips with their reasons, and the size of the download. Builds nothing."""
@@ -75,6 +77,7 @@ def plan(**values: Any) -> None:
 @flags.axes
 @flags.environment
 @flags.running
+@flags.shard
 @flags.json
 def build(**values: Any) -> None:
     """Lock, fetch and build the environments. Runs nothing, and needs no GPU."""
@@ -131,6 +134,52 @@ def bisect(**values: Any) -> None:
 def report(**values: Any) -> None:
     """Render a run's reports again. Several runs, from any hosts and days, merge into one grid."""
     _call("reporting", "report", values)
+
+
+@cli.command(cls=flags.WithRest)
+@click.argument("targets", nargs=-1, metavar="MATRIX")
+@click.option("--out", required=True, metavar="DIR", help="The history's folder, which several hosts may share.")
+@click.option("--bisect", is_flag=True, help="Find the version or package behind each new failure.")
+@click.option("--budget", metavar="TIME", help="The most that --bisect may take in all, such as 30m. Default: 1h.")
+@click.option(
+    "--webhook", metavar="URL", envvar="TFMATRIX_WEBHOOK", help="Where to post what is new. Default: TFMATRIX_WEBHOOK."
+)
+@click.option("--retain", type=flags.COUNT, default=30, metavar="N", help="The runs to keep whole. Default: 30.")
+@click.option("--host", metavar="NAME", help="This host's name in the history. Default: its own.")
+@flags.axes
+@flags.environment
+@flags.running
+@flags.exit_zero
+@flags.json
+def nightly(**values: Any) -> None:
+    """Run a matrix on the newest versions, and report only what is new since the earlier nights.
+
+    Exit status: 1 for a new failure; otherwise 3 if a cell is an error or none ran; otherwise 0.
+    """
+    _call("nightly", "nightly", values)
+
+
+@cli.command()
+@click.argument("old")
+@click.argument("new")
+@flags.exit_zero
+@flags.json
+def diff(**values: Any) -> None:
+    """Compare two runs or bundles: the new failures, the fixes, and what changed around each.
+
+    Exit status: 1 if NEW has a failure that OLD did not; otherwise 0.
+    """
+    _call("reporting", "diff", values)
+
+
+@cli.command()
+@click.option("--dry-run", is_flag=True, help="Show what would go, and remove nothing.")
+@click.option("--limit", metavar="SIZE", help="Shrink to this, such as 5G. Default: TFMATRIX_CACHE_LIMIT, or 15G.")
+@click.option("--all", "everything", is_flag=True, help="Remove all that is not in use.")
+@flags.json
+def gc(**values: Any) -> None:
+    """Show what the cache and its images hold, and remove what was used longest ago until they fit the limit."""
+    _call("cleaning", "gc", values)
 
 
 @cli.command()

@@ -12,7 +12,7 @@ from tfmatrix.model.grid import Grid
 from tfmatrix.report.layout import Choice
 
 
-def conclude(grid: Grid, folder: Path, as_json: bool, exit_zero: bool, choice: Choice = Choice()) -> Exit:
+def show(grid: Grid, folder: Path, as_json: bool, choice: Choice = Choice()) -> None:
     if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         try:
             with open(summary, "ab") as stream:
@@ -23,6 +23,10 @@ def conclude(grid: Grid, folder: Path, as_json: bool, exit_zero: bool, choice: C
         print_json(grid)
     else:
         show_grid(grid, folder, choice)
-        if grid.interrupted:
-            print(f"To finish it, repeat the command with: --resume --out {folder}")
-    return Exit.INTERRUPTED if grid.interrupted else exit_status(grid.cells, exit_zero)
+
+
+def conclude(grid: Grid, folder: Path, as_json: bool, exit_zero: bool, choice: Choice = Choice()) -> Exit:
+    show(grid, folder, as_json, choice)
+    if grid.interrupted and not as_json:
+        print(f"To finish it, repeat the command with: --resume --out {folder}")
+    return Exit.INTERRUPTED if grid.interrupted else exit_status(grid, exit_zero)

@@ -79,6 +79,8 @@ pacing = _together(
     click.option("--repeat", type=COUNT, metavar="N", help="Attempts of each cell. Default: 1."),
     click.option("--timeout", type=SECONDS, metavar="S", help="The longest that an attempt may run. Default: 1800."),
     click.option("--stall", type=SECONDS, metavar="S", help="How long without progress is a hang. Default: 60."),
+    click.option("--warm/--no-warm", default=None, help="Fork cells from one import. Default: for bundled scenarios."),
+    click.option("--slurm", is_flag=True, help="Run each attempt as a Slurm job, as [slurm] in the matrix file says."),
     click.option("--keep", is_flag=True, default=None, help="Keep each attempt's working folder in the run."),
 )
 rerunning = _together(backend, host, pacing)
@@ -103,6 +105,7 @@ running = _together(
     click.option("--atol", type=TOLERANCE, metavar="X", help="Absolute tolerance of --compare. Default: 1e-5."),
 )
 
+shard = click.option("--shard", metavar="I/N", help="Only the Ith of N parts, which `report` merges into the whole.")
 json = click.option("--json", "as_json", is_flag=True, help="Print one JSON document, and progress on standard error.")
 out = click.option("--out", metavar="DIR", help="The run's folder. Default: a new one under results/.")
 resume = click.option("--resume", is_flag=True, help="Finish the run in --out, keeping its finished attempts.")

@@ -14,21 +14,21 @@ import msgspec
 from tfmatrix import units
 from tfmatrix.backends.base import Bind, Launch, layered
 from tfmatrix.cli.console import attended, print_json
-from tfmatrix.cli.request import requested, with_flags
 from tfmatrix.cli.terminal import show_grid
 from tfmatrix.engine.environments import Environments
 from tfmatrix.engine.evaluator import BUILDERS
 from tfmatrix.errors import CellError, Exit, UserError
 from tfmatrix.gpu.cards import Cards
-from tfmatrix.gpu.host import describe_host
 from tfmatrix.judge.verdict import planned
 from tfmatrix.lock.estimate import estimate_download
 from tfmatrix.model.grid import Grid
 from tfmatrix.model.matrix import Matrix
 from tfmatrix.model.mounts import parse_mount
 from tfmatrix.model.plan import Plan, Scenario
+from tfmatrix.plan.cluster import host_for
 from tfmatrix.plan.planner import make_plan
 from tfmatrix.report.text import clean, one_line, settings
+from tfmatrix.request import requested, with_flags
 from tfmatrix.sources.index import Index
 from tfmatrix.watch.workspace import workspace
 
@@ -37,7 +37,7 @@ def plan(targets: Sequence[str], as_json: bool, **values: Any) -> Exit:
     with contextlib.ExitStack() as stack:
         matrix, scenarios = requested(targets, values, stack)
         index = Index(stack.enter_context(attended()))
-        made = make_plan(matrix, index, describe_host(matrix.options.gpus), scenarios=scenarios)
+        made = make_plan(matrix, index, host_for(matrix), scenarios=scenarios)
         size, unlocked = estimate_download(index, made.environments.values())
     made = dataclasses.replace(made, backend=matrix.options.backend)
     grid = Grid(
@@ -56,7 +56,7 @@ def build(targets: Sequence[str], as_json: bool, **values: Any) -> Exit:
     with contextlib.ExitStack() as stack:
         matrix, scenarios = requested(targets, values, stack)
         index = Index(stack.enter_context(attended()))
-        made = make_plan(matrix, index, describe_host(matrix.options.gpus), any_host=True, scenarios=scenarios)
+        made = make_plan(matrix, index, host_for(matrix), any_host=True, scenarios=scenarios)
         with contextlib.closing(Environments(index, made)) as environments, ThreadPoolExecutor(BUILDERS) as pool:
             rows = list(pool.map(lambda key: _built(environments, made, key), made.environments))
     skips = {(settings(_environment_axes(cell.axes)), cell.skip.reason): cell for cell in made.cells if cell.skip}
@@ -80,7 +80,8 @@ def _built(environments: Environments, made: Plan, key: str) -> dict[str, Any]:
     cell = next(cell for cell in made.cells if cell.environment == key)
     axes = _environment_axes(cell.axes)
     try:
-        ready = environments.prepare(key, made.environments[key])
+        with contextlib.ExitStack() as hold:
+            ready = environments.prepare(key, made.environments[key], hold)
     except CellError as error:
         status = "skip" if error.kind == "incompatible" else "error"
         return {"axes": axes, "status": status, "kind": error.kind, "message": error.message}
@@ -95,7 +96,7 @@ def _built(environments: Environments, made: Plan, key: str) -> dict[str, Any]:
 
 def shell(rest: Sequence[str], **values: Any) -> int:
     matrix = with_flags(Matrix(), values)
-    host, options = describe_host(matrix.options.gpus), matrix.options
+    host, options = host_for(matrix), matrix.options
     if "device" not in matrix.axes and host.cards:
         matrix = dataclasses.replace(matrix, axes=matrix.axes | {"device": ("gpu",), "gpu": (host.cards[0].model,)})
     here = Path(options.project or ".").resolve()
@@ -110,7 +111,7 @@ def shell(rest: Sequence[str], **values: Any) -> int:
             if cell.skip:
                 raise UserError(clean(cell.skip.reason))
             environments = stack.enter_context(contextlib.closing(Environments(index, made)))
-            ready = environments.prepare(cell.environment, made.environments[cell.environment])
+            ready = environments.prepare(cell.environment, made.environments[cell.environment], stack)
             card = (
                 stack.enter_context(Cards(context, host.cards).hold(cell.axes["gpu"])) if "gpu" in cell.axes else None
             )

@@ -1,4 +1,4 @@
-"""`report` and `bundle`."""
+"""`report`, `diff` and `bundle`."""
 
 import contextlib
 import dataclasses
@@ -10,10 +10,11 @@ from tfmatrix.bundle.packing import pack, removal
 from tfmatrix.bundle.unpacking import is_bundle, open_run
 from tfmatrix.cli.conclusion import conclude
 from tfmatrix.cli.console import print_json
+from tfmatrix.cli.terminal import show_diff
 from tfmatrix.errors import Exit, UserError
-from tfmatrix.model.grid import Grid
 from tfmatrix.plan.axes import split
-from tfmatrix.report.files import explained, grid_of, targets_of, write_reports
+from tfmatrix.report import differences
+from tfmatrix.report.files import explained, stored_grid, targets_of, write_reports
 from tfmatrix.report.layout import Choice, lay_out
 from tfmatrix.report.merge import merge
 from tfmatrix.report.text import one_line
@@ -27,7 +28,7 @@ def report(
     with contextlib.ExitStack() as stack:
         opened = {run.folder.resolve(): run for run in (open_run(word, stack) for word in runs)}
         stored = list(opened.values())
-        grids = [(run.folder, _grid(run)) for run in stored]
+        grids = [(run.folder, stored_grid(run)) for run in stored]
         targets = {name: word for run in stored if run.has_plan for name, word in targets_of(run.plan()).items()}
         grid = explained(grids[0][1] if len(stored) == 1 else merge(grids), targets)
         lay_out(grid.cells, choice)  # refuses an unknown axis before anything is written
@@ -47,12 +48,15 @@ def report(
     return conclude(dataclasses.replace(shown, interrupted=False), folder, as_json, exit_zero, choice)
 
 
-def _grid(run: Run) -> Grid:
-    """From the records where there are any, since a killed run has those and no grid, or an old one."""
-    grid = grid_of(run) if run.has_plan and ((run.folder / "cells").is_dir() or run.grid() is None) else run.grid()
-    if not (grid and grid.cells):
-        raise UserError(f"{run.folder} holds no cells.", "Name a folder that `tfmatrix run` wrote.")
-    return grid
+def diff(old: str, new: str, exit_zero: bool, as_json: bool) -> Exit:
+    with contextlib.ExitStack() as stack:
+        before, after = open_run(old, stack), open_run(new, stack)
+        found = differences.diff(before, stored_grid(before), after, stored_grid(after))
+    if as_json:
+        print_json(found)
+    else:
+        show_diff(found)
+    return Exit.FAILED if found.new_failures and not exit_zero else Exit.OK
 
 
 def bundle(run: str, out: str | None, as_json: bool) -> Exit:

@@ -10,13 +10,13 @@ from tfmatrix.bundle.again import plan_again, stored_plan
 from tfmatrix.bundle.unpacking import is_bundle, open_run
 from tfmatrix.cli.conclusion import conclude
 from tfmatrix.cli.console import attended
-from tfmatrix.cli.request import with_flags
 from tfmatrix.engine import runs
 from tfmatrix.errors import Exit, UserError
-from tfmatrix.gpu.host import describe_host
 from tfmatrix.model.grid import Grid
+from tfmatrix.plan.cluster import host_for
 from tfmatrix.report import text
 from tfmatrix.report.files import grid_of
+from tfmatrix.request import with_flags
 from tfmatrix.sources.index import Index
 
 MOST_REPEATS = 20
@@ -41,7 +41,7 @@ def rerun(
             repeat = max(matrix.options.repeat, min(MOST_REPEATS, attempts_to_clear(min(rates), 0.95)))
             matrix = dataclasses.replace(matrix, options=dataclasses.replace(matrix.options, repeat=repeat))
             index.context.notice(f"Some cells were flaky, so each runs {repeat} times. --repeat changes that.")
-        plan = plan_again(earlier, old, matrix, ids, index, describe_host(matrix.options.gpus))
+        plan = plan_again(earlier, old, matrix, ids, index, host_for(matrix))
         plan = dataclasses.replace(plan, previous={r.id: text.word(r) for r in before if r.cell in ids})
         stored, grid = runs.run_plan(index, plan, folder, earlier)
     status = conclude(grid, stored.folder, as_json, exit_zero)

@@ -7,11 +7,11 @@ from typing import Any
 
 from tfmatrix.cli.conclusion import conclude
 from tfmatrix.cli.console import attended
-from tfmatrix.cli.request import requested
 from tfmatrix.engine import runs
 from tfmatrix.errors import Exit
-from tfmatrix.gpu.host import describe_host
+from tfmatrix.plan.cluster import host_for
 from tfmatrix.plan.planner import make_plan
+from tfmatrix.request import requested
 from tfmatrix.sources.index import Index
 
 
@@ -21,6 +21,6 @@ def run(targets: Sequence[str], out: str | None, resume: bool, exit_zero: bool, 
     with contextlib.ExitStack() as stack:
         matrix, scenarios = requested(targets, values, stack)
         index = Index(stack.enter_context(attended()))
-        plan = make_plan(matrix, index, describe_host(matrix.options.gpus), scenarios=scenarios)
+        plan = make_plan(matrix, index, host_for(matrix), scenarios=scenarios)
         stored, grid = runs.run_plan(index, plan, folder)
     return conclude(grid, stored.folder, as_json, exit_zero)

@@ -11,6 +11,7 @@ from rich.text import Text
 from tfmatrix.cli.console import make_console, styled
 from tfmatrix.model.grid import Grid, Result
 from tfmatrix.report import text
+from tfmatrix.report.differences import Diff
 from tfmatrix.report.layout import Choice, lay_out
 
 MOST_ROWS = 200
@@ -27,7 +28,7 @@ def show_grid(grid: Grid, folder: Path | None, choice: Choice = Choice()) -> Non
     _table(console, grid.cells, choice)
     _troubles(console, grid.cells, folder)
     _notes(console, grid.cells)
-    console.print(f"\n{'Interrupted. ' if grid.interrupted else ''}{text.summary(grid.cells)}", soft_wrap=True)
+    console.print(f"\n{'Interrupted. ' if grid.interrupted else ''}{text.grid_summary(grid)}", soft_wrap=True)
     if folder:
         console.print(text.one_line(f"Reports: {folder} (grid.html, grid.md, grid.json, junit.xml)"), soft_wrap=True)
 
@@ -80,3 +81,24 @@ def _notes(console: Console, results: Sequence[Result]) -> None:
         console.print(f"  {text.one_line(f'{note} ({place})')}", soft_wrap=True)
     if len(noted) > MOST_GROUPS:
         console.print(f"  {len(noted) - MOST_GROUPS:,} more are in grid.json.")
+
+
+def show_diff(found: Diff) -> None:
+    console = make_console()
+    sections = {
+        "newly failing": found.new_failures,
+        "fixed": found.fixed,
+        "changed": found.changed,
+        "added": found.added,
+        "removed": found.removed,
+    }
+    for title, results in ((title, results) for title, results in sections.items() if results):
+        console.print(title.capitalize())
+        for result in results[:MOST_ROWS]:
+            was = f" (was {result.previous})" if result.previous and title != "removed" else ""
+            console.print(" ", styled(result), f"{text.heading([result])}{was}", soft_wrap=True)
+            for line in text.story(result) if title not in ("added", "removed") else ():
+                console.print(f"    {text.one_line(line)}", soft_wrap=True)
+        console.print(f"  {len(results) - MOST_ROWS:,} more are in --json.\n" if results[MOST_ROWS:] else "")
+    counts = [f"{len(results):,} {title}" for title, results in sections.items() if results]
+    console.print(f"{', '.join([*counts, f'{found.unchanged:,} unchanged'])}.")

@@ -9,6 +9,7 @@ import traceback
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from tfmatrix import usage
 from tfmatrix.context import Context
 from tfmatrix.engine.environments import Ready
 from tfmatrix.engine.turns import Turns
@@ -28,8 +29,15 @@ from tfmatrix.watch.execution import Execution
 from tfmatrix.watch.folder import Listing, list_folder
 from tfmatrix.watch.setup import set_up
 from tfmatrix.watch.workspace import workspace
+from tfmatrix.watch.zygote import Zygote
 
 TIMED_STEPS = 300
+WARM_STALL_SECONDS = 10
+"""A warm cell that is quiet for this long is handed to a fresh process, which has the whole of --stall."""
+
+
+class NotWarm(Exception):
+    """The script did something before its import that a warm start cannot honour."""
 
 
 class Attempts:
@@ -47,29 +55,40 @@ class Attempts:
         self._guard = threading.Lock()
 
     def make(self, cell: Cell, ready: Ready, number: int, role: Role = "verdict") -> Attempt:
-        scenario, folder = self.scenarios[cell.scenario], self.run.begin_attempt(cell.id, number)
-        alone = role == "timing" or "slow" in (*self.options.fail_on, *scenario.fail_on)
+        attempt = self.observe(cell, ready, number, role, self.run.begin_attempt(cell.id, number))
+        self.run.save_attempt(attempt)
+        return attempt
+
+    def needs_quiet(self, cell: Cell, role: Role) -> bool:
+        return role == "timing" or "slow" in (*self.options.fail_on, *self.scenarios[cell.scenario].fail_on)
+
+    def observe(
+        self, cell: Cell, ready: Ready, number: int, role: Role, folder: Path, zygote: Zygote | None = None
+    ) -> Attempt:
+        """An attempt whose files are in `folder`, and which is not recorded yet."""
         started = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
         try:
             with contextlib.ExitStack() as stack:
                 card = stack.enter_context(self.cards.hold(cell.axes.get("gpu", ""))) if cell.on_gpu else None
-                was_alone = stack.enter_context(self.turns.take(alone))
+                was_alone = stack.enter_context(self.turns.take(self.needs_quiet(cell, role)))
                 show = stack.enter_context(self.context.activity(cell.id, announce=False))
-                seen, outcome, tests = self._observe(cell, ready, card, role, folder, show)
+                seen, outcome, tests = self._observe(cell, ready, card, role, folder, show, zygote)
                 if card and seen.telemetry and seen.telemetry.lost:
                     self.cards.lost[card.uuid] = seen.telemetry.lost
-                alone = was_alone()
+                alone = was_alone() and not zygote
         except CellError as error:
-            return self.refuse(cell, number, error, ready.labels, role)
+            return self.refusal(cell, number, error, ready.labels, role, folder)
         except OSError as error:
-            return self.refuse(cell, number, CellError("host", f"The host failed: {error}."), ready.labels, role)
-        except Cancelled:
+            failure = CellError("host", f"The host failed: {error}.")
+            return self.refusal(cell, number, failure, ready.labels, role, folder)
+        except (Cancelled, NotWarm):
             raise
         except Exception as error:  # a fault of tfmatrix's own must cost one cell, and never read as the scenario's
             problem = f"tfmatrix itself failed on this cell ({error!r}). Please report that, with the log."
-            return self.refuse(cell, number, CellError("host", problem, traceback.format_exc()), ready.labels, role)
+            failure = CellError("host", problem, traceback.format_exc())
+            return self.refusal(cell, number, failure, ready.labels, role, folder)
         timeline, lock = seen.timeline, ready.environment.lock
-        attempt = Attempt(
+        return Attempt(
             cell.id,
             number,
             dataclasses.replace(outcome, notes=(*(lock.notes if lock else ()), *outcome.notes)),
@@ -90,37 +109,60 @@ class Attempts:
             ),
             telemetry=seen.telemetry,
             tests=tuple(tests),
+            warm=bool(zygote),
         )
-        self.run.save_attempt(attempt)
-        return attempt
 
     def refuse(
         self, cell: Cell, number: int, error: CellError, labels: dict[str, str] | None = None, role: Role = "verdict"
     ) -> Attempt:
         """Record that the cell could not be tried."""
+        attempt = self.refusal(cell, number, error, labels or {}, role, self.run.begin_attempt(cell.id, number))
+        self.run.save_attempt(attempt)
+        return attempt
+
+    @staticmethod
+    def refusal(cell: Cell, number: int, error: CellError, labels: dict[str, str], role: Role, folder: Path) -> Attempt:
         found = diagnose(error.log, error.message, cell.on_gpu)
         cause = found.cause if found and not found.rule.fallback else None
         status = "skip" if error.kind == "incompatible" else "error"
         outcome = Outcome(status, error.kind, error.message, error.kind, cause=cause)  # type: ignore[arg-type]
-        attempt = Attempt(cell.id, number, outcome, role, labels=labels or {})
-        write_atomic(self.run.attempt_folder(cell.id, number) / "output.log", error.log or error.message)
-        self.run.save_attempt(attempt)
-        return attempt
+        write_atomic(folder / "output.log", error.log or error.message)
+        return Attempt(cell.id, number, outcome, role, labels=labels)
+
+    def zygote(self, cell: Cell, ready: Ready, stack: contextlib.ExitStack) -> Zygote:
+        """A process for cells like this one to be forked from, until `stack` closes."""
+        scenario = self.scenarios[cell.scenario]
+        space = stack.enter_context(workspace(self.context, ready.backend))
+        space.offer(self._listing(scenario, ready.backend.can_bind), self.data)
+        launch = Execution(space, ready.environment, scenario, cell, self.options).launch(serve=True)
+        with self.context.activity(f"Importing TensorFlow {ready.environment.check.tensorflow}", announce=False):
+            return Zygote(space, ready.environment, launch, stack)
 
     def _observe(
-        self, cell: Cell, ready: Ready, card: Card | None, role: Role, folder: Path, show: Callable[..., None]
+        self,
+        cell: Cell,
+        ready: Ready,
+        card: Card | None,
+        role: Role,
+        folder: Path,
+        show: Callable[..., None],
+        zygote: Zygote | None,
     ) -> tuple[Observation, Outcome, list[TestOutcome]]:
         scenario, check, options = self.scenarios[cell.scenario], ready.environment.check, self.options
         if role == "timing":
             options = dataclasses.replace(options, steps=min(options.steps or TIMED_STEPS, TIMED_STEPS))
+        if zygote:
+            options = dataclasses.replace(options, stall=min(options.stall, WARM_STALL_SECONDS))
         error = "" if check.needs_driver and cell.on_gpu else check.error
         given = card.uuid if card and ready.backend.name == "local" else None
         setting = judging.Setting(cell, scenario, options, check.tensorflow, error, given)
 
         def execute(into: Path, finished: Sequence[str] = ()) -> Observation:
-            return self._execute(cell, ready, card, options, into, show, finished)
+            return self._execute(cell, ready, card, options, into, show, finished, zygote)
 
         seen = execute(folder)
+        if zygote and (refused := seen.timeline.last("not-warm")):
+            raise NotWarm(str(refused.get("reason")))
         if scenario.kind != "pytest" or not seen.timeline.last("collected") or gpu.lost_card(seen.telemetry):
             return seen, judging.judge(seen, setting), []
         return self._suite(seen, setting, folder, execute)
@@ -171,15 +213,15 @@ class Attempts:
         folder: Path,
         show: Callable[..., None],
         finished: Sequence[str],
+        zygote: Zygote | None,
     ) -> Observation:
         scenario = self.scenarios[cell.scenario]
         listing = self._listing(scenario, ready.backend.can_bind)
-        overlays = [self.run.script_folder(scenario)]
-        if options.setup and not scenario.bundled:
-            overlays.append(self._set_up(cell, ready, listing))
-        with workspace(self.context, ready.backend, self.trusted) as space:
+        overlays = [self.run.script_folder(scenario), *self.set_up(cell, ready)]
+        with workspace(self.context, ready.backend, self.trusted, zygote.space if zygote else None) as space:
             space.fill(listing, overlays, self.data)
-            seen = Execution(space, ready.environment, scenario, cell, options, card, finished).observe(folder, show)
+            execution = Execution(space, ready.environment, scenario, cell, options, card, finished, zygote)
+            seen = execution.observe(folder, show)
             if seen.ending in ("exit", "stopped") and not seen.exit_code:
                 space.share_keras_downloads()
             if options.keep:
@@ -202,9 +244,14 @@ class Attempts:
                 self._listings[key] = listing
             return self._listings[key]
 
-    def _set_up(self, cell: Cell, ready: Ready, listing: Listing) -> Path:
+    def set_up(self, cell: Cell, ready: Ready) -> list[Path]:
+        """The folder of files that `--setup` made for this cell, if any."""
+        scenario = self.scenarios[cell.scenario]
+        if not self.options.setup or scenario.bundled:
+            return []
+        listing = self._listing(scenario, ready.backend.can_bind)
         key = cell.environment, str(listing.root)
-        with self.context.exclusive(f"setup-of-{id(self)}-{cell.environment}"):
+        with self.context.exclusive(f"setup-of-{id(self)}-{cell.environment}"), usage.holding(ready.hold):
             if key not in self._setups:
                 try:
                     made = set_up(
@@ -213,8 +260,9 @@ class Attempts:
                     self.run.environment_folder(cell.environment).mkdir(parents=True, exist_ok=True)
                     shutil.copyfile(made / "setup.log", self.run.environment_folder(cell.environment) / "setup.log")
                     self._setups[key] = made / "files"
+                    ready.hold.callback(self._setups.pop, key)
                 except CellError as error:
                     self._setups[key] = error
         if isinstance(result := self._setups[key], CellError):
             raise result
-        return result
+        return [result]

@@ -1,11 +1,15 @@
 """From a wanted environment to one that is ready, with its lock and Dockerfile saved in the run."""
 
-from dataclasses import dataclass
+import contextlib
+from dataclasses import dataclass, field
 
+from tfmatrix import usage
 from tfmatrix.backends.base import Backend, Environment
 from tfmatrix.backends.choice import Backends
 from tfmatrix.backends.docker.dockerfiles import portable
+from tfmatrix.cache.eviction import Cache
 from tfmatrix.context import Context
+from tfmatrix.errors import Cancelled
 from tfmatrix.files import write_atomic
 from tfmatrix.lock.locker import Locker
 from tfmatrix.model.plan import Plan, Wanted
@@ -14,11 +18,16 @@ from tfmatrix.sources.downloads import Downloads
 from tfmatrix.sources.index import Index
 from tfmatrix.store import Run
 
+GROWTH = 6
+"""While it is built, an environment takes up to this many times the size of its archives."""
+
 
 @dataclass(frozen=True)
 class Ready:
     backend: Backend
     environment: Environment
+    hold: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
+    """Until this closes, the environment cannot be removed from the cache."""
 
     @property
     def labels(self) -> dict[str, str]:
@@ -36,23 +45,42 @@ class Environments:
         self.context: Context = index.context
         self.conda = Conda(Downloads(index))
         self.options = plan.matrix.options
+        self.cache = Cache(self.context)
+        self._adopted: dict[Wanted, Environment] = {}
+        self._has_built = False
         self.locker = Locker(self.conda)
         self.backends = Backends(self.conda, plan.matrix.options, plan.environments.values(), plan.matrix.untrusted)
 
-    def prepare(self, key: str, wanted: Wanted, run: Run | None = None) -> Ready:
+    def is_built(self, wanted: Wanted) -> bool:
+        lock = self.locker.cached(wanted) if wanted.tensorflow else None
+        return lock is not None and self.backends.of(wanted).is_built(lock)
+
+    def prepare(self, key: str, wanted: Wanted, hold: contextlib.ExitStack, run: Run | None = None) -> Ready:
         """A lock that the run already holds is used as it is, which is how a run is resumed or repeated."""
         backend = self.backends.of(wanted)
         if not wanted.tensorflow:
-            return Ready(backend, backend.adopt(wanted))
-        lock = (run and run.lock(key)) or self.locker.lock(wanted)
-        if run:
-            run.save_lock(key, lock)
-        environment = backend.build(lock)
+            if wanted not in self._adopted:
+                self._adopted[wanted] = backend.adopt(wanted)
+            return Ready(backend, self._adopted[wanted], hold)
+        with contextlib.ExitStack() as building, usage.holding(building):
+            lock = (run and run.lock(key)) or self.locker.lock(wanted)
+            if run:
+                run.save_lock(key, lock)
+            if not backend.is_built(lock):
+                self._has_built = True
+                self.conda.downloads.reserve(lock.archives)
+                building.enter_context(self.cache.room_for(GROWTH * sum(archive.size for archive in lock.archives)))
+            environment = backend.build(lock)
+            with usage.holding(hold):
+                self.context.use(environment.item)
         if run:
             write_atomic(
                 run.environment_folder(key) / "Dockerfile", environment.dockerfile or portable(lock, self.options)
             )
-        return Ready(backend, environment)
+        return Ready(backend, environment, hold)
 
     def close(self) -> None:
         self.backends.close()
+        if self._has_built:
+            with contextlib.suppress(Cancelled, OSError):
+                self.cache.trim()

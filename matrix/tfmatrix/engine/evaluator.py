@@ -2,16 +2,20 @@
 
 import concurrent.futures
 import contextlib
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+import functools
+import queue
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+from typing import Any, TypeVar
 
 from tfmatrix.engine.attempts import Attempts
 from tfmatrix.engine.comparisons import Comparer
 from tfmatrix.engine.environments import Environments, Ready
+from tfmatrix.engine.slurm import MOST_JOBS, Submitter
 from tfmatrix.engine.turns import Turns
-from tfmatrix.errors import Cancelled, CellError
+from tfmatrix.engine.warm import WarmStarts
+from tfmatrix.errors import CellError
 from tfmatrix.files import remove_tree
 from tfmatrix.judge.verdict import results_of
 from tfmatrix.model.attempt import Attempt, Role
@@ -20,6 +24,7 @@ from tfmatrix.model.grid import Result
 from tfmatrix.model.plan import Cell, Host, Plan
 from tfmatrix.store import Run
 
+T = TypeVar("T")
 BUILDERS = 2
 MEMORY_FOR_A_CELL = 2 * 2**30
 WORTH_RETRYING = ("lock", "build", "host", "not-run")
@@ -38,7 +43,9 @@ class Evaluator:
         self.plan = plan
         self.turns = Turns(self.context)
         self.attempts = Attempts(self.context, run, plan, self.turns)
-        self._ready: dict[str, Ready | CellError] = {}
+        self.submitter = Submitter(self.attempts, plan) if plan.matrix.submit else None
+        self._make: Callable[[Cell, Ready, int, Role], Attempt] = (self.submitter or self.attempts).make
+        self._broken: dict[str, CellError] = {}
         self._records: dict[str, list[Attempt]] = {}
 
     def records(self, cell: Cell) -> list[Attempt]:
@@ -54,7 +61,7 @@ class Evaluator:
     def results(self, cell: Cell) -> list[Result]:
         return results_of(self.plan, cell, self.records(cell), self.run.comparison(cell.id))
 
-    def evaluate(self, cells: Sequence[Cell], repeat: int) -> None:
+    def evaluate(self, cells: Sequence[Cell], repeat: int, may_fork: bool = False) -> None:
         """Bring each cell up to `repeat` attempts. Raises Cancelled if the run is interrupted."""
         waiting: dict[str, list[Cell]] = defaultdict(list)
         for cell in cells:
@@ -62,39 +69,70 @@ class Evaluator:
                 self._announce(cell)
             else:
                 waiting[cell.environment].append(cell)
-        jobs = self.plan.matrix.options.jobs or default_jobs(self.plan.host)
-        sizes = {"": jobs, **Counter(card.model for card in self.plan.host.cards)}
+        to_run = [cell for group in waiting.values() for cell in group]
+        with contextlib.closing(WarmStarts(self.attempts, self.plan, to_run if may_fork else ())) as warm:
+            for group in waiting.values():  # so that few warm processes live at once
+                group.sort(key=lambda cell: tuple(cell.prefixed("env.").values()) if warm.covers(cell) else ())
+            self._pipeline(waiting, repeat, warm)
+
+    def _pipeline(self, waiting: dict[str, list[Cell]], repeat: int, warm: WarmStarts) -> None:
+        jobs = self.plan.matrix.options.jobs or (MOST_JOBS if self.submitter else default_jobs(self.plan.host))
+        sizes = {"": jobs, **Counter(card.model for card in self.plan.host.cards if not self.submitter)}
         pools = {model: ThreadPoolExecutor(size) for model, size in sizes.items()}
         builders = ThreadPoolExecutor(min(BUILDERS, jobs))
-        building = {builders.submit(self.ready, key): key for key in waiting}
+        # Those that are built go first, before the others can push them out of the cache.
+        unbuilt = deque(sorted(waiting, key=lambda key: len(waiting) > 1 and not self._is_built(key)))
+        building: dict[Future[Ready | CellError], str] = {}
         running: dict[Future[Attempt], Cell] = {}
-        left: Counter[str] = Counter()
+        holds: dict[str, contextlib.ExitStack] = {}
+        left: Counter[str] = Counter()  # the unfinished attempts of each cell, and of each environment
+        ended: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
+
+        def watched(future: Future[T]) -> Future[T]:
+            future.add_done_callback(ended.put)
+            return future
+
         try:
-            while building or running:
-                futures: list[Future[Any]] = [*building, *running]
-                done, _ = concurrent.futures.wait(futures, 0.2, "FIRST_COMPLETED")
+            while unbuilt or building or running:
+                while unbuilt and len(holds) < sum(sizes.values()) + BUILDERS:  # each one held takes disk
+                    holds[key := unbuilt.popleft()] = contextlib.ExitStack()
+                    building[watched(builders.submit(self._prepare, waiting[key], holds[key], warm))] = key
                 self.context.check()
-                for prepared in done & building.keys():
-                    for cell in waiting[building.pop(prepared)]:
-                        for future in self._start(cell, prepared.result(), repeat, pools):
-                            running[future] = cell
-                            left[cell.id] += 1
-                        if not left[cell.id]:
-                            self._announce(cell)
-                for finished in done & running.keys():
-                    cell = running.pop(finished)
-                    self._keep(cell, finished.result())
-                    left[cell.id] -= 1
+                try:
+                    done = ended.get(timeout=0.2)
+                except queue.Empty:
+                    continue
+                if done in building:
+                    key = building.pop(done)
+                    for cell in (touched := waiting[key]):
+                        pool = pools.get(cell.axes.get("gpu", ""), pools[""])
+                        for work in self._work(cell, done.result(), repeat, warm):
+                            running[watched(pool.submit(work))] = cell
+                            left.update((cell.id, key))
+                else:
+                    self._keep(cell := running.pop(done), done.result())
+                    key, touched = cell.environment, [cell]
+                    left.subtract((cell.id, key))
+                for cell in touched:
                     if not left[cell.id]:
                         self._announce(cell)
+                if not left[key]:
+                    holds.pop(key).close()
         except BaseException:
             self.context.stop.set()
             raise
         finally:
             for pool in (builders, *pools.values()):
                 pool.shutdown(wait=False, cancel_futures=True)
-            futures = [*building, *running]
+            futures: list[Future[Any]] = [*building, *running]
             concurrent.futures.wait([future for future in futures if not future.cancelled()], GRACE_SECONDS)
+            for hold in holds.values():
+                hold.close()
+
+    def _is_built(self, key: str) -> bool:
+        with contextlib.suppress(CellError):
+            return self.environments.is_built(self.plan.environments[key])
+        return False
 
     def _missing(self, cell: Cell, repeat: int) -> int:
         counted = [attempt for attempt in self.records(cell) if attempt.role == "verdict"]
@@ -103,15 +141,17 @@ class Evaluator:
     def _next_number(self, cell: Cell) -> int:
         return max((attempt.number for attempt in self.records(cell)), default=0) + 1
 
-    def _start(
-        self, cell: Cell, ready: Ready | CellError, repeat: int, pools: dict[str, ThreadPoolExecutor]
-    ) -> list[Future[Attempt]]:
+    def _work(
+        self, cell: Cell, ready: Ready | CellError, repeat: int, warm: WarmStarts
+    ) -> Iterator[Callable[[], Attempt]]:
         first = self._next_number(cell)
         if isinstance(ready, CellError):
             self._keep(cell, self.attempts.refuse(cell, first, ready))
-            return []
-        pool = pools.get(cell.axes.get("gpu", ""), pools[""])
-        return [pool.submit(self.attempts.make, cell, ready, first + n) for n in range(self._missing(cell, repeat))]
+        elif warm.covers(cell):
+            yield functools.partial(warm.make, cell, ready, first)
+        else:
+            for number in range(first, first + self._missing(cell, repeat)):
+                yield functools.partial(self._make, cell, ready, number, "verdict")
 
     def _keep(self, cell: Cell, attempt: Attempt) -> None:
         self.records(cell).append(attempt)
@@ -121,23 +161,30 @@ class Evaluator:
         for result in self.results(cell):
             self.context.emit(Finished(result))
 
-    def ready(self, key: str) -> Ready | CellError:
-        if key not in self._ready:
+    def _prepare(self, cells: Sequence[Cell], hold: contextlib.ExitStack, warm: WarmStarts) -> Ready | CellError:
+        with self.turns.take():
+            ready = self._ready(cells[0].environment, hold)
+            if isinstance(ready, Ready) and (first := next(filter(warm.covers, cells), None)):
+                warm.start(first, ready)
+        return ready
+
+    def _ready(self, key: str, hold: contextlib.ExitStack) -> Ready | CellError:
+        if key not in self._broken:
             try:
-                with self.turns.take():
-                    self._ready[key] = self.environments.prepare(key, self.plan.environments[key], self.run)
+                return self.environments.prepare(key, self.plan.environments[key], hold, self.run)
             except CellError as error:
-                self._ready[key] = error
+                self._broken[key] = error
             except OSError as error:
-                self._ready[key] = CellError("host", f"The host failed while building: {error}.")
-        return self._ready[key]
+                self._broken[key] = CellError("host", f"The host failed while building: {error}.")
+        return self._broken[key]
 
     def again(self, cell: Cell, role: Role) -> Attempt:
-        ready, number = self.ready(cell.environment), self._next_number(cell)
-        if isinstance(ready, CellError):
-            attempt = self.attempts.refuse(cell, number, ready, role=role)
-        else:
-            attempt = self.attempts.make(cell, ready, number, role)
+        with contextlib.ExitStack() as hold:
+            ready, number = self._ready(cell.environment, hold), self._next_number(cell)
+            if isinstance(ready, CellError):
+                attempt = self.attempts.refuse(cell, number, ready, role=role)
+            else:
+                attempt = self._make(cell, ready, number, role)
         self._keep(cell, attempt)
         return attempt
 
@@ -145,10 +192,16 @@ class Evaluator:
     def comparer(self) -> Comparer:
         return Comparer(self.plan, self.run, self.records, self.again)
 
+    def compare(self) -> None:
+        for cell, comparison in self.comparer.comparisons(self.plan.cells):
+            self.run.save_comparison(cell.id, comparison)
+            if comparison.outcomes:
+                self._announce(cell)
+
     def run_plan(self) -> None:
-        with contextlib.suppress(Cancelled):
-            self.evaluate(self.plan.cells, self.plan.matrix.options.repeat)
-            for cell, comparison in self.comparer.comparisons(self.plan.cells):
-                self.run.save_comparison(cell.id, comparison)
-                if comparison.outcomes:
-                    self._announce(cell)
+        self.evaluate(self.plan.cells, self.plan.matrix.options.repeat, may_fork=True)
+        self.compare()
+
+    def close(self) -> None:
+        if self.submitter:
+            self.submitter.cancel()

@@ -2,13 +2,14 @@
 
 import contextlib
 import dataclasses
-import fcntl
 from collections.abc import Iterator
 from pathlib import Path
 
 from tfmatrix.engine.environments import Environments
 from tfmatrix.engine.evaluator import Evaluator
-from tfmatrix.errors import UserError
+from tfmatrix.engine.slurm import check_cluster
+from tfmatrix.errors import Cancelled, UserError
+from tfmatrix.locking import try_lock
 from tfmatrix.model.grid import Grid
 from tfmatrix.model.matrix import Options
 from tfmatrix.model.plan import Plan
@@ -16,7 +17,7 @@ from tfmatrix.report.files import write_run_reports
 from tfmatrix.sources.index import Index
 from tfmatrix.store import MARK, Run, new_folder
 
-FREE_TO_CHANGE = ("jobs", "only", "keep", "repeat", "backend", "gpus")
+FREE_TO_CHANGE = ("jobs", "only", "keep", "repeat", "backend", "gpus", "warm")
 """Options that `--resume` may change, since no finished attempt depends on them."""
 
 
@@ -36,6 +37,8 @@ def check_folder(out: Path | None, resume: bool) -> None:
 @contextlib.contextmanager
 def opened(index: Index, plan: Plan, out: Path | None, earlier: Run | None = None) -> Iterator[Evaluator]:
     """An evaluator for a new run, or for the one that `out` already holds. `earlier` gives it scripts and locks."""
+    if plan.matrix.submit:
+        check_cluster(out or Path())
     with contextlib.closing(Environments(index, plan)) as environments:
         run = Run(out or new_folder(plan.matrix.name or next(iter(plan.scenarios))))
         try:
@@ -44,10 +47,10 @@ def opened(index: Index, plan: Plan, out: Path | None, earlier: Run | None = Non
         except OSError as error:
             raise UserError(f"Cannot write in {run.folder}: {error.strerror}.", "Name another --out.") from None
         with mark:
-            try:
-                fcntl.flock(mark, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise UserError(f"Another run is writing in {run.folder}.", "Wait for it, or name another.") from None
+            if not try_lock(mark.fileno()):
+                raise UserError(f"Another run is writing in {run.folder}.", "Wait for it, or name another.")
+            for partial in run.folder.glob(".*.partial"):  # a killed run was writing these
+                partial.unlink()
             plan = dataclasses.replace(plan, backend=environments.backends.default.name)
             if run.has_plan:
                 plan = _resumed(run.plan(), plan, run.folder)
@@ -57,13 +60,15 @@ def opened(index: Index, plan: Plan, out: Path | None, earlier: Run | None = Non
                 if earlier and (lock := earlier.lock(key)):
                     run.save_lock(key, lock)
             run.save_plan(plan)
-            yield Evaluator(environments, run, plan)
+            with contextlib.closing(Evaluator(environments, run, plan)) as evaluator:
+                yield evaluator
 
 
 def run_plan(index: Index, plan: Plan, out: Path | None, earlier: Run | None = None) -> tuple[Run, Grid]:
     with opened(index, plan, out, earlier) as evaluator:
         try:
-            evaluator.run_plan()
+            with contextlib.suppress(Cancelled):
+                evaluator.run_plan()
         finally:
             grid = write_run_reports(evaluator.run, index.context.stop.is_set())
     return evaluator.run, grid
@@ -95,4 +100,5 @@ def _resumed(old: Plan, new: Plan, folder: Path) -> Plan:
         environments=old.environments | new.environments,
         cells=tuple(cells.values()),
         created=old.created,
+        shard=new.shard if new.shard == old.shard else None,
     )

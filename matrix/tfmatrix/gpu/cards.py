@@ -1,17 +1,14 @@
 """One cell holds one card at a time, across every run and user on the host."""
 
 import contextlib
-import fcntl
 import os
 from collections.abc import Iterator, Sequence
 
 from tfmatrix.context import Context
 from tfmatrix.errors import CellError
 from tfmatrix.gpu.telemetry import why_lost
+from tfmatrix.locking import open_host_lock, try_lock
 from tfmatrix.model.plan import Card
-
-LOCKS = "/tmp"
-"""Not TMPDIR or the cache: those differ between users, and the card is the same."""
 
 
 class Cards:
@@ -46,15 +43,8 @@ class Cards:
 
 
 def _take(card: Card, stack: contextlib.ExitStack) -> bool:
-    path = f"{LOCKS}/tfmatrix-{card.uuid}.lock"
-    with contextlib.suppress(FileExistsError):
-        made = os.open(path, os.O_CREAT | os.O_EXCL)
-        os.fchmod(made, 0o444)
-        os.close(made)
-    descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW)  # reading is enough for flock, and any user may
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
+    descriptor = open_host_lock(card.uuid)
+    if not try_lock(descriptor):
         os.close(descriptor)
         return False
     stack.callback(os.close, descriptor)

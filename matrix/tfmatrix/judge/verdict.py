@@ -2,12 +2,12 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from tfmatrix.errors import Exit
 from tfmatrix.model.attempt import Attempt, Comparison, Outcome
-from tfmatrix.model.grid import Result
+from tfmatrix.model.grid import Grid, Result
 from tfmatrix.model.plan import Cell, Plan
 from tfmatrix.model.selectors import axis_order, selects
 
@@ -35,6 +35,7 @@ def planned(plan: Plan, cell: Cell) -> Result:
         control=cell.axes.get("param.control") == "on" and plan.scenarios[cell.scenario].bundled,
         cell=cell.id,
         environment=cell.environment,
+        follows=cell.follows,
     )
     return (
         dataclasses.replace(result, status="skip", kind=cell.skip.kind, message=cell.skip.reason)
@@ -107,6 +108,8 @@ def _verdict(base: Result, tries: Sequence[_Try]) -> Result:
         folder=f"cells/{base.cell}/{shown.attempt.number}{f'/{shown.folder}' if shown.folder else ''}",
         measures=shown.attempt.measures,
         cuda_libraries=shown.attempt.cuda_libraries,
+        warm=shown.attempt.warm,
+        node=shown.attempt.node,
     )
 
 
@@ -119,10 +122,10 @@ def _marked(result: Result, plan: Plan, cell: Cell) -> Result:
     return result
 
 
-def exit_status(results: Iterable[Result], exit_zero: bool = False) -> Exit:
-    cells = list(results)
+def exit_status(grid: Grid, exit_zero: bool = False) -> Exit:
+    cells = grid.cells
     if not exit_zero and any(cell.failed and not cell.known for cell in cells):
         return Exit.FAILED
-    if any(cell.status == "error" for cell in cells) or not any(cell.attempts for cell in cells):
+    if grid.missing_shards or any(cell.status == "error" for cell in cells) or not any(cell.attempts for cell in cells):
         return Exit.ERROR
     return Exit.OK

@@ -29,12 +29,19 @@ class Locker:
         self.conda = conda
         self.downloads = conda.downloads
         self.context = conda.context
+        self._made: set[Wanted] = set()
 
     def _path(self, wanted: Wanted) -> Path:
         return self.context.folder("locks") / f"{digest(wanted)}.json"
 
     def cached(self, wanted: Wanted) -> Lock | None:
-        return read_cached(self._path(wanted), Lock)
+        """A lock made before its date had passed may lack a later upload, so a refresh makes it again, once."""
+        path = self._path(wanted)
+        kept = read_cached(path, Lock)
+        if kept and self.downloads.index.refreshes and wanted not in self._made:
+            made = datetime.datetime.fromtimestamp(path.stat().st_mtime, datetime.UTC).date()
+            return kept if str(made) > kept.as_of and not wanted.as_of.startswith("today") else None
+        return kept
 
     def lock(self, wanted: Wanted) -> Lock:
         with self.context.exclusive(f"lock-{digest(wanted)}"):
@@ -45,6 +52,7 @@ class Locker:
             except Unreachable as error:
                 raise CellError("lock", f"{error} Check the network and the index settings.") from None
             write_json(self._path(wanted), made)
+            self._made.add(wanted)
             return made
 
     def tensorflow_wheel(self, wanted: Wanted, python: str) -> tuple[Archive, str]:
@@ -96,7 +104,7 @@ class Locker:
         resolver = Resolver(self.downloads, executable, python, allowed)
         with (
             self.context.activity(f"Locking {label} on Python {python} as of {as_of}"),
-            tempfile.TemporaryDirectory(dir=self.context.folder("scratch")) as scratch,
+            tempfile.TemporaryDirectory(dir=self.context.scratch()) as scratch,
         ):
             light = wheels.metadata_only(self.downloads.path(wheel), Path(scratch))
             packages, notes = self._resolve(resolver, wanted, light, date)

@@ -60,7 +60,7 @@ class Resolver:
 
     def resolve(self, request: Request) -> list[Archive]:
         context = self.downloads.context
-        with tempfile.TemporaryDirectory(dir=context.folder("scratch")) as name:
+        with tempfile.TemporaryDirectory(dir=context.scratch()) as name:
             folder = Path(name)
             lists = {"in": request.requirements, "overrides": request.overrides, "excludes": request.excludes}
             for title, lines in lists.items():
@@ -70,6 +70,8 @@ class Resolver:
                 *(f"--python={self.interpreter}", f"--python-platform=x86_64-manylinux_2_{GLIBC_MINOR}"),
                 *cutoff_arguments(request.date, request.later),
             ]
+            if self.downloads.index.refreshes:
+                arguments.append("--refresh")
             if self.sources is not None:
                 arguments += ["--only-binary=:all:", *(f"--no-binary={name}" for name in self.sources)]
             if request.prefer:
@@ -82,7 +84,7 @@ class Resolver:
             return [self._archive(package, folder) for package in packages]
 
     def _run(self, arguments: Sequence[str], folder: Path) -> None:
-        result = run_uv(self.downloads.context, self.downloads.index.sources, arguments, cache="uv-resolve", cwd=folder)
+        result = run_uv(self.downloads.context, self.downloads.index.sources, arguments, cwd=folder)
         if result.returncode == 0:
             return
         if not any(words in result.stdout for words in ("No solution found", "Failed to build", "build backend")):

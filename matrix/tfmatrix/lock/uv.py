@@ -11,14 +11,17 @@ from tfmatrix.context import Context
 from tfmatrix.sources.http import certificate_file
 from tfmatrix.sources.settings import Sources, without_credentials
 
+RESOLVING = "uv-resolve"
 KEPT = ("UV_HTTP_", "UV_CONCURRENT_", "UV_INSECURE_HOST", "UV_KEYRING_PROVIDER")
 DROPPED = ("UV_", "PIP_", "PYTHON", "VIRTUAL_ENV", "CONDA_")
 
 
 def run_uv(
-    context: Context, sources: Sources, arguments: Sequence[str | Path], *, cache: str, cwd: Path
+    context: Context, sources: Sources, arguments: Sequence[str | Path], *, cwd: Path, cache: str = RESOLVING
 ) -> subprocess.CompletedProcess[str]:
     env = {name: value for name, value in os.environ.items() if name.startswith(KEPT) or not name.startswith(DROPPED)}
+    if cache == RESOLVING:
+        context.use(cache, "what uv keeps for resolving")
     env |= {
         "UV_CACHE_DIR": str(context.folder(cache)),
         "UV_DEFAULT_INDEX": sources.index,

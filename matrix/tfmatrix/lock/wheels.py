@@ -54,12 +54,12 @@ def wheel_of(downloads: Downloads, archive: Archive, interpreter: Path, python: 
             day = max(datetime.date.fromisoformat(as_of), OLDEST_BUILD_TOOLS)
             with (
                 context.activity(f"Building {archive.name} {archive.version} from source"),
-                tempfile.TemporaryDirectory(dir=context.folder("scratch")) as name,
+                tempfile.TemporaryDirectory(dir=context.scratch()) as name,
             ):
                 # A package exempt from the date may need build tools that the date hides.
                 for dated in (cutoff_arguments(day, {}), []):
                     arguments = ["build", "--wheel", str(source), f"--python={interpreter}", "--out-dir=out", *dated]
-                    result = run_uv(context, downloads.index.sources, arguments, cache="uv-resolve", cwd=Path(name))
+                    result = run_uv(context, downloads.index.sources, arguments, cwd=Path(name))
                     if result.returncode == 0:
                         break
                 else:

@@ -106,4 +106,7 @@ class Attempt:
     cuda_libraries: tuple[str, ...] = ()
     telemetry: Telemetry | None = None
     tests: tuple[TestOutcome, ...] = ()
+    warm: bool = False
+    node: str = ""
+    """On Slurm, the node, with its card and driver."""
     format: int = FORMAT

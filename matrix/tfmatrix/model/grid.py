@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 from tfmatrix.model import FORMAT
 from tfmatrix.model.attempt import Cause, Status
-from tfmatrix.model.plan import Host
+from tfmatrix.model.news import News
+from tfmatrix.model.plan import Host, Shard
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,11 @@ class Result:
     """In a merged grid, the run's folder."""
     measures: dict[str, float] = field(default_factory=dict)
     cuda_libraries: tuple[str, ...] = ()
+    warm: bool = False
+    node: str = ""
+    follows: dict[str, str] = field(default_factory=dict)
+    news: News | None = None
+    """In a nightly run or a diff, how this differs from before."""
 
     @property
     def failed(self) -> bool:
@@ -68,3 +74,6 @@ class Grid:
     interrupted: bool = False
     cells: tuple[Result, ...] = ()
     explanations: tuple[Explanation, ...] = ()
+    shard: Shard | None = None
+    missing_shards: tuple[str, ...] = ()
+    """In a merged grid, such as `2/4`."""

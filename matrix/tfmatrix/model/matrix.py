@@ -18,6 +18,7 @@ class Options:
     backend: Literal["auto", "docker", "local"] = "auto"
     base_image: str | None = None
     jobs: Count | None = None
+    warm: bool | None = None
     repeat: Count = 1
     timeout: Positive = 1800
     stall: Positive = 60
@@ -52,6 +53,24 @@ class Options:
 
 
 @dataclass(frozen=True)
+class Slurm:
+    """The `[slurm]` table."""
+
+    partition: str | None = None
+    gpu_partition: str | None = None
+    time: str | None = None
+    account: str | None = None
+    qos: str | None = None
+    constraint: str | None = None
+    cpus: Count = 2
+    memory: str | None = None
+    gpus: dict[str, str] = field(default_factory=dict)
+    """Each type's compute capability."""
+    driver: str | None = None
+    retries: Annotated[int, Meta(ge=0, le=100)] = 2
+
+
+@dataclass(frozen=True)
 class Known:
     where: Axes
     kinds: tuple[str, ...] = ()
@@ -69,5 +88,9 @@ class Matrix:
     options: Options = Options()
     untrusted: bool = False
     """Its scripts came from a bundle, so they are a stranger's code."""
+    slurm: Slurm = Slurm()
+    submit: bool = False
+    """--slurm: attempts run as jobs."""
+    shard: tuple[int, int] | None = None
     places: dict[str, str] = field(default_factory=dict)
     """Where each key was written, such as `lab.toml:7`, for messages."""

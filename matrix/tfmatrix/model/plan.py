@@ -71,6 +71,8 @@ class Cell:
     asked: dict[str, str] = field(default_factory=dict)
     """The words that stood for an axis value, such as `latest`."""
     compiles_ptx: bool = False
+    follows: dict[str, str] = field(default_factory=dict)
+    """The axes whose value can move by itself: the word that each follows, or nothing if it is left to its default."""
 
     def prefixed(self, prefix: str) -> dict[str, str]:
         return {key.removeprefix(prefix): value for key, value in self.axes.items() if key.startswith(prefix)}
@@ -106,6 +108,16 @@ class Host:
 
 
 @dataclass(frozen=True)
+class Shard:
+    number: int
+    count: int
+    whole: str
+    """The same in every shard of one plan."""
+    places: dict[str, int]
+    """Each cell's position in that plan."""
+
+
+@dataclass(frozen=True)
 class Plan:
     matrix: Matrix
     scenarios: dict[str, Scenario]
@@ -116,4 +128,5 @@ class Plan:
     backend: str = ""
     previous: dict[str, str] = field(default_factory=dict)
     """In a rerun, each result's earlier verdict."""
+    shard: Shard | None = None
     format: int = FORMAT

@@ -15,14 +15,15 @@ from tfmatrix.errors import UserError, suggest
 from tfmatrix.files import read_text
 from tfmatrix.model import FORMAT
 from tfmatrix.model.attempt import KINDS
-from tfmatrix.model.matrix import Axes, Known, Matrix, Options
+from tfmatrix.model.matrix import Axes, Known, Matrix, Options, Slurm
 from tfmatrix.model.selectors import ALIASES, FIXED_AXES, is_package
 from tfmatrix.plan import axes as syntax
+from tfmatrix.plan.cluster import slurm_setting
 from tfmatrix.plan.options import anchored, check_option
 
 OPTION_TYPES = typing.get_type_hints(Options, include_extras=True)
 SPELLINGS = {"for": "for_seconds"}
-SECTIONS = ("format", "name", "scenarios", "axes", "exclude", "include", "known")
+SECTIONS = ("format", "name", "scenarios", "axes", "exclude", "include", "known", "slurm")
 
 
 class Written(str):
@@ -61,8 +62,20 @@ class _Reader:
             include=tuple(self._axes(entry, "include") for entry in self._entries(document, "include")),
             exclude=tuple(self._axes(entry, "exclude") for entry in self._entries(document, "exclude")),
             known=tuple(self._known(entry) for entry in self._entries(document, "known")),
+            slurm=self._slurm(document.get("slurm", {})),
             places=self.places,
         )
+
+    def _slurm(self, entry: Any) -> Slurm:
+        if not isinstance(entry, dict):
+            raise UserError(
+                f"{self._place('slurm')}: slurm is a table.", "Start it with [slurm], and run with --slurm."
+            )
+        settings = {}
+        for written, value in entry.items():
+            with self._at(written, "slurm"):
+                settings[written.replace("-", "_")] = slurm_setting(written.replace("-", "_"), value)
+        return Slurm(**settings)
 
     def _parse(self) -> dict[str, Any]:
         try:
@@ -93,23 +106,8 @@ class _Reader:
         return found
 
     def _option(self, written: str, value: Any) -> tuple[str, Any]:
-        key = SPELLINGS.get(written, written.replace("-", "_"))
         with self._at(written):
-            if key not in OPTION_TYPES:
-                if ALIASES.get(key, key) in (*FIXED_AXES, "with", "env", "param"):
-                    raise UserError(f"{written} is an axis.", "Move it under [axes].")
-                names = (*SECTIONS, *SPELLINGS, *OPTION_TYPES)
-                raise UserError(f"Unknown key {written}.", suggest(key, names, "docs/matrix.md lists the keys."))
-            shape = OPTION_TYPES[key]
-            if typing.get_origin(shape) is tuple:
-                value = _words(value)
-            elif isinstance(value, Written):
-                value = float(value)
-            try:
-                converted = msgspec.convert(value, shape)
-            except msgspec.ValidationError as error:
-                raise UserError(f"{written} = {value!r} is not allowed: {error}.", _allowed(shape)) from None
-            return key, check_option(key, anchored(key, converted, self.folder))
+            return read_option(written, value, self.folder)
 
     def _entries(self, document: dict[str, Any], section: str) -> list[dict[str, Any]]:
         entries = document.get(section, [])
@@ -154,6 +152,26 @@ class _Reader:
         with self._at("reason", "known"):
             reason = _word(entry.get("reason", ""))
         return Known(self._axes(where, "known"), kinds, reason)
+
+
+def read_option(written: str, value: Any, folder: Path) -> tuple[str, Any]:
+    """An option's name and checked value, from a key and value as a matrix file has them."""
+    key = SPELLINGS.get(written, written.replace("-", "_"))
+    if key not in OPTION_TYPES:
+        if ALIASES.get(key, key) in (*FIXED_AXES, "with", "env", "param"):
+            raise UserError(f"{written} is an axis.", "Move it under [axes].")
+        names = (*SECTIONS, *SPELLINGS, *OPTION_TYPES)
+        raise UserError(f"Unknown key {written}.", suggest(key, names, "docs/matrix.md lists the keys."))
+    shape = OPTION_TYPES[key]
+    if typing.get_origin(shape) is tuple:
+        value = _words(value)
+    elif isinstance(value, Written):
+        value = float(value)
+    try:
+        converted = msgspec.convert(value, shape)
+    except msgspec.ValidationError as error:
+        raise UserError(f"{written} = {value!r} is not allowed: {error}.", _allowed(shape)) from None
+    return key, check_option(key, anchored(key, converted, folder))
 
 
 def _flattened(entry: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
+from tfmatrix import versions
 from tfmatrix.errors import UserError, suggest
 from tfmatrix.files import digest
 from tfmatrix.model.matrix import Axes, Matrix
@@ -21,6 +22,7 @@ from tfmatrix.plan.axes import parse_settings
 from tfmatrix.plan.environments import Draft, EnvironmentPlanner
 from tfmatrix.plan.releases import Releases
 from tfmatrix.plan.requirements import Requirements
+from tfmatrix.plan.shards import shard_of
 from tfmatrix.plan.targets import load_scenarios
 from tfmatrix.sources.http import Unreachable
 from tfmatrix.sources.index import Index
@@ -28,6 +30,8 @@ from tfmatrix.sources.index import Index
 MOST_CELLS = 100_000
 READY_MADE = ("image", "interpreter")
 BUILT_ONLY = ("tensorflow", "python", "cuda", "cudnn", "as_of")
+DEFAULTED = ("tensorflow", "python", "cuda", "cudnn")
+"""Axes that a cell has even when nobody names them."""
 Combination = dict[str, str]
 
 
@@ -36,9 +40,10 @@ def make_plan(
 ) -> Plan:
     """With `any_host`, GPU cells are planned whatever cards this host has. `scenarios` stands in for the matrix's."""
     try:
-        return _Planner(matrix, index, host, any_host, scenarios or load_scenarios(matrix)).plan()
+        plan = _Planner(matrix, index, host, any_host, scenarios or load_scenarios(matrix)).plan()
     except Unreachable as error:
         raise UserError(str(error), "Check the network, and the index and proxy settings.") from None
+    return shard_of(plan, *matrix.shard) if matrix.shard else plan
 
 
 class _Planner:
@@ -107,7 +112,10 @@ class _Planner:
                 raise UserError(f"No release satisfies {wanted}.", f"The newest is {max(releases)}.")
 
     def _resolved(self, written: Axes) -> tuple[Axes, dict[tuple[str, str], str]]:
-        """Replace expressions by the releases that they name. Nightlies wait until the device is known."""
+        """Replace expressions by the releases that they name. Nightlies wait until the device is known.
+
+        Also returns the word that each release follows.
+        """
         axes, asked = dict(written), dict[tuple[str, str], str]()
         ready_made = any(key in axes for key in READY_MADE)
         if "tensorflow" not in axes:
@@ -123,11 +131,13 @@ class _Planner:
             )
         for key, words in axes.items():
             try:
-                values = {value: word for word in words for value in self._values(key, word)}
+                found = [(value, word) for word in words for value in self._values(key, word)]
             except UserError as error:
                 raise error.at(self.matrix.places.get(key, key)) from None
-            axes[key] = tuple(values)
-            asked |= {(key, value): word for value, word in values.items() if word == "latest"}
+            axes[key] = tuple(dict(found))
+            if key == "tensorflow" or is_package(key):
+                asked |= {(key, value): versions.followed(word, value) for value, word in found}
+                asked |= {(key, value): word for value, word in found if word == "latest"}
         return axes, asked
 
     def _values(self, key: str, word: str) -> Sequence[str]:
@@ -157,7 +167,7 @@ class _Planner:
             for combination in self._environments(axes):
                 words = {k: asked[k, v] for k, v in combination.items() if (k, v) in asked}
                 if combination.get("tensorflow", "").startswith("nightly"):
-                    words["tensorflow"] = word = combination["tensorflow"]
+                    word = combination["tensorflow"]
                     combination["tensorflow"] = str(self.releases.tensorflow(word, combination["device"])[0])
                 for rest in _product(variables | own):
                     yield self._cell(scenario, combination, rest, words)
@@ -202,7 +212,7 @@ class _Planner:
                 source | {"device": (device,)} | ({"gpu": models} if device == "gpu" and models else {})
             )
 
-    def _cell(self, scenario: Scenario, combination: Combination, rest: Combination, asked: Combination) -> Cell:
+    def _cell(self, scenario: Scenario, combination: Combination, rest: Combination, words: Combination) -> Cell:
         key = (scenario.requires, *combination.items())
         if key not in self.drafts:
             made = self.environments.draft(combination, tuple(dict.fromkeys((*self.loose, *scenario.requires))))
@@ -218,8 +228,12 @@ class _Planner:
             environment=environment,
             skip=draft.skip,
             notes=(*draft.notes, *self.project_needs.notes, *scenario.notes),
-            asked=asked,
+            asked={key: word for key, word in words.items() if not versions.try_parse(word)},
             compiles_ptx=draft.compiles_ptx,
+            follows={
+                key: combination.get(key, "") for key in DEFAULTED if key in axes or key in ("tensorflow", "python")
+            }
+            | words,
         )
 
 

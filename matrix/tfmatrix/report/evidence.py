@@ -64,12 +64,14 @@ class Evidence:
 
     def lock_difference(self, result: Result, other: Result) -> list[tuple[str, str, str]]:
         """Each package that differs, with its version in `other` and in `result`."""
-        locks = self.lock(other), self.lock(result)
-        if locks[0] is None or locks[1] is None:
-            return []
-        before, after = (_contents(lock) for lock in locks if lock)
-        names = [name for name in dict.fromkeys((*after, *before)) if before.get(name) != after.get(name)]
-        return [(name, before.get(name, "absent"), after.get(name, "absent")) for name in names]
+        old, new = self.lock(other), self.lock(result)
+        return lock_difference(old, new) if old and new else []
+
+
+def lock_difference(old: Lock, new: Lock) -> list[tuple[str, str, str]]:
+    before, after = _contents(old), _contents(new)
+    names = [name for name in dict.fromkeys((*after, *before)) if before.get(name) != after.get(name)]
+    return [(name, before.get(name, "absent"), after.get(name, "absent")) for name in names]
 
 
 def _contents(lock: Lock) -> dict[str, str]:

@@ -5,8 +5,10 @@ import os
 import shlex
 from pathlib import Path
 
+from tfmatrix.errors import UserError
 from tfmatrix.files import to_json, write_atomic
 from tfmatrix.judge.verdict import results_of
+from tfmatrix.model import FORMAT
 from tfmatrix.model.grid import Grid
 from tfmatrix.model.plan import Plan
 from tfmatrix.report.evidence import Evidence
@@ -18,12 +20,21 @@ from tfmatrix.report.markdown import render_markdown
 from tfmatrix.store import Run
 
 
-def grid_of(run: Run, interrupted: bool = False) -> Grid:
+def grid_of(run: Run, interrupted: bool = False, plan: Plan | None = None) -> Grid:
     """Without explanations, which depend on what the grid is merged with and on how commands name its scripts."""
-    plan = run.plan()
+    plan, news = plan or run.plan(), run.news()
     cells = [r for cell in plan.cells for r in results_of(plan, cell, run.attempts(cell.id), run.comparison(cell.id))]
     name = plan.matrix.name or ", ".join(plan.scenarios)
-    return Grid(name=name, created=plan.created, hosts=(plan.host,), interrupted=interrupted, cells=tuple(cells))
+    told = tuple(dataclasses.replace(cell, news=news[cell.id]) if cell.id in news else cell for cell in cells)
+    return Grid(FORMAT, name, plan.created, (plan.host,), interrupted, told, shard=plan.shard)
+
+
+def stored_grid(run: Run) -> Grid:
+    """From the records where there are any, since a killed run has those and no grid, or an old one."""
+    grid = grid_of(run) if run.has_plan and ((run.folder / "cells").is_dir() or run.grid() is None) else run.grid()
+    if not (grid and grid.cells):
+        raise UserError(f"{run.folder} holds no cells.", "Name a folder that `tfmatrix run` wrote.")
+    return grid
 
 
 def explained(grid: Grid, targets: dict[str, str] | None = None) -> Grid:
@@ -65,6 +76,7 @@ def write_reports(grid: Grid, source: Run, out: Path, choice: Choice = Choice())
 
 
 def write_run_reports(run: Run, interrupted: bool = False) -> Grid:
-    grid = explained(grid_of(run, interrupted), targets_of(run.plan()))
+    plan = run.plan()
+    grid = explained(grid_of(run, interrupted, plan), targets_of(plan))
     write_reports(grid, run, run.folder)
     return grid

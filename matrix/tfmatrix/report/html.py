@@ -26,12 +26,12 @@ MOST_FILTER_VALUES = 60
 
 
 @functools.cache
-def _template() -> jinja2.Template:
+def template(name: str) -> jinja2.Template:
     pages = jinja2.Environment(
         loader=jinja2.FileSystemLoader(PAGE), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
     )
     pages.filters["line"] = text.one_line
-    return pages.get_template("grid.html.j2")
+    return pages.get_template(name)
 
 
 def render_html(grid: Grid, evidence: Evidence, choice: Choice, preface: str = "") -> str:
@@ -44,13 +44,13 @@ def render_html(grid: Grid, evidence: Evidence, choice: Choice, preface: str = "
         for key, value in ({"scenario": cell["scenario"]} | cell["axes"]).items():
             values.setdefault(key, {})[value] = None
     script = (PAGE / "grid.js").read_text(encoding="utf-8")
-    return _template().render(
+    return template("grid.html.j2").render(
         grid=grid,
         layout=lay_out(grid.cells, choice),
         numbers={result.id: number for number, result in enumerate(grid.cells)},
         word=text.word,
         signs=SIGNS,
-        summary=text.summary(grid.cells),
+        summary=text.grid_summary(grid),
         settings=text.settings,
         preface=text.clean(preface),
         hosts=[text.host_line(host) for host in grid.hosts],
@@ -63,7 +63,9 @@ def render_html(grid: Grid, evidence: Evidence, choice: Choice, preface: str = "
 
 
 def _summary(result: Result, evidence: Evidence) -> dict[str, Any]:
+    how = ", from a warm start" if result.warm else f", on {result.node}" if result.node else ""
     attempts = units.plural(result.attempts, "attempt")
+    facts = f"{attempts} in {result.seconds:.1f} s on the {result.backend or 'unknown'} backend{how}."
     return {
         "scenario": text.one_line(result.scenario),
         "axes": {text.one_line(key): text.one_line(value) for key, value in result.axes.items()},
@@ -71,9 +73,7 @@ def _summary(result: Result, evidence: Evidence) -> dict[str, Any]:
         "word": text.one_line(text.word(result)),
         "story": [text.clean(line) for line in text.story(result)],
         "notes": [text.clean(note) for note in result.notes],
-        "facts": f"{attempts} in {result.seconds:.1f} s on the {result.backend or 'unknown'} backend."
-        if result.attempts
-        else "",
+        "facts": text.one_line(facts) if result.attempts else "",
         "folder": text.one_line(result.folder),
         "rerun": "" if result.status == "skip" else text.one_line(rerun_command(result, evidence.source)),
     }

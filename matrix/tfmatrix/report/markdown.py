@@ -63,7 +63,7 @@ def overview(grid: Grid, choice: Choice, room: int) -> str:
     sentences = fitting((f"- {plain(each.text, 1000)}" for each in grid.explanations), room // 4)
     layout = lay_out(grid.cells, choice)
     parts = ["\n".join(sentences)] if sentences else []
-    footer = [text.summary(grid.cells)]
+    footer = [text.grid_summary(grid)]
     footer += [f"In every cell: {plain(text.settings(layout.constant))}."] if layout.constant else []
     table, rows, columns = _table(layout, room - size("".join([*parts, *footer])) - 400)
     counts = {"explanation": len(grid.explanations) - len(sentences), "row": rows, "column": columns}

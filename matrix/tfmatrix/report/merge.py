@@ -1,15 +1,17 @@
 """Joining the grids of several runs."""
 
 import dataclasses
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 from tfmatrix.model.grid import Grid, Result
+from tfmatrix.model.plan import Shard
 
 
 def merge(grids: Sequence[tuple[Path, Grid]]) -> Grid:
     """The host becomes an axis if hosts differ, and the run does if a cell ran more than once."""
+    grids, missing = _shards_joined(grids)
     hosts = tuple(dict.fromkeys(host for _, grid in grids for host in grid.hosts))
     machines = list(dict.fromkeys((host.name, host.processor, host.cards) for host in hosts))
     names = [name for name, *_ in machines]
@@ -45,7 +47,32 @@ def merge(grids: Sequence[tuple[Path, Grid]]) -> Grid:
         created=max(grid.created for _, grid in grids),
         hosts=hosts,
         cells=tuple(cells),
+        missing_shards=missing,
     )
+
+
+def _shards_joined(grids: Sequence[tuple[Path, Grid]]) -> tuple[list[tuple[Path, Grid]], tuple[str, ...]]:
+    """Shards of one plan become the run that it would have been, whichever hosts ran them. Also those missing."""
+    wholes: dict[object, list[tuple[Path, Grid, Shard | None]]] = defaultdict(list)
+    times: Counter[object] = Counter()
+    for place, (folder, grid) in enumerate(grids):
+        if shard := grid.shard:
+            times[shard.whole, shard.count, shard.number] += 1  # the same shard again belongs to another run
+        key = (shard.whole, shard.count, times[shard.whole, shard.count, shard.number]) if shard else place
+        wholes[key].append((folder, grid, shard))
+    joined, missing = [], [name for _, grid in grids for name in grid.missing_shards]
+    for parts in wholes.values():
+        folder, first, shard = parts[0]
+        if shard:
+            places = {cell: place for *_, each in parts if each for cell, place in each.places.items()}
+            cells = [dataclasses.replace(c, run=str(at.resolve())) for at, grid, _ in parts for c in grid.cells]
+            cells.sort(key=lambda cell: places.get(cell.cell, len(places)))
+            hosts = tuple(dict.fromkeys(host for _, grid, _ in parts for host in grid.hosts))
+            first = dataclasses.replace(first, cells=tuple(cells), hosts=hosts, shard=None)
+            present = {each.number for *_, each in parts if each}
+            missing += [f"{n}/{shard.count}" for n in range(1, shard.count + 1) if n not in present]
+        joined.append((folder, first))
+    return joined, tuple(missing)
 
 
 def _labels(folders: Sequence[Path]) -> list[str]:

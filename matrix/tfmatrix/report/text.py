@@ -5,9 +5,11 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from tfmatrix import units
-from tfmatrix.model.grid import Result
+from tfmatrix.model.grid import Grid, Result
+from tfmatrix.model.news import News
 from tfmatrix.model.plan import Host
 
+MOST_DIFFERENCES = 8
 ESCAPES = re.compile(r"\x1b(\[[0-9;?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))")
 ILLEGAL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff\u202a-\u202e\u2066-\u2069]")
 
@@ -55,11 +57,39 @@ def story(result: Result) -> list[str]:
         lines.append("This is a control: the scenario caused the fault on purpose, so it is no reproduction.")
     if result.cause:
         lines += [f"Cause: {result.cause.cause}", f"Next: {result.cause.next_step}"]
-    if result.previous and result.previous != word(result):
+    if result.news:
+        lines += _causes(result.news)
+    elif result.previous and result.previous != word(result):
         lines.append(f"In the run that this repeats: {result.previous}")
     if result.known:
         lines.append(f"Known: {result.known_reason or 'listed in the matrix file'}")
     return lines
+
+
+def _causes(news: News) -> list[str]:
+    lines, since = [], f" since the last pass ({moment(news.last_pass)})" if news.last_pass else ""
+    if news.differences:
+        shown = [
+            d.name if d.name.startswith("script ") else f"{d.name} {d.before} to {d.after}" for d in news.differences
+        ]
+        more = f", and {len(shown) - MOST_DIFFERENCES} more" if shown[MOST_DIFFERENCES:] else ""
+        lines.append(f"Changed{since}: {', '.join(shown[:MOST_DIFFERENCES])}{more}.")
+    elif news.differences is not None:
+        lines.append(f"No package, driver or script has changed{since}.")
+    for culprit in news.culprits:
+        gap = f", with {', '.join(culprit.untested)} untested between" if culprit.untested else ""
+        lines.append(f"At fault: {axis_name(culprit.axis)}, from {culprit.good} (good) to {culprit.bad} (bad){gap}.")
+    return [*lines, *([f"Bisection: {news.bisection}"] if news.bisection else [])]
+
+
+def moment(created: str) -> str:
+    return f"{created[:16].replace('T', ' ')} UTC"
+
+
+def grid_summary(grid: Grid) -> str:
+    missing = f" Missing shards: {', '.join(grid.missing_shards)}." if grid.missing_shards else ""
+    part = f"Shard {grid.shard.number} of {grid.shard.count}. " if grid.shard else ""
+    return f"{part}{summary(grid.cells)}{missing}"
 
 
 def summary(results: Iterable[Result]) -> str:

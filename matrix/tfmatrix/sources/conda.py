@@ -1,6 +1,7 @@
 """Python and the older CUDA releases, from conda-forge through rattler."""
 
 import asyncio
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -39,6 +40,7 @@ class Conda:
     async def _solve(self, specs: Sequence[str]) -> list[rattler.RepoDataRecord]:
         # A fixed system keeps the lock the same on every host.
         system = {"__glibc": f"2.{GLIBC_MINOR}", "__linux": "4.18", "__unix": "0"}
+        self.context.use("repodata", "conda-forge's lists")
         return await rattler.solve(
             [self.downloads.index.sources.channel],
             specs,
@@ -55,7 +57,7 @@ class Conda:
     def prefix(self, packages: Sequence[CondaPackage], label: str) -> Path:
         """The packages installed in the cache, where every environment that uses them finds them."""
         key = digest(packages)
-        target = self.context.folder("prefixes") / key
+        target = self.context.use(f"prefixes/{key}", label)
         with self.context.exclusive(f"prefix-{key}"):
             if not (target / "ready").exists():
                 remove_tree(target)
@@ -66,7 +68,8 @@ class Conda:
     def install(self, packages: Sequence[CondaPackage], target: Path, label: str, moved_to: str | None = None) -> None:
         """Install into `target`, for use there or at `moved_to`."""
         self.downloads.fetch(packages, label)
-        unpacked = target.with_name(f"{target.name}.unpacked")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        unpacked = Path(tempfile.mkdtemp(dir=self.context.scratch()))
         records = [_record(package, self.downloads.path(package)) for package in packages]
         with self.context.activity(f"Installing {label}"):
             try:

@@ -43,15 +43,20 @@ class Downloads:
     def adopt(self, source: Path) -> str:
         """Put a file that was made or named here into the store, and return its hash."""
         sha256 = sha256_of(source)
+        self.context.use(f"files/{sha256}", source.name)
         target = self.context.folder("files", sha256) / source.name
         with self.context.exclusive(f"file-{sha256}"):
             if not target.exists():
                 Path(shutil.copyfile(source, target.with_name("partial"))).replace(target)
         return sha256
 
+    def reserve(self, archives: Iterable[Archive]) -> None:
+        for archive in archives:
+            self.context.use(f"files/{archive.sha256}", archive.filename)
+
     def fetch(self, archives: Iterable[Archive], label: str) -> None:
         """Bring each file into the store. One that is there already is checked, and fetched again if it is damaged."""
-        wanted = list(archives)
+        self.reserve(wanted := list(archives))
         missing = self.missing(wanted)
         total = sum(archive.size for archive in missing)
         text = f"Downloading {label}: {units.plural(len(missing), 'file')}, {units.size(total)}"

@@ -112,7 +112,7 @@ class Index:
     def __init__(self, context: Context, refresh: bool = False) -> None:
         self.context = context
         self.sources = read_sources()
-        self._refresh = refresh
+        self.refreshes = refresh
         self._projects: dict[str, Project] = {}
         self._fetched: set[str] = set()
         self._guards: dict[str, threading.Lock] = defaultdict(threading.Lock)
@@ -122,7 +122,7 @@ class Index:
         name = canonicalize_name(name)
         with self._guards[name]:
             if name not in self._projects or (refresh and name not in self._fetched):
-                self._projects[name] = Project(name, self._files(name, refresh or self._refresh))
+                self._projects[name] = Project(name, self._files(name, refresh or self.refreshes))
             return self._projects[name]
 
     def _files(self, name: str, refresh: bool) -> list[File]:

@@ -23,6 +23,7 @@ from tfmatrix.watch import stacks
 from tfmatrix.watch.output import Output
 from tfmatrix.watch.watchdog import Watchdog
 from tfmatrix.watch.workspace import Workspace
+from tfmatrix.watch.zygote import Zygote
 
 PTX_CACHE_BYTES = 2**32 - 1
 LEAST_FREE_BYTES = 2**20
@@ -37,15 +38,16 @@ class Execution:
     options: Options
     card: Card | None = None
     finished_tests: Sequence[str] = ()
+    zygote: Zygote | None = None
 
     def observe(self, folder: Path, show: Callable[..., None]) -> Observation:
         space = self.space
         ptx_cache = space.context.folder("ptx" if space.trusted else "ptx-of-bundles") if self.card else None
-        launch = self._launch(ptx_cache)
+        launch = self.launch(ptx_cache)
         output = Output(folder / "output.log", self.options)
         # Xid events are delivered only from the moment of registering, so the sampler starts first.
         with Sampler(self.card) if self.card else contextlib.nullcontext() as sampler:
-            process = space.backend.start(self.environment, launch)
+            process = self.zygote.fork(launch) if self.zygote else space.backend.start(self.environment, launch)
             with contextlib.closing(process):
                 output.follow(process.output())
                 if sampler:
@@ -61,6 +63,7 @@ class Execution:
                     show,
                     ptx_cache,
                     self.cell.compiles_ptx,
+                    warns=not self.zygote,
                 )
                 began = time.monotonic()
                 ending, code = watchdog.watch()
@@ -73,7 +76,7 @@ class Execution:
         timeline = watchdog.timeline
         if code in (126, 127) and not timeline.main_pid and (NOT_STARTED in text or "[FATAL tini" in text):
             raise CellError("host", text.strip().rpartition("\n")[2], text)
-        if code and shutil.disk_usage(space.scratch).free < LEAST_FREE_BYTES:
+        if shutil.disk_usage(space.scratch).free < LEAST_FREE_BYTES:  # even a pass may have lost the telling event
             raise CellError("host", f"The disk that holds {space.context.cache} is full.", text)
         ending, stuck = self._refine(ending, code, watchdog)
         self._save(folder, watchdog, stuck)
@@ -82,9 +85,11 @@ class Execution:
             ending, code, seconds, watchdog.quiet, timeline, text, output.forbidden, stuck, telemetry, notes
         )
 
-    def _launch(self, ptx_cache: Path | None) -> Launch:
+    def launch(self, ptx_cache: Path | None = None, serve: bool = False) -> Launch:
+        """With `serve`, the process only imports TensorFlow, for cells to be forked from."""
         space, options, probe = self.space, self.options, self.space.backend.probe
         job = {
+            "serve": serve,
             "kind": self.scenario.kind,
             "entry": self.scenario.entry,
             "args": [*(f"--{name}={value}" for name, value in self.cell.prefixed("param.").items()), *options.args],
@@ -103,7 +108,7 @@ class Execution:
         roots = [space.inside(name) for name in ("work", "work/src") if (space.scratch / name).is_dir()]
         variables = space.variables() | {
             "TFMATRIX_JOB": space.inside("job.json"),
-            "PYTHONPATH": ":".join([probe, *(roots if self.scenario.in_project else ())]),
+            "PYTHONPATH": ":".join([probe, *(roots if self.scenario.in_project and not serve else ())]),
         }
         if ptx_cache:
             variables |= {"CUDA_CACHE_PATH": space.expose(ptx_cache, "ptx", writable=True)}

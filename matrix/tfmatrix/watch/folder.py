@@ -18,7 +18,7 @@ from tfmatrix.errors import UserError
 from tfmatrix.files import digest, read_text, sha256_of
 
 NEVER_NEEDED = {".git", ".hg", ".svn", "__pycache__", ".nox", ".tox", ".mypy_cache", ".ruff_cache", ".pytest_cache"}
-MARKS_OF_TOOLS = ("pyvenv.cfg", "conda-meta", ".tfmatrix-run", "CACHEDIR.TAG")
+MARKS_OF_TOOLS = ("pyvenv.cfg", "conda-meta", ".tfmatrix-run", ".tfmatrix-history", "CACHEDIR.TAG")
 LARGEST_COPY = 16 * 2**20
 MOST_IN_ONE_FOLDER = 2000
 MOST_OUTSIDE_LINKS = 20

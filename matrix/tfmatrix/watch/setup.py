@@ -31,7 +31,7 @@ def set_up(
     """A folder with `files`, to lay over each working folder, and `setup.log`."""
     assert options.setup
     key = digest(environment.location, environment.check, options.setup, options.data, listing.fingerprint())
-    result = context.folder("setups") / key
+    result = context.use(f"setups/{key}", f"{options.setup} (TensorFlow {environment.check.tensorflow})")
     with context.exclusive(f"setup-{key}"):
         if (result / "ready").exists():
             return result

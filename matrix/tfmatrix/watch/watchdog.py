@@ -38,6 +38,7 @@ class Watchdog:
     show: Callable[..., None]
     ptx_cache: Path | None = None
     compiles_ptx: bool = False
+    warns: bool = True
 
     timeline: Timeline = field(default_factory=Timeline)
     seconds: float = 0
@@ -60,9 +61,9 @@ class Watchdog:
                 self._stream.close()
 
     def _watch(self) -> tuple[Ending, int | None]:
-        seen, warned, before, tests = (0, 0), False, time.monotonic(), 0
+        seen, warned, before, tests = (0, 0), not self.warns, time.monotonic(), 0
         self._ptx_size = self._size_of_ptx_cache()
-        while (code := self.process.wait(0.05 if self.seconds < 2 else 0.2)) is None:
+        while (code := self.process.wait(0.1 if self.seconds < 2 else 0.2)) is None:
             self.context.check()
             if self.output.error:
                 raise self.output.error

@@ -27,6 +27,9 @@ class Workspace:
     scratch: Path
     trusted: bool = True
     """A stranger's code neither sees nor adds to the caches that other cells share."""
+    parent: "Workspace | None" = None
+    """For a warm cell, that of the process which it is forked from. It has that one's mounts, and none of its own."""
+    shown: dict[Path, str] = field(default_factory=dict)
     binds: list[Bind] = field(default_factory=list)
     linked: list[str] = field(default_factory=list)
     """Where the read-only originals are, as the cell sees them."""
@@ -41,7 +44,8 @@ class Workspace:
         return self.scratch / "out"
 
     def inside(self, name: str) -> str:
-        return f"{self.backend.inside(self.scratch)}/{name}"
+        top = self.parent.inside(self.scratch.name) if self.parent else self.backend.inside(self.scratch)
+        return f"{top}/{name}"
 
     def variables(self) -> dict[str, str]:
         user = "user"
@@ -61,11 +65,29 @@ class Workspace:
         """Show a file or folder of the host's to the cell, and return where the cell sees it."""
         if not self.backend.can_bind:
             return str(source)
+        if self.parent:
+            return self.parent.shown[source]
         point = self.scratch / name
         point.parent.mkdir(parents=True, exist_ok=True)
         point.mkdir(exist_ok=True) if source.is_dir() else point.touch()
         self.binds.append(Bind(source, self.inside(name), writable))
+        self.shown[source] = self.inside(name)
         return self.inside(name)
+
+    def offer(self, listing: Listing, data: Sequence[Mount]) -> None:
+        """Mount all that the cells forked from this one's process will link to."""
+        originals = [
+            self.context.folder("keras"),
+            *([listing.root] if listing.links else []),
+            *listing.outside.values(),
+        ]
+        for number, source in enumerate(originals):
+            self.expose(source, f"originals/{number}")
+        for number, mount in enumerate(data):
+            if mount.target.is_absolute():
+                self._mount(mount)
+            else:
+                self.expose(mount.source, f"data/{number}", mount.writable)
 
     def fill(self, listing: Listing, overlays: Sequence[Path], data: Sequence[Mount]) -> None:
         root = self.expose(listing.root, "originals/0") if listing.links else ""
@@ -90,10 +112,9 @@ class Workspace:
                 place.unlink()
         remove_tree(point)
         point.parent.mkdir(parents=True, exist_ok=True)
-        if self.backend.can_bind:
-            self.expose(mount.source, f"work/{mount.target}", mount.writable)
-        else:
-            point.symlink_to(mount.source)
+        seen_at = self.expose(mount.source, f"work/{mount.target}", mount.writable)
+        if self.parent or not self.backend.can_bind:
+            point.symlink_to(seen_at)
 
     def _link_keras_downloads(self) -> None:
         shared = self.context.folder("keras")
@@ -117,9 +138,11 @@ class Workspace:
 
 
 @contextlib.contextmanager
-def workspace(context: Context, backend: Backend, trusted: bool = True) -> Iterator[Workspace]:
-    scratch = Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=context.folder("scratch")))
-    space = Workspace(context, backend, scratch, trusted)
+def workspace(
+    context: Context, backend: Backend, trusted: bool = True, parent: Workspace | None = None
+) -> Iterator[Workspace]:
+    scratch = Path(tempfile.mkdtemp(prefix="", dir=parent.scratch if parent else context.scratch()))
+    space = Workspace(context, backend, scratch, trusted, parent)
     try:
         for name in ("work", "home", "tmp", "out"):
             (space.scratch / name).mkdir()

@@ -16,6 +16,7 @@ from tfmatrix.model.lock import Lock
 from tfmatrix.model.matrix import Options
 from tfmatrix.model.plan import Wanted
 from tfmatrix.sources.conda import Conda
+from tfmatrix.usage import IMAGES
 
 
 class DockerBackend:
@@ -43,9 +44,12 @@ class DockerBackend:
     def build(self, lock: Lock) -> Environment:
         links = self.builder().chain(lock)
         name, python = links[-1].name, f"{dockerfiles.PYTHON}/bin/python"
+        for below, link in zip((self.builder().base, *(link.name for link in links)), links, strict=False):
+            self.context.use(IMAGES + link.name, link.label, [IMAGES + below])
         fresh = None if self.engine.image_id(name) else self.builder().build(lock, links)
         dockerfile = "\n".join(f"# {link.name}\n{link.dockerfile}" for link in links)
-        return Environment(name, python, self._variables(name), self._check(name, python, fresh), lock, dockerfile)
+        check = self._check(name, python, fresh)
+        return Environment(name, python, self._variables(name), check, lock, dockerfile, IMAGES + name)
 
     def adopt(self, wanted: Wanted) -> Environment:
         if not self.engine.image_id(wanted.image):
@@ -78,7 +82,7 @@ class DockerBackend:
     def _run_check(self, image: str, python: str) -> Check:
         with (
             self.context.activity(f"Checking {image}"),
-            tempfile.TemporaryDirectory(dir=self.context.folder("scratch")) as name,
+            tempfile.TemporaryDirectory(dir=self.context.scratch()) as name,
         ):
             command, inside = [python, f"{self.probe}/check.py"], container.SCRATCH
             launch = Launch(command, Path(name), inside, {"HOME": inside}, network=False)

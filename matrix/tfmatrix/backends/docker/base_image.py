@@ -46,7 +46,7 @@ def _bootstrap(engine: Engine, downloads: Downloads) -> None:
     mirror = os.environ.get("TFMATRIX_DEBIAN_MIRROR", "").rstrip("/")
     with (
         context.activity("No registry answers, so making a Debian base image with debootstrap"),
-        tempfile.TemporaryDirectory(dir=context.folder("scratch"), ignore_cleanup_errors=True) as name,
+        tempfile.TemporaryDirectory(dir=context.scratch(), ignore_cleanup_errors=True) as name,
     ):
         folder, env = Path(name), dict(os.environ)
         program = shutil.which("debootstrap", path=f"{env.get('PATH', '')}:/usr/sbin")

@@ -36,6 +36,7 @@ def settings(engine: Engine, environment: Environment, launch: Launch) -> dict[s
         cap_add=["SYS_PTRACE"],  # reaches only root, as which py-spy runs
         security_opt=["no-new-privileges", "label=disable"],
         group_add=None if engine.user == "0:0" else list(map(str, os.getgroups())),  # data may belong to a group
+        oom_score_adj=1000,  # when memory runs out, the kernel takes a cell and not the runner
         shm_size="2g",
         mem_limit=launch.memory,
         memswap_limit=launch.memory,
@@ -90,7 +91,8 @@ class Container:
         with self._engine.calling("look into the container"):
             try:
                 execution = self._api.exec_create(self._id, list(command), user="0", workdir="/")
-                return bytes(self._api.exec_start(execution["Id"])).decode(errors="replace")
+                chunks = self._engine.streamed(lambda api: api.exec_start(execution["Id"], stream=True))
+                return b"".join(chunks).decode(errors="replace")
             except APIError as error:  # it has just ended
                 return f"Error: {error.explanation}"
 

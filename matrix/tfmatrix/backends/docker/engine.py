@@ -2,11 +2,14 @@
 
 import contextlib
 import os
+import queue
 import secrets
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any, TypeVar
 
 import docker
@@ -15,11 +18,14 @@ import urllib3
 from docker.errors import APIError, DockerException, ImageNotFound, NotFound
 from docker.types.daemon import CancellableStream
 
+from tfmatrix.backends.docker import janitor
 from tfmatrix.context import Context
-from tfmatrix.errors import Cancelled, CellError
+from tfmatrix.errors import CellError
 
 T = TypeVar("T")
 OWNER_LABEL = "tfmatrix.owner"
+BUILD_LABEL = "tfmatrix.build"
+PING_SECONDS = 20
 FAILURES = (DockerException, requests.RequestException, urllib3.exceptions.HTTPError, ConnectionError, TimeoutError)
 
 
@@ -81,30 +87,44 @@ class Engine:
         return self.image_id(name) or name
 
     def streamed(self, request: Callable[[docker.APIClient], Iterator[T]]) -> Iterator[T]:
-        """A pull or a build. Closing its connection is the only way to make the engine abandon it."""
-        api, responses, done = connect(self.api.timeout).api, list[requests.Response](), threading.Event()
+        """A request of any length, such as a build. It ends if the run is interrupted or the engine goes silent.
+
+        Closing its connection is the only way to make the engine abandon it.
+        """
+        api, responses = connect(self.api.timeout).api, list[requests.Response]()
         api.hooks["response"].append(lambda response, **_: responses.append(response))
+        arrived: queue.SimpleQueue[tuple[T] | BaseException | None] = queue.SimpleQueue()
 
-        def cancel_when_stopped() -> None:
-            while not done.wait(0.1):
-                if self.context.stop.is_set() and responses:
-                    with contextlib.suppress(OSError, AttributeError):
-                        CancellableStream(iter(()), responses[-1]).close()
+        def read() -> None:
+            try:
+                for chunk in request(api):
+                    arrived.put((chunk,))
+                arrived.put(None)
+            except BaseException as error:
+                arrived.put(error)
 
-        threading.Thread(target=cancel_when_stopped, daemon=True).start()
+        threading.Thread(target=read, daemon=True).start()
         try:
-            yield from request(api)
-        except (*FAILURES, ValueError, AttributeError):
-            if self.context.stop.is_set():
-                raise Cancelled from None
-            raise
+            while (got := self._next(arrived)) is not None:
+                if isinstance(got, BaseException):
+                    raise got
+                yield got[0]
         finally:
-            done.set()
+            for response in responses:
+                with contextlib.suppress(OSError, AttributeError, *FAILURES):
+                    CancellableStream(iter(()), response).close()
             api.close()
-        self.context.check()
 
-    def create(self, image: str, **settings: Any) -> str:
-        """Make a container that is removed even if this process is killed."""
+    def _next(self, arrived: "queue.SimpleQueue[T]") -> T:
+        while True:
+            deadline = time.monotonic() + min(PING_SECONDS, self.api.timeout)
+            while time.monotonic() < deadline:
+                self.context.check()
+                with contextlib.suppress(queue.Empty):
+                    return arrived.get(timeout=0.1)
+            self.api.ping()
+
+    def _tell_janitor(self, word: bytes = b"") -> None:
         with self._guard:
             if self._janitor is None:
                 self._janitor = subprocess.Popen(
@@ -112,9 +132,29 @@ class Engine:
                     stdin=subprocess.PIPE,
                     stdout=subprocess.DEVNULL,
                     stderr=subprocess.DEVNULL,
+                    bufsize=0,
                     cwd="/",
                     start_new_session=True,
                 )
+            assert self._janitor.stdin
+            self._janitor.stdin.write(word)
+
+    def build(self, dockerfile: Path, context: Iterator[bytes]) -> Iterator[dict[str, Any]]:
+        """The engine's messages. If the build is abandoned, its unnamed layers are removed even after a kill."""
+        mark = f"\nLABEL {BUILD_LABEL}={self.owner} "
+        dockerfile.write_text(dockerfile.read_text(encoding="utf-8").replace("\nLABEL ", mark, 1), encoding="utf-8")
+        # Without the cache of layers, removing an image removes all that was made for it.
+        settings = {"custom_context": True, "decode": True, "rm": True, "forcerm": True, "nocache": True}
+        self._tell_janitor(janitor.BUILDING)
+        for chunk in self.streamed(lambda api: api.build(fileobj=context, **settings)):  # type: ignore[arg-type]
+            if "error" in chunk:  # the last message, after which the caller reads no more
+                self._tell_janitor(janitor.BUILT)
+            yield chunk
+        self._tell_janitor(janitor.BUILT)
+
+    def create(self, image: str, **settings: Any) -> str:
+        """Make a container that is removed even if this process is killed."""
+        self._tell_janitor()
         name = f"tfmatrix-{self.owner[:6]}-{secrets.token_hex(4)}"
         return str(self.api.create_container(image, name=name, labels={OWNER_LABEL: self.owner}, **settings)["Id"])
 
@@ -138,9 +178,9 @@ class Engine:
                 self.close()
 
     def close(self) -> None:
-        """Dismiss the janitor, unless a container is left for it to remove."""
+        """Dismiss the janitor, unless a container or a build is left for it to remove."""
         with self._guard:
-            janitor, self._janitor = self._janitor, None
-        if janitor:
+            process, self._janitor = self._janitor, None
+        if process:
             with contextlib.suppress(subprocess.TimeoutExpired):
-                janitor.communicate(b"" if self._untidy else b"tidy", timeout=5)
+                process.communicate(b"" if self._untidy else janitor.TIDY, timeout=5 if self._untidy else 1)

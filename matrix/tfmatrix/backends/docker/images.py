@@ -93,7 +93,7 @@ class Builder:
     def _built(self, link: Link) -> Iterator[str]:
         """The image gets its name only if the body succeeds, so an interrupted or wrong build never looks finished."""
         context, engine, log, image = self.engine.context, self.engine, "", ""
-        with tempfile.TemporaryDirectory(dir=context.folder("scratch")) as name:
+        with tempfile.TemporaryDirectory(dir=context.scratch()) as name:
             link.fill(Path(name))
             Path(name, "Dockerfile").write_text(link.dockerfile, encoding="utf-8")
             try:
@@ -101,10 +101,7 @@ class Builder:
                     context.activity(f"Building the image of {link.label}") as update,
                     engine.calling("build", "build"),
                 ):
-                    # Without the cache of layers, removing an image removes all that was made for it.
-                    settings = {"custom_context": True, "decode": True, "rm": True, "forcerm": True, "nocache": True}
-                    tar = self._tar(Path(name))
-                    for chunk in engine.streamed(lambda api: api.build(fileobj=tar, **settings)):  # type: ignore[arg-type]
+                    for chunk in engine.build(Path(name, "Dockerfile"), self._tar(Path(name))):
                         if "error" in chunk:
                             kind = "host" if "no space left" in chunk["error"].lower() else "build"
                             raise CellError(kind, f"The image of {link.label} does not build: {chunk['error']}", log)

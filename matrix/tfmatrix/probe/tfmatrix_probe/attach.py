@@ -18,17 +18,12 @@ def attach() -> None:
     if events.job:
         return
     events.load()
-    _begin_process()
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=_begin_forked)
+    if not events.job["serve"]:
+        begin()
     atexit.register(steps.finish)
     imports.around["tensorflow"] = _importing_tensorflow
     imports.after["multiprocessing.process"] = [_finish_in_workers]
     sys.meta_path.insert(0, imports.Finder())
-    if events.job["linked"]:
-        from tfmatrix_probe import links
-
-        links.copy_before_writing()
     if events.job["watch"]:
         from tfmatrix_probe import keras_hooks, loop_hooks, session_hooks
 
@@ -38,6 +33,17 @@ def attach() -> None:
         from tfmatrix_probe import gpu
 
         gpu.register()
+
+
+def begin() -> None:
+    """What belongs to a cell, and so not to the process that warm cells are forked from."""
+    _begin_process()
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=_begin_forked)
+    if events.job["linked"]:
+        from tfmatrix_probe import links
+
+        links.copy_before_writing()
 
 
 @events.harmless("the stacks")

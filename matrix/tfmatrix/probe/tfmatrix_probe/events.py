@@ -23,6 +23,8 @@ def load() -> None:
     global _path
     with open(os.environ["TFMATRIX_JOB"], encoding="utf-8") as stream:
         job.update(json.load(stream))
+    while _descriptor:
+        os.close(_descriptor.pop())
     _path = os.path.join(job["out"], "events.jsonl")
 
 

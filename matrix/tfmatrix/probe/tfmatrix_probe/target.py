@@ -12,6 +12,10 @@ from tfmatrix_probe import attach, events, failures, steps
 def main() -> None:
     attach.attach()
     job = events.job
+    if job["serve"]:
+        from tfmatrix_probe import warm
+
+        warm.serve()
     events.emit("start")
     launcher = sys.modules["__main__"]  # noqa: F841  Python 3.6 would clear its globals once nothing held it
     sys.argv = [job["entry"], *job["args"]]

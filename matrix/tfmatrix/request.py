@@ -1,7 +1,8 @@
-"""From a command's targets and flags to a matrix."""
+"""From a command's targets and flags, or a Python caller's axes and options, to a matrix."""
 
 import contextlib
 import dataclasses
+import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,12 @@ from tfmatrix.bundle.unpacking import is_bundle, open_run
 from tfmatrix.errors import UserError, suggest
 from tfmatrix.model.matrix import Axes, Matrix, Options
 from tfmatrix.model.plan import Scenario
+from tfmatrix.model.selectors import is_versioned
 from tfmatrix.plan import axes as syntax
+from tfmatrix.plan.matrix_file import read_option
 from tfmatrix.plan.options import anchored, check_option
 from tfmatrix.plan.planner import with_axes
+from tfmatrix.plan.shards import parse_shard
 from tfmatrix.plan.targets import load_scenarios, matrix_for
 
 PLAIN_AXES = ("tensorflow", "python", "device", "cuda", "cudnn", "as_of", "image", "interpreter")
@@ -37,10 +41,11 @@ def requested(
     targets: Sequence[str], values: dict[str, Any], stack: contextlib.ExitStack
 ) -> tuple[Matrix, dict[str, Scenario]]:
     """A bundle among the targets stays unpacked for as long as `stack` is open."""
+    has_module = bool(values.get("module") or "module" in (values.get("options") or ()))
     if not any(map(is_bundle, targets)):
-        matrix = with_flags(matrix_for(targets, has_module=bool(values.get("module"))), values)
+        matrix = with_flags(matrix_for(targets, has_module), values)
         return matrix, load_scenarios(matrix)
-    if len(targets) > 1 or values.get("module"):
+    if len(targets) > 1 or has_module:
         raise UserError("A bundle cannot be combined with other targets.", "Run it by itself.")
     matrix, scenarios = under_new_axes(open_run(targets[0], stack))
     return sandboxed(with_flags(matrix, values)), scenarios
@@ -68,14 +73,41 @@ def with_flags(matrix: Matrix, values: dict[str, Any]) -> Matrix:
             found, plain = syntax.parse_with(text)
             add(found, "--with")
             requires += plain
+    for key, given in (values.get("axes") or {}).items():
+        with at_flag(f"axes[{key!r}]"):
+            add(_axis_from_python(key, given), f"axes[{key!r}]")
     changes: dict[str, Any] = {"requires": tuple(dict.fromkeys(requires))}
+    for key, given in (values.get("options") or {}).items():
+        with at_flag(f"options[{key!r}]"):
+            changes.update([read_option(key, _plain(given), Path.cwd())])
     for field in dataclasses.fields(Options):
         value = values.get("rest" if field.name == "args" else field.name)
         if value is not None and value != ():
             with at_flag(flag_of(field.name)):
                 value = _kinds(value) if field.name == "fail_on" else value
                 changes[field.name] = check_option(field.name, anchored(field.name, value, Path.cwd()))
-    return with_axes(dataclasses.replace(matrix, options=dataclasses.replace(matrix.options, **changes)), axes, places)
+    with at_flag("--shard"):
+        shard = parse_shard(values["shard"]) if values.get("shard") is not None else None
+    options = dataclasses.replace(matrix.options, **changes)
+    if submit := bool(values.get("slurm")):
+        if options.backend == "docker" or (matrix.untrusted and options.backend != "local"):
+            raise UserError("--slurm runs cells on the local backend, which is no sandbox.", "Add --backend local.")
+        options = dataclasses.replace(options, backend="local")
+    return with_axes(dataclasses.replace(matrix, options=options, submit=submit, shard=shard), axes, places)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _axis_from_python(written: str, given: Any) -> Axes:
+    key, listed = syntax.axis_key(written), _plain(given if isinstance(given, list | tuple) else [given])
+    if is_versioned(key) and any(isinstance(value, float) for value in listed):
+        raise UserError("A version is text, since 2.10 as a number is 2.1.", "Put it in quotes.")
+    words = [part for value in listed for part in (syntax.split(str(value)) if is_versioned(key) else [str(value)])]
+    return {key: syntax.axis_values(key, words)}
 
 
 def _kinds(texts: Sequence[str]) -> tuple[str, ...]:

@@ -1,0 +1,76 @@
+"""What a Slurm job does: one attempt, in an environment that is ready, without the network."""
+
+import dataclasses
+import os
+import signal
+from dataclasses import dataclass
+from pathlib import Path
+
+from tfmatrix.backends.base import Environment
+from tfmatrix.backends.local import LocalBackend
+from tfmatrix.context import Context
+from tfmatrix.engine.attempts import Attempts
+from tfmatrix.engine.environments import Ready
+from tfmatrix.engine.turns import Turns
+from tfmatrix.errors import Cancelled, CellError
+from tfmatrix.gpu import compatibility
+from tfmatrix.gpu.host import describe_host
+from tfmatrix.model.attempt import Attempt, Role
+from tfmatrix.model.plan import Cell, Host
+from tfmatrix.sources.conda import Conda
+from tfmatrix.sources.downloads import Downloads
+from tfmatrix.sources.index import Index
+from tfmatrix.store import Run
+
+FOLDER = "attempt"
+SIGNAL_SECONDS = 2
+"""Slurm signals a job's processes one by one, so a script may die of it this much before the job hears."""
+
+
+@dataclass(frozen=True)
+class Order:
+    run: Path
+    cache: Path
+    cell: Cell
+    environment: Environment
+    number: int
+    role: Role
+    alone: bool = False
+
+
+def work(order: Order) -> Attempt | None:
+    """None if the job was told to end. The attempt's files are left in the job's folder, and nothing is recorded."""
+    context, run, cell = Context(order.cache), Run(order.run), order.cell
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2):
+        signal.signal(number, lambda *_: context.stop.set())
+    job, host = os.environ["SLURM_JOB_ID"], describe_host()
+    name = os.environ.get("SLURMD_NODENAME", host.name)
+    (folder := run.folder / "slurm" / job / FOLDER).mkdir()
+    cards = tuple(dataclasses.replace(card, model=cell.axes.get("gpu", "")) for card in host.cards)
+    plan = dataclasses.replace(run.plan(), host=dataclasses.replace(host, cards=cards))
+    attempts = Attempts(context, run, plan, Turns(context))
+    ready = Ready(LocalBackend(Conda(Downloads(Index(context))), plan.matrix.options), order.environment)
+    try:
+        if cell.on_gpu:
+            cell = _on_this_card(cell, host, name)
+        attempt = attempts.observe(cell, ready, order.number, order.role, folder)
+        context.sleep(0 if attempt.outcome.status == "pass" and not attempt.tests else SIGNAL_SECONDS)
+    except CellError as error:
+        attempt = attempts.refusal(cell, order.number, error, ready.labels, order.role, folder)
+    except Cancelled:
+        return None
+    card = f", {host.cards[0].model}, driver {host.driver}" if cell.on_gpu and host.cards else ""
+    return dataclasses.replace(attempt, alone=order.alone, node=f"{name}{card}")
+
+
+def _on_this_card(cell: Cell, host: Host, name: str) -> Cell:
+    """The plan went by what the matrix file declares. This goes by what is really here."""
+    if not host.cards:
+        raise CellError("host", f"The node {name} gave this job no usable GPU: {host.no_gpu_because}")
+    if "cuda" not in cell.axes:
+        return cell
+    axes = cell.axes
+    found = compatibility.check_card(axes["tensorflow"], axes["cuda"], axes["cudnn"], host.driver, host.cards[0])
+    if found.blocker:
+        raise CellError("host", f"On the node {name}: {found.blocker} Declare that under [slurm], to skip such cells.")
+    return dataclasses.replace(cell, compiles_ptx=found.compiles_ptx)

@@ -1,0 +1,50 @@
+"""Posting what is new. A message waits in a file until it has arrived, so that a server's bad night loses none."""
+
+import html
+from pathlib import Path
+
+import httpx
+
+from tfmatrix.context import Context
+from tfmatrix.errors import UserError
+from tfmatrix.files import write_atomic
+from tfmatrix.sources.http import Unreachable, client, retrying
+
+LONGEST = 3500
+
+
+def check_address(url: str) -> None:
+    try:
+        parsed = httpx.URL(url)
+    except httpx.InvalidURL:
+        parsed = httpx.URL()
+    if parsed.scheme not in ("http", "https") or not parsed.host:
+        raise UserError("This is not a web address.", "Give the whole of it, starting with https://.")
+
+
+def queue(outbox: Path, message: str) -> None:
+    earlier = f"\n\nNot delivered before:\n{outbox.read_text(encoding='utf-8')}" if outbox.exists() else ""
+    write_atomic(outbox, f"{message}{earlier}"[: 4 * LONGEST])
+
+
+def payload(message: str) -> dict[str, str]:
+    """In a code block, and with Slack's three escapes, a script's text is neither markup nor a mention."""
+    shown = message if len(message) <= LONGEST else f"{message[:LONGEST]}\n[...]"
+    inert = html.escape(shown, quote=False).replace("```", "'''")
+    return {"text": f"```\n{inert}\n```"}
+
+
+def deliver(context: Context, outbox: Path, url: str) -> None:
+    if not outbox.exists():
+        return
+    body = payload(outbox.read_text(encoding="utf-8"))
+    try:
+        retrying(  # the rest of the address is a secret
+            context,
+            httpx.URL(url).host,
+            lambda: client().post(url, json=body, follow_redirects=False, timeout=20).raise_for_status(),
+        )
+    except Unreachable as error:
+        context.notice(f"The webhook failed, and is tried again next time. {str(error).replace('get', 'post to', 1)}")
+    else:
+        outbox.unlink()
