@@ -1,6 +1,8 @@
 """The project's tasks. Each runs in the locked environment that `./dev` makes."""
 
+import importlib.util
 import sys
+from pathlib import Path
 
 import nox
 
@@ -16,6 +18,12 @@ def locked(session: nox.Session, *command: str) -> None:
 def grid(session: nox.Session) -> None:
     """Run a matrix: the bundled `quick`, or what follows `--`."""
     locked(session, "tfmatrix", "run", *session.posargs)
+
+
+if importlib.util.find_spec("tfmatrix"):  # a nox from elsewhere can still run the other sessions
+    from tfmatrix.nox import matrix_sessions
+
+    matrix_sessions("quick", name="quick", default=False)
 
 
 @nox.session
@@ -40,14 +48,14 @@ def types(session: nox.Session) -> None:
 
 @nox.session
 def images(session: nox.Session) -> None:
-    """The tests that build images of their own: a bundle's portable Dockerfile, and CUDA 9.0 from an image."""
+    """The slow tests on Docker: a bundle's portable Dockerfile, CUDA 9.0 from an image, and kills."""
     locked(session, "pytest", "-m", "builds_images", *session.posargs)
 
 
 @nox.session
 def minors(session: nox.Session) -> None:
-    """A small fit on the first release of every TensorFlow minor. Each environment is removed after use."""
-    locked(session, "pytest", "tests/long/test_minors.py", "--numprocesses=2", *session.posargs)
+    """A small fit on the first release of every TensorFlow minor, fresh and warm, within the cache's limit."""
+    locked(session, "pytest", "tests/long/test_minors.py", "-rP", *session.posargs)
 
 
 @nox.session
@@ -78,6 +86,31 @@ def gpu_images(session: nox.Session) -> None:
 def gpu(session: nox.Session) -> None:
     """The check for a real GPU host. It fails without a card."""
     locked(session, "pytest", "tests/long/test_real_gpu.py", *session.posargs)
+
+
+@nox.session
+def fuzz(session: nox.Session) -> None:
+    """Fuzz the parsers with atheris, for two minutes or as libFuzzer's flags after `--` say."""
+    locked(session, "uv", "run", "--frozen", "--with=atheris", "python", "tests/long/fuzz.py", *session.posargs)
+
+
+@nox.session
+def reference(session: nox.Session) -> None:
+    """Generate docs/reference.md."""
+    page = session.run(sys.executable, "dev", "python", "docs/make_reference.py", external=True, silent=True)
+    Path("docs/reference.md").write_text(str(page), encoding="utf-8")
+
+
+@nox.session
+def bench(session: nox.Session) -> None:
+    """The time to a grid, beside nox, tox, Docker and xargs. Takes --rounds N and --no-docker."""
+    locked(session, "python", "-m", "benchmarks.grid", *session.posargs)
+
+
+@nox.session
+def bench_scale(session: nox.Session) -> None:
+    """The cost of starting, of 10,000 cells, and of 365 nights."""
+    locked(session, "python", "benchmarks/scale.py")
 
 
 @nox.session

@@ -1,14 +1,20 @@
+import json
 import os
+import shutil
+import subprocess
+import uuid
 from pathlib import Path
 
 import hypothesis
 import pytest
 
-from support import Folder, lacking
+from servers import PackageIndex
+from support import KERAS_2, OLD, SAMPLES, Folder, lacking, tfmatrix
 from tfmatrix.backends.docker.base_image import base_image
 from tfmatrix.backends.docker.engine import Engine, NoEngine
 from tfmatrix.context import Context
 from tfmatrix.errors import CellError
+from tfmatrix.locking import HOST_LOCKS
 from tfmatrix.sources.downloads import Downloads
 from tfmatrix.sources.index import Index
 
@@ -16,7 +22,9 @@ hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=100, suppress_health_check=["too_slow"]
 )
 hypothesis.settings.load_profile("seeded")
-os.environ.pop("GITHUB_STEP_SUMMARY", None)
+for name in ("GITHUB_STEP_SUMMARY", "TFMATRIX_WEBHOOK"):
+    os.environ.pop(name, None)
+os.environ["TFMATRIX_CACHE_LIMIT"] = "100G"  # the tests use environments by their paths, unknown to the cache
 
 
 @pytest.fixture
@@ -46,3 +54,73 @@ def facts():
     if not os.environ.get("TFMATRIX_TEST_FACTS"):
         pytest.skip("TFMATRIX_TEST_FACTS does not name a folder with junit-10.xsd and logs/.")
     return Path(os.environ["TFMATRIX_TEST_FACTS"])
+
+
+@pytest.fixture(scope="session")
+def library(tmp_path_factory):
+    if not shutil.which("cc"):
+        lacking("The stand-in for NVML needs a C compiler.")
+    folder = tmp_path_factory.mktemp("nvml")
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", folder / "libnvidia-ml.so.1", SAMPLES / "fake_nvml.c"], check=True)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def python(tmp_path_factory):
+    flags = ["--tf", KERAS_2, "--device", "cpu", "--backend", "local", "--json"]
+    return tfmatrix("build", "fit_hang", *flags, cwd=tmp_path_factory.mktemp("build")).json["environments"][0][
+        "location"
+    ]
+
+
+@pytest.fixture
+def host(here, library):
+    """Gives the host some cards, and returns the variables under which tfmatrix sees them."""
+    state, uuids = here.path / "nvml", []
+    state.mkdir()
+
+    def equip(*cards, driver="550.54", **files):
+        files |= {"driver0": driver, "count0": len(cards)}
+        for index, (name, capability) in enumerate(cards):
+            uuids.append(f"GPU-{uuid.uuid4()}")
+            files |= {f"name{index}": name, f"capability{index}": capability, f"uuid{index}": uuids[-1]}
+        for name, value in files.items():
+            (state / name).write_text(str(value))
+        return {"FAKE_NVML": str(state), "LD_LIBRARY_PATH": str(library), "CUDA_VISIBLE_DEVICES": "0,1,2"}
+
+    yield equip
+    for each in uuids:
+        Path(HOST_LOCKS, f"tfmatrix-{each}.lock").unlink(missing_ok=True)
+
+
+@pytest.fixture
+def index(monkeypatch):
+    with PackageIndex() as server:
+        monkeypatch.setenv("PIP_EXTRA_INDEX_URL", f"{server.url}/simple")
+        yield server
+
+
+@pytest.fixture(scope="session")
+def old_environment(tmp_path_factory):
+    flags = ["--tf", OLD, "--device", "cpu", "--backend", "local", "--json"]
+    return tfmatrix("build", "fit_hang", *flags, cwd=tmp_path_factory.mktemp("build")).json["environments"][0][
+        "location"
+    ]
+
+
+@pytest.fixture
+def own_cache(old_environment, tmp_path_factory, monkeypatch):
+    """A cache with nothing built. It has the shared one's downloads, which saves fetching them for each test."""
+    shared, cache = Context().cache, tmp_path_factory.mktemp("cache")
+    for name in ("index", "solved"):
+        shutil.copytree(shared / name, cache / name, ignore=shutil.ignore_patterns(".*"))
+    for path in shared.glob("locks/*.json"):
+        lock = json.loads(path.read_text())
+        if lock["tensorflow"] == OLD and lock["as_of"] < "2020" and lock["distribution"] == "tensorflow":
+            for each in lock["packages"] + lock["interpreter"]:
+                folder = Path("files", each["sha256"])
+                if (shared / folder / each["filename"]).exists() and not (cache / folder).exists():
+                    shutil.copytree(shared / folder, cache / folder)
+    monkeypatch.setenv("TFMATRIX_CACHE", str(cache))
+    yield cache
+    shutil.rmtree(cache)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -9,6 +10,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -16,6 +18,16 @@ SAMPLES = ROOT / "tests/samples"
 COMMAND = [sys.executable, "-m", "tfmatrix"]
 OLD, KERAS_2, NEWEST = "1.14.0", "2.15.1", "latest"
 NO_NETWORK = dict.fromkeys(("https_proxy", "HTTPS_PROXY"), "http://127.0.0.1:9")
+
+PASCAL, TURING, HOPPER = ("GeForce GTX 1080 Ti", 61), ("GeForce RTX 2080 Ti", 75), ("H100", 90)
+ALLOCATOR = """
+    import os, time, tensorflow as tf
+    tf.config.experimental.get_visible_devices = lambda kind: ["a card"]
+    tf.config.experimental.get_memory_info = lambda device: {"current": 0, "peak": %d}
+    tf.matmul([[1.0]], [[2.0]])
+"""
+"""A CPU build has no GPU allocator, so these two answers stand in for it."""
+IDLE, BUSY = ALLOCATOR % 1280, ALLOCATOR % 2**20
 
 
 @dataclass
@@ -84,6 +96,11 @@ class Folder:
     def tfmatrix(self, *arguments, **options):
         return tfmatrix(*arguments, cwd=self.path, **options)
 
+    def start(self, *arguments, env=None):
+        options = {"cwd": self.path, "env": os.environ | (env or {}), "text": True}
+        with (self.path / "stderr.txt").open("a") as errors:
+            return subprocess.Popen([*COMMAND, *map(str, arguments)], stdout=subprocess.PIPE, stderr=errors, **options)
+
     @property
     def out(self):
         """The folder of the latest run."""
@@ -108,6 +125,32 @@ def wait_until(condition, seconds=600):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
     return found
+
+
+def finish(process):
+    out, _ = process.communicate()
+    return Ran(process.returncode, out, "")
+
+
+def essence(cells):
+    """What must be the same however a matrix was run."""
+    keys = ("id", "scenario", "axes", "status", "kind", "signature", "attempts", "failures", "known")
+    return [{key: cell[key] for key in keys} for cell in cells]
+
+
+def processes_in(folder):
+    """Those that work in the folder, or name it in their command or their variables."""
+    found = []
+    for process in psutil.process_iter(["cmdline", "cwd", "environ", "status"]):
+        facts = process.info
+        words = [facts["cwd"] or "", *(facts["cmdline"] or ()), (facts["environ"] or {}).get("TFMATRIX_JOB", "")]
+        if facts["status"] != "zombie" and any(str(folder) in word for word in words):
+            found.append(process)
+    return found
+
+
+def code_blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S)
 
 
 def lacking(reason):

@@ -8,63 +8,14 @@ import subprocess
 import tarfile
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
-from support import KERAS_2, SAMPLES, Folder, lacking, tfmatrix, verdict
+from support import BUSY, HOPPER, IDLE, KERAS_2, PASCAL, TURING, Folder, verdict
 from tfmatrix.backends.borrowed_cuda import borrow
 from tfmatrix.context import Context
 from tfmatrix.errors import CellError
-from tfmatrix.locking import HOST_LOCKS as LOCKS
 from tfmatrix.model.lock import Lock
-
-PASCAL, TURING, HOPPER = ("GeForce GTX 1080 Ti", 61), ("GeForce RTX 2080 Ti", 75), ("H100", 90)
-ALLOCATOR = """
-    import os, time, tensorflow as tf
-    tf.config.experimental.get_visible_devices = lambda kind: ["a card"]
-    tf.config.experimental.get_memory_info = lambda device: {"current": 0, "peak": %d}
-    tf.matmul([[1.0]], [[2.0]])
-"""
-"""A CPU build has no GPU allocator, so these two answers stand in for it."""
-IDLE, BUSY = ALLOCATOR % 1280, ALLOCATOR % 2**20
-
-
-@pytest.fixture(scope="session")
-def library(tmp_path_factory):
-    if not shutil.which("cc"):
-        lacking("The stand-in for NVML needs a C compiler.")
-    folder = tmp_path_factory.mktemp("nvml")
-    subprocess.run(["cc", "-shared", "-fPIC", "-o", folder / "libnvidia-ml.so.1", SAMPLES / "fake_nvml.c"], check=True)
-    return folder
-
-
-@pytest.fixture(scope="session")
-def python(tmp_path_factory):
-    flags = ["--tf", KERAS_2, "--device", "cpu", "--backend", "local", "--json"]
-    return tfmatrix("build", "fit_hang", *flags, cwd=tmp_path_factory.mktemp("build")).json["environments"][0][
-        "location"
-    ]
-
-
-@pytest.fixture
-def host(here, library):
-    """Gives the host some cards, and returns the variables under which tfmatrix sees them."""
-    state, uuids = here.path / "nvml", []
-    state.mkdir()
-
-    def equip(*cards, driver="550.54", **files):
-        files |= {"driver0": driver, "count0": len(cards)}
-        for index, (name, capability) in enumerate(cards):
-            uuids.append(f"GPU-{uuid.uuid4()}")
-            files |= {f"name{index}": name, f"capability{index}": capability, f"uuid{index}": uuids[-1]}
-        for name, value in files.items():
-            (state / name).write_text(str(value))
-        return {"FAKE_NVML": str(state), "LD_LIBRARY_PATH": str(library), "CUDA_VISIBLE_DEVICES": "0,1,2"}
-
-    yield equip
-    for each in uuids:
-        Path(LOCKS, f"tfmatrix-{each}.lock").unlink(missing_ok=True)
 
 
 def plan(here, env, *flags):

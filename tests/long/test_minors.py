@@ -1,8 +1,11 @@
 import shutil
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import SAMPLES, verdict
+from support import SAMPLES, finish, verdict
 from tfmatrix import versions
 from tfmatrix.context import Context
 from tfmatrix.sources.index import Index
@@ -24,3 +27,41 @@ def test_a_small_fit_passes_and_is_watched(here, tmp_path_factory, release):
     assert (verdict(cell), cell["axes"]["tensorflow"]) == ("pass", release), cell
     assert not [note for note in cell["notes"] if "cannot watch" in note]
     assert '"n": 6' in here.log(cell, "events.jsonl")
+
+
+def test_a_scan_of_every_minor_stays_within_the_caches_limit_and_forks_safely(here, tmp_path_factory):
+    cache, releases = tmp_path_factory.mktemp("cache"), first_releases()
+    env, peak = {"TFMATRIX_CACHE": str(cache), "TFMATRIX_CACHE_LIMIT": ""}, 0
+    flags = [
+        "--tf",
+        ",".join(releases),
+        "--device",
+        "cpu",
+        "--backend",
+        "local",
+        "--warm",
+        "--param",
+        "n=1,2",
+        "--json",
+    ]
+    try:
+        runner = here.start("run", SAMPLES / "draws.py", *flags, "--out", here.out, env=env)
+        with ThreadPoolExecutor(1) as pool:
+            finished = pool.submit(finish, runner)
+            while not finished.done():
+                used = subprocess.run(["du", "-s", "--block-size=1", cache], capture_output=True).stdout
+                peak = max(peak, int(used.split()[0]))
+                time.sleep(5)
+    finally:
+        shutil.rmtree(cache)
+    cells = finished.result().cells
+    print(f"{len(releases)} minors, with a peak of {peak / 10**9:.1f} GB")
+    assert [(c["axes"]["tensorflow"], verdict(c), c["notes"]) for c in cells] == [
+        (v, "pass", []) for v in releases for _ in "12"
+    ]
+    assert all(cell["warm"] for cell in cells), "Check the new minor, and add it to safe_to_fork in packages.toml."
+    for first, second in zip(cells[::2], cells[1::2], strict=True):
+        assert [name for name, value in first["measures"].items() if value == second["measures"][name]] == [
+            "at_exit"
+        ], first
+    assert peak < 15 * 10**9

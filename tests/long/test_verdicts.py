@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from support import KERAS_2, NEWEST, SAMPLES, verdict
+from support import KERAS_2, NEWEST, SAMPLES, essence, verdict
 from tfmatrix.gpu.host import cores
 
 CASES = json.loads((SAMPLES / "cases/cases.json").read_text())
@@ -64,6 +64,15 @@ def test_every_scenario_runs_and_every_control_is_caught(here, tf):
             expected = {"queue": "hang", "serial": "starved", "dataset": empty, "arrays": empty}
             assert verdict(cell) == expected.get(pipeline, "pass"), cell
         assert not [note for note in cell["notes"] if "cannot watch" in note]
+
+
+@pytest.mark.parametrize("tf", ["1.14", "2.8", "2.15", NEWEST])
+def test_warm_and_fresh_starts_give_the_same_verdicts(here, tf):
+    params = ["pipeline=prefetched,serial,queue,dataset,arrays", "dtype=float32,float16", "mode=graph,eager"]
+    flags = [*SCENARIOS, "empty_train_set", *(f"--param={each}" for each in params), "--device", "cpu", "--stall", 10]
+    warm, fresh = here.run(*flags, tf=tf).cells, here.run(*flags, "--no-warm", tf=tf).cells
+    assert essence(warm) == essence(fresh)
+    assert [(cell["warm"], cell["notes"]) for cell in warm] == [(c["status"] == "pass", c["notes"]) for c in fresh]
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from typing import Any
 from tfmatrix.bisect import driver
 from tfmatrix.bisect.prober import Planner
 from tfmatrix.cli.console import attended, print_json
-from tfmatrix.cli.flags import spread_settings
+from tfmatrix.cli.flags import joined_lists, spread_settings
 from tfmatrix.engine import runs
 from tfmatrix.errors import Exit, UserError
 from tfmatrix.plan.axes import parse_settings
@@ -54,7 +54,7 @@ def _command() -> str:
     """This command, without what belongs to this one run of it."""
     words = sys.argv[1:]
     cut = words.index("--") if "--" in words else len(words)
-    own = spread_settings(words[:cut])
+    own = spread_settings(joined_lists(words[:cut]))
     kept = [
         word
         for position, word in enumerate(own)

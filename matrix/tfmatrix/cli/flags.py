@@ -25,6 +25,8 @@ class Count(click.IntRange):
 
 SECONDS = Seconds(0, 1e9, min_open=True)
 COUNT = Count(1, 10**9)
+LISTS_OF_VERSIONS = ("--tf", "--python", "--cuda", "--cudnn", "--with", "--as-of")
+SUFFIXES = (".py", ".ipynb", ".toml", ".zip")
 TOLERANCE = click.FloatRange(0)
 
 
@@ -118,11 +120,22 @@ class WithRest(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         cut = args.index("--") if "--" in args else len(args)
         try:
-            remaining = super().parse_args(ctx, spread_settings(args[:cut]))
+            remaining = super().parse_args(ctx, spread_settings(joined_lists(args[:cut])))
         except click.NoSuchOption as error:
             raise click.UsageError(f"{error.format_message()} The script's own arguments go after `--`.", ctx) from None
         ctx.params["rest"] = tuple(args[cut + 1 :])
         return remaining
+
+
+def joined_lists(words: list[str]) -> list[str]:
+    """`--tf 2.14, 2.15` without quotes becomes `--tf 2.14,2.15`."""
+    joined: list[str] = []
+    for word in words:
+        follows_comma = len(joined) > 1 and joined[-2] in LISTS_OF_VERSIONS and joined[-1].endswith(",")
+        if follows_comma and re.fullmatch(r"(v?\d|latest|nightly)[\w.,:*+-]*", word) and not word.endswith(SUFFIXES):
+            word = joined.pop() + word
+        joined.append(word)
+    return joined
 
 
 def spread_settings(words: list[str]) -> list[str]:

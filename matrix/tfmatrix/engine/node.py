@@ -22,7 +22,6 @@ from tfmatrix.sources.downloads import Downloads
 from tfmatrix.sources.index import Index
 from tfmatrix.store import Run
 
-FOLDER = "attempt"
 SIGNAL_SECONDS = 2
 """Slurm signals a job's processes one by one, so a script may die of it this much before the job hears."""
 
@@ -38,6 +37,10 @@ class Order:
     alone: bool = False
 
 
+def folder_of(run: Path, job: str) -> Path:
+    return run / "slurm" / f"{job}_attempt"
+
+
 def work(order: Order) -> Attempt | None:
     """None if the job was told to end. The attempt's files are left in the job's folder, and nothing is recorded."""
     context, run, cell = Context(order.cache), Run(order.run), order.cell
@@ -45,7 +48,7 @@ def work(order: Order) -> Attempt | None:
         signal.signal(number, lambda *_: context.stop.set())
     job, host = os.environ["SLURM_JOB_ID"], describe_host()
     name = os.environ.get("SLURMD_NODENAME", host.name)
-    (folder := run.folder / "slurm" / job / FOLDER).mkdir()
+    (folder := folder_of(run.folder, job)).mkdir()
     cards = tuple(dataclasses.replace(card, model=cell.axes.get("gpu", "")) for card in host.cards)
     plan = dataclasses.replace(run.plan(), host=dataclasses.replace(host, cards=cards))
     attempts = Attempts(context, run, plan, Turns(context))

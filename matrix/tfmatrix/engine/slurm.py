@@ -5,8 +5,10 @@ import dataclasses
 import functools
 import math
 import os
+import shlex
 import shutil
 import subprocess
+import sys
 import threading
 import time
 from pathlib import Path
@@ -125,7 +127,8 @@ class Submitter:
         }
         with self._submitting:
             self.context.check()
-            executor = submitit.SlurmExecutor(self.folder / "%j")
+            # One folder for all, since Slurm makes none for a log. -P keeps the user's files off the import path.
+            executor = submitit.SlurmExecutor(self.folder, python=f"{shlex.quote(sys.executable)} -P")
             executor.update_parameters(
                 job_name=self.name,
                 wckey=None,
@@ -160,9 +163,9 @@ class Submitter:
         if state in ("COMPLETED", "FORGOTTEN") and job.paths.result_pickle.exists():
             outcome, attempt = job._get_outcome_and_result()  # job.result() would ask sacct, which not every site has
             if outcome == "success" and attempt:
-                return attempt, job.paths.folder / node.FOLDER
+                return attempt, node.folder_of(self.folder.parent, job.job_id)
             state = "interrupted"
-        remove_tree(job.paths.folder / node.FOLDER)
+        remove_tree(node.folder_of(self.folder.parent, job.job_id))
         if state == "FAILED" and not job.paths.stdout.exists():
             raise Lost(
                 job.job_id, state, "It wrote no log. The nodes must see this run's folder, the cache and Python."
