@@ -34,7 +34,8 @@ class Bench:
         self.commands: dict[str, str] = {}
         self.env = os.environ | {"UV_SYSTEM_CERTS": "1", "TFMATRIX_CACHE_LIMIT": "100G"}
         self.env["PATH"] = f"{Path(sys.executable).parent}:{self.env['PATH']}"
-        self.env.pop("VIRTUAL_ENV", None)
+        for name in ("VIRTUAL_ENV", "PYTHONDONTWRITEBYTECODE"):
+            self.env.pop(name, None)
 
     def shell(self, command: str) -> str:
         done = subprocess.run(["bash", "-c", command], cwd=self.folder, env=self.env, capture_output=True, text=True)

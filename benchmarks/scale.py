@@ -6,6 +6,7 @@ Each figure is the quickest of its rounds, and each size is measured in a proces
 import dataclasses
 import datetime
 import json
+import os
 import random
 import resource
 import subprocess
@@ -90,6 +91,7 @@ def start(*command: str | Path) -> float:
 
 
 def main() -> int:
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     tfmatrix = Path(sys.executable).with_name("tfmatrix")
     rounds = [(start(sys.executable, "-c", "pass"), start(tfmatrix, "--help")) for _ in range(30)]
     bare, helping = (min(side) for side in zip(*rounds, strict=True))

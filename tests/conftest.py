@@ -22,7 +22,7 @@ hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=100, suppress_health_check=["too_slow"]
 )
 hypothesis.settings.load_profile("seeded")
-for name in ("GITHUB_STEP_SUMMARY", "TFMATRIX_WEBHOOK"):
+for name in ("GITHUB_STEP_SUMMARY", "TFMATRIX_WEBHOOK", "PYTHONDONTWRITEBYTECODE"):  # the last costs each command 1.5 s
     os.environ.pop(name, None)
 os.environ["TFMATRIX_CACHE_LIMIT"] = "100G"  # the tests use environments by their paths, unknown to the cache
 

@@ -203,7 +203,7 @@ def test_a_full_disk_under_the_cache_is_the_hosts_error(here, small_disk, old_en
     command = ["run", *scripts, "--interpreter", old_environment, "--jobs", 1, *LOCAL[2:]]
     assert list(map(verdict, here.tfmatrix(*command, env=env).cells)) == ["error host"] * 3
     building = here.run("gemm_launch", "--device", "cpu", tf=OLD, env=env)
-    assert (building.code, "space" in building.err + building.out) == (3, True), building.err
+    assert (verdict(building.cell), "disk is full" in building.cell["message"]) == ("error host", True), building.cell
     grow("64m")
     assert list(map(verdict, here.tfmatrix(*command, "--resume", env=env).cells)) == ["pass", "pass", "nan"]
 

@@ -1,6 +1,7 @@
 """The errors that reach a user, and the exit statuses."""
 
 import difflib
+import re
 from collections.abc import Iterable
 from enum import IntEnum
 
@@ -26,12 +27,16 @@ class UserError(Exception):
 
 
 class CellError(Exception):
-    """A failure that says nothing about the scenario. It makes the cells that depend on it errors of `kind`."""
+    """A failure that says nothing about the scenario. It makes the cells that depend on it errors of `kind`.
+
+    Whichever tool met it, a full disk is the host's.
+    """
 
     def __init__(self, kind: str, message: str, log: str = "") -> None:
         super().__init__(message)
-        self.kind = kind
-        self.message = message
+        is_full = kind in ("lock", "build") and re.search("no space left|disk quota exceeded", message + log, re.I)
+        self.kind = "host" if is_full else kind
+        self.message = f"The disk is full. {message}" if is_full else message
         self.log = log
 
 

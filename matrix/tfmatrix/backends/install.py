@@ -55,8 +55,7 @@ def install_packages(conda: Conda, lock: Lock, target: Path, python: str) -> Non
             remove_tree(target)
             result = run_uv(context, downloads.index.sources, [*arguments, "--no-cache"], cache=UNPACKED, cwd=Path(cwd))
     if result.returncode:
-        kind = "host" if "No space left" in result.stdout else "build"
-        raise CellError(kind, f"Cannot install {label(lock)}: {complaint(result.stdout)}", result.stdout)
+        raise CellError("build", f"Cannot install {label(lock)}: {complaint(result.stdout)}", result.stdout)
     for script in (target / "bin").glob("*"):
         if script.is_file() and script.stat().st_size < 2**20 and bytes(interpreter) in (text := script.read_bytes()):
             script.unlink()  # it may be a hard link into uv's cache

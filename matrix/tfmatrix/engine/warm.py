@@ -27,9 +27,9 @@ SETS_VARIABLES = re.compile(
 LOG_BYTES = 2**20
 
 
-def why_fresh(plan: Plan, scenario: Scenario) -> str:
+def why_fresh(plan: Plan, scenario: Scenario, scripts: Path) -> str:
     """Why none of a scenario's cells can start warm, or nothing."""
-    options, texts = plan.matrix.options, (source_text(Path(scenario.folder, name)) for name in scenario.sources)
+    options, texts = plan.matrix.options, (source_text(scripts / name) for name in scenario.sources)
     reasons = {
         "--repeat asks for independent attempts": options.repeat > 1,
         "it runs on Slurm": plan.matrix.submit,
@@ -68,7 +68,7 @@ class WarmStarts:
         wanted = [s for s in plan.scenarios.values() if cells and (s.bundled if asked is None else asked)]
         self._warm: set[str] = set()
         for scenario in wanted:
-            if not (reason := why_fresh(plan, scenario)):
+            if not (reason := why_fresh(plan, scenario, attempts.run.script_folder(scenario))):
                 self._warm.add(scenario.name)
             elif asked:
                 self._give_up(scenario.name, reason)

@@ -67,10 +67,12 @@ def run_night(
             if routine.webhook and night.summary:
                 webhook.queue(outbox, f"{night.summary}\n{evaluator.run.folder.resolve()}")
             history.save(night)
-            history.prune([*nights, night], routine.retain, changes.runs_needed([*nights, night]))
-            if routine.webhook:
-                webhook.deliver(context, outbox, routine.webhook)
-            publish(context, history)
+            try:
+                history.prune([*nights, night], routine.retain, changes.runs_needed([*nights, night]))
+                publish(context, history)
+            finally:
+                if routine.webhook:
+                    webhook.deliver(context, outbox, routine.webhook)
     return evaluator.run, grid, night
 
 

@@ -103,8 +103,7 @@ class Builder:
                 ):
                     for chunk in engine.build(Path(name, "Dockerfile"), self._tar(Path(name))):
                         if "error" in chunk:
-                            kind = "host" if "no space left" in chunk["error"].lower() else "build"
-                            raise CellError(kind, f"The image of {link.label} does not build: {chunk['error']}", log)
+                            raise CellError("build", f"The image of {link.label} does not build: {chunk['error']}", log)
                         log += (text := chunk.get("stream", ""))
                         if text.startswith("Step"):
                             update(detail=text.partition(" : ")[0])
