@@ -22,6 +22,7 @@ from tfmatrix.model.grid import Grid
 from tfmatrix.model.lock import Lock
 from tfmatrix.model.news import Night, StoredNews
 from tfmatrix.model.plan import Host, Plan
+from tfmatrix.plan.matrix_file import read_matrix
 from tfmatrix.plan.planner import make_plan
 from tfmatrix.plan.shards import shard_of
 from tfmatrix.request import requested
@@ -154,3 +155,10 @@ def test_a_record_comes_back_whole_and_a_cut_one_is_refused(tmp_path_factory, sh
     path.write_bytes(stored[: data.draw(st.integers(0, len(stored) - 2))])
     with pytest.raises(UserError, match="damaged"):
         read_stored(path, shape)
+
+
+@pytest.mark.parametrize("path", ["a\\u0000b", "~no-such-user/a", "a" * 300])
+@pytest.mark.parametrize("key", ["scenarios", "data", "project", "requirements"])
+def test_what_cannot_be_a_path_is_refused_with_its_line(here, key, path):
+    with pytest.raises(UserError, match=r"m\.toml:1: .* cannot be a path"):
+        read_matrix(here.path / here.write("m.toml", f'{key} = "{path}"'))

@@ -7,7 +7,8 @@ import signal
 import pytest
 
 from servers import Webhook
-from support import OLD, finish, verdict, wait_until
+from support import OLD, SAMPLES, finish, verdict, wait_until
+from tfmatrix.store import Run
 
 MOODY = """
     import os, sys, tempfile
@@ -181,3 +182,13 @@ def test_wrong_input_is_refused_before_anything_runs(lab, flags, words):
     lab.write("site/index.html", "mine")
     ran = night(lab, *flags)
     assert (ran.code, words in ran.err, (lab.path / "history").exists()) == (2, True, False)
+
+
+def test_a_history_of_format_1_goes_on(here):
+    shutil.unpack_archive(SAMPLES / "history-1.zip", here.path)
+    assert Run(sorted(here.path.glob("history/runs/lab/*"))[1]).news().popitem()[1].culprits[0].axis == "h5py"
+    here.scripts(saved_model_reload="raise SystemExit(1)")
+    here.write("lab.toml", 'scenarios = ["saved_model_reload.py"]\nbackend = "local"\n[axes]\ntensorflow = "1.14"')
+    ran = night(here, "--host", "lab", "--device", "cpu")
+    assert (changes(ran), ran.cell["news"]["last_pass"][:10]) == ([("new_failure", True)], "2026-12-25")
+    assert {"name": "h5py", "before": "2.10.0", "after": "2.9.0"} in ran.cell["news"]["differences"]

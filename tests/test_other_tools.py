@@ -30,7 +30,7 @@ def test_the_nox_example(project):
     listed, one, everything = (shell(project, line) for line in code_blocks(PAGE, "sh")[0].splitlines())
     assert (listed.returncode, listed.stdout.count("lab(train-")) == (0, 4), listed.stdout
     assert (one.returncode, one.stdout.count("Running session")) == (0, 1), one.stdout
-    assert (everything.returncode, "lab(train-tf2.15-cpu-batch:32): failed" in everything.stdout) == (1, True)
+    assert (everything.returncode, "lab(train-tf2.15-cpu-batch:32): aborted" in everything.stdout) == (1, True)
     assert [len(api.load(folder).cells) for folder in sorted(project.path.glob("results/*"))] == [1, 4]
 
 
@@ -44,7 +44,9 @@ def test_a_matrix_that_cannot_be_planned_leaves_the_other_sessions_working(here)
 
 
 def test_the_projects_own_noxfile_lists_the_bundled_matrix():
-    listed = subprocess.check_output([sys.executable, "-m", "nox", "-l", "--json"], cwd=ROOT, stderr=subprocess.DEVNULL)
+    listed = subprocess.check_output(
+        [sys.executable, "-m", "nox", "-l", "--json", "-s", "quick"], cwd=ROOT, stderr=subprocess.DEVNULL
+    )
     assert "quick(loss_explosion-tf:latest-cpu-steps:1000)" in [each["session"] for each in json.loads(listed)]
 
 

@@ -16,6 +16,17 @@ from tfmatrix.errors import UserError
 T = TypeVar("T")
 
 
+def user_path(text: str, folder: Path = Path()) -> Path:
+    """A path as a user wrote it, from `folder`. It need not exist, but asking whether it does cannot fail."""
+    try:
+        path = folder / Path(text).expanduser()
+        path.resolve().exists()
+    except (OSError, ValueError, RuntimeError) as error:
+        reason = error.strerror if isinstance(error, OSError) else str(error).rstrip(".")
+        raise UserError(f"{text[:200]!r} cannot be a path here: {reason}.", "Check the path.") from None
+    return path
+
+
 def read_bytes(path: Path) -> bytes:
     try:
         return path.read_bytes()

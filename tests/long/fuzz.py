@@ -89,7 +89,7 @@ PARSERS = [
 
 
 def main():
-    with tempfile.TemporaryDirectory() as name:
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as name:  # each input is a file
         corpus, path = Path(name, "corpus"), Path(name, "files", "input")
         corpus.mkdir()
         path.parent.mkdir()

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from tfmatrix.errors import UserError
+from tfmatrix.files import user_path
 
 
 @dataclass(frozen=True)
@@ -23,8 +24,7 @@ def parse_mount(text: str, folder: Path = Path()) -> Mount:
     writable = len(parts) > 1 and parts[-1] in ("rw", "ro") and parts.pop() == "rw"
     if len(parts) > 2 or not all(parts):
         raise UserError(f"{text!r} is not SRC[:DST][:rw].", "Write it like /disk/images:data or ./cache:rw.")
-    written = Path(parts[0]).expanduser()
-    source = (folder / written).resolve()
+    source, written = user_path(parts[0], folder).resolve(), Path(parts[0]).expanduser()
     if not source.exists():
         raise UserError(f"There is no file or folder {source} to mount.", "Check the path.")
     target = PurePosixPath(parts[1] if len(parts) == 2 else source.name if ".." in written.parts else written)

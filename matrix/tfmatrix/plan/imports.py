@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import os
 import re
 import warnings
 from collections.abc import Iterator
@@ -59,7 +60,7 @@ def _imports(tree: ast.Module) -> Iterator[tuple[int, str]]:
 def module_files(root: Path, name: str) -> Iterator[Path]:
     for part in name.split("."):
         root = root / part
-        yield from (path for path in (root / "__init__.py", root.with_name(f"{part}.py")) if path.is_file())
+        yield from (path for path in (root / "__init__.py", root.with_name(f"{part}.py")) if os.path.isfile(path))
 
 
 def has_test_name(path: Path) -> bool:

@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from tfmatrix.errors import UserError, suggest
-from tfmatrix.files import read_text
+from tfmatrix.files import read_text, user_path
 from tfmatrix.model import FORMAT
 from tfmatrix.model.attempt import KINDS
 from tfmatrix.model.matrix import Axes, Known, Matrix, Options, Slurm
@@ -100,7 +100,7 @@ class _Reader:
             raise error.at(self._place(key, section)) from None
 
     def _scenario(self, word: str) -> str:
-        path = self.folder / Path(word).expanduser()
+        path = user_path(word, self.folder)
         found = str(path) if path.exists() else word
         self.places[found] = self._place("scenarios")
         return found
@@ -135,7 +135,7 @@ class _Reader:
                 if key in ("tensorflow", "python", "device", "cuda", "cudnn", "as_of") or is_package(key):
                     words = tuple(part for word in words for part in syntax.split(word))
                 elif key == "interpreter":
-                    words = tuple(str(self.folder / Path(w).expanduser()) if "/" in w else w for w in words)
+                    words = tuple(str(user_path(w, self.folder)) if "/" in w else w for w in words)
                 found[key] = syntax.axis_values(key, words)
                 self.places.setdefault(key, self._place(written, section))
                 if is_package(key):

@@ -7,6 +7,7 @@ from typing import Any
 
 from tfmatrix import units
 from tfmatrix.errors import UserError
+from tfmatrix.files import user_path
 from tfmatrix.model.mounts import parse_mount
 from tfmatrix.plan import axes
 
@@ -15,7 +16,7 @@ def anchored(key: str, value: Any, folder: Path) -> Any:
     """Make the paths in an option absolute, starting from `folder`."""
 
     def absolute(text: str) -> str:
-        return str((folder / Path(text).expanduser()).resolve())
+        return str(user_path(text, folder).resolve())
 
     if key == "project":
         return absolute(value)

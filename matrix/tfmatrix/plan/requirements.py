@@ -11,7 +11,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from tfmatrix.errors import UserError
-from tfmatrix.files import read_text
+from tfmatrix.files import read_text, user_path
 from tfmatrix.plan.axes import is_tensorflow
 from tfmatrix.sources.settings import without_credentials
 
@@ -71,7 +71,7 @@ class Requirements:
         stream = (part for p in pieces for part in ((p,) if isinstance(p, str) else filter(None, p.groups())))
         for word in stream:
             if word in ("-r", "--requirement", "-c", "--constraint"):
-                self.add_file(folder / next(stream, ""), constraints=word in ("-c", "--constraint"))
+                self.add_file(user_path(next(stream, ""), folder), constraints=word in ("-c", "--constraint"))
             elif word in OPTIONS_WITH_A_VALUE:
                 value = without_credentials(next(stream, ""))
                 if "index-url" in word or word in ("-i", "-f", "--find-links"):
