@@ -13,6 +13,7 @@ from tfmatrix.cli.commands import cli
 from tfmatrix.model.attempt import KINDS
 from tfmatrix.model.matrix import Options, Slurm
 from tfmatrix.nox import matrix_sessions
+from tfmatrix.plan.matrix_file import SPELLINGS
 
 
 def table(head: tuple[str, ...], rows: Iterable[Iterable[str]]) -> str:
@@ -53,7 +54,11 @@ def plain(shape: object) -> str:
 def keys(shape: type) -> str:
     hints, defaults = typing.get_type_hints(shape), dataclasses.asdict(shape())
     shown = {name: "" if value in (None, (), {}) else f"`{str(value).lower()}`" for name, value in defaults.items()}
-    return table(("Key", "Type", "Default"), ((f"`{name}`", plain(hints[name]), shown[name]) for name in hints))
+    written = {name: f"`{word}`, or `{name}`" for word, name in SPELLINGS.items()}
+    return table(
+        ("Key", "Type", "Default"),
+        ((written.get(name, f"`{name}`"), plain(hints[name]), shown[name]) for name in hints),
+    )
 
 
 def functions() -> Iterator[str]:

@@ -176,6 +176,11 @@ def test_a_merge_that_lacks_a_shard_is_no_success(here):
         here.run(*here.scripts(a="pass"), "--param", "n=1,2,3", "--shard", f"{number}/3", tf=OLD)
     merged = here.tfmatrix("report", "run-1", "run-2")
     assert (merged.code, "Missing shards: 2/3." in merged.out) == (3, True)
+    single = here.tfmatrix("report", "run-1", "--json")
+    assert (single.code, single.json["missing_shards"]) == (3, ["2/3", "3/3"])
+    here.run(*here.scripts(a="'edited'"), "--param", "n=1,2,3", "--shard", "2/3", tf=OLD)
+    stale = here.tfmatrix("report", "run-1", "run-2", "run-3")
+    assert (stale.code, "2/3 to go with run-1" in stale.out) == (3, True)
 
 
 @pytest.mark.parametrize(("count", "shared"), [(2, 0), (4, 0), (6, 2)])

@@ -156,6 +156,8 @@ def test_hosts_share_a_folder_and_one_grid_and_a_host_never_overlaps_itself(lab)
         running.send_signal(signal.SIGINT)
     assert (finish(running).code, refused.code, "still going" in refused.err, other.code) == (130, 2, True, 1)
     assert len(list(lab.path.glob("history/nights/*/*.json"))) == 2
+    since = lab.tfmatrix("diff", min(lab.path.glob("history/runs/a/*")), "history", "--json").json
+    assert ([cell["axes"]["host"] for cell in since["new_failures"]], since["unchanged"]) == (["b/../é"], 1)
     shared = json.loads((lab.path / "history/grid.json").read_text())
     assert [(cell["axes"]["host"], cell["status"]) for cell in shared["cells"]] == [("a", "pass"), ("b/../é", "fail")]
 

@@ -117,6 +117,8 @@ def test_the_api_gives_results_as_they_come_and_raises_on_wrong_input(here, capf
     assert (results.exit_status, sorted(seen, key=lambda cell: cell.id)) == (1, list(results.cells))
     assert (api.load(here.out).cells, capfd.readouterr().out) == (results.cells, "")
     assert api.load(SAMPLES / "format-1.zip").folder is None
+    planned = api.plan("fit_hang", axes={"param": {"batch": range(1, 3)}, "device": "cpu"})
+    assert [cell.axes["param.batch"] for cell in planned] == ["1", "2"]
     for wrong, words in ({"axes": {"tensorflow": 2.10}}, "quotes"), ({"options": {"repeet": 2}}, "Did you mean repeat"):
         with pytest.raises(api.UserError, match=words):
             api.plan("fit_hang", **wrong)

@@ -68,9 +68,14 @@ def test_only_a_fresh_process_fails_a_cell(here):
     assert "blocks.py" in here.log(ran.of("blocks"), "stacks.txt")
 
 
-def test_a_module_that_would_break_the_import_is_not_hidden_by_a_warm_start(here):
-    here.write("numpy.py", "")
-    assert verdict(here.run(*here.scripts(a="import tensorflow"), "--warm", tf=OLD).cell) == "error import"
+def test_what_would_break_the_import_is_not_hidden_by_a_warm_start(here):
+    here.write("shadowed/numpy.py", "")
+    scripts = here.scripts(
+        strict="import warnings; warnings.simplefilter('error'); import tensorflow",
+        blocks_a_module="import sys; sys.modules['numpy'] = None; import tensorflow",
+    )
+    ran = here.run(here.write("shadowed/a.py", "import tensorflow"), *scripts, "--warm", tf=OLD)
+    assert list(map(verdict, ran.cells)) == ["error import"] * 3
 
 
 def test_bundled_scenarios_start_warm_unless_repeated_or_told_otherwise(here):

@@ -107,6 +107,8 @@ def load(path: _Path) -> Results:
 
 
 def _words(targets: Sequence[_Path]) -> list[str]:
+    if not all(isinstance(target, str | os.PathLike) for target in targets):
+        raise UserError(f"{targets!r} holds something that is not a path or a name.", "Give each as its own argument.")
     return [os.fspath(target) for target in targets]
 
 

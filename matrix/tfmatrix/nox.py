@@ -7,6 +7,7 @@ import nox
 
 from tfmatrix.cell_by_cell import Cells, worst
 from tfmatrix.errors import UserError
+from tfmatrix.report.text import word
 
 __all__ = ["matrix_sessions"]
 
@@ -26,7 +27,7 @@ def matrix_sessions(
         problem = str(error)
 
         def unplanned(session: nox.Session) -> None:
-            session.error(problem)
+            session.error(problem.rstrip("."))
 
         unplanned.__doc__ = f"This matrix cannot be planned: {problem}"
         register(unplanned)
@@ -36,12 +37,12 @@ def matrix_sessions(
         try:
             result = worst(cells.run(cell, lambda line: session.log("%s", line)))
         except UserError as error:
-            session.error(str(error))
+            session.error(str(error).rstrip("."))
         if result.status == "skip":
-            session.skip(result.message)
-        if result.status != "pass" and not result.known:
-            session.error(cells.account(result))
+            session.skip(result.message.rstrip("."))
         session.log("%s", cells.account(result))
+        if result.status != "pass" and not result.known:
+            session.error(word(result))
 
     run_cell.__doc__ = f"A cell of {cells.plan.matrix.name or os.fspath(target)}."
     register(nox.parametrize("cell", [nox.param(cell, id=cell) for cell in cells.by_name])(run_cell))

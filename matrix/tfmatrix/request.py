@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -97,13 +97,16 @@ def with_flags(matrix: Matrix, values: dict[str, Any]) -> Matrix:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, list | tuple):
+    if isinstance(value, Collection) and not isinstance(value, str | Mapping):
         return [_plain(each) for each in value]
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
 def _axis_from_python(written: str, given: Any) -> Axes:
-    key, listed = syntax.axis_key(written), _plain(given if isinstance(given, list | tuple) else [given])
+    if isinstance(given, Mapping):
+        return {k: v for name, each in given.items() for k, v in _axis_from_python(f"{written}.{name}", each).items()}
+    key, plain = syntax.axis_key(written), _plain(given)
+    listed = plain if isinstance(plain, list) else [plain]
     if is_versioned(key) and any(isinstance(value, float) for value in listed):
         raise UserError("A version is text, since 2.10 as a number is 2.1.", "Put it in quotes.")
     words = [part for value in listed for part in (syntax.split(str(value)) if is_versioned(key) else [str(value)])]

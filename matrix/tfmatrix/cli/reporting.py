@@ -16,7 +16,7 @@ from tfmatrix.plan.axes import split
 from tfmatrix.report import differences
 from tfmatrix.report.files import explained, stored_grid, targets_of, write_reports
 from tfmatrix.report.layout import Choice, lay_out
-from tfmatrix.report.merge import merge
+from tfmatrix.report.merge import alone, merge
 from tfmatrix.report.text import one_line
 from tfmatrix.store import Run, new_folder
 
@@ -30,7 +30,7 @@ def report(
         stored = list(opened.values())
         grids = [(run.folder, stored_grid(run)) for run in stored]
         targets = {name: word for run in stored if run.has_plan for name, word in targets_of(run.plan()).items()}
-        grid = explained(grids[0][1] if len(stored) == 1 else merge(grids), targets)
+        grid = explained(alone(*grids[0]) if len(stored) == 1 else merge(grids), targets)
         lay_out(grid.cells, choice)  # refuses an unknown axis before anything is written
         in_place = len(stored) == 1 and not is_bundle(runs[0])
         folder = Path(out) if out else stored[0].folder if in_place else new_folder("report")

@@ -44,6 +44,7 @@ class Attempts:
     def __init__(self, context: Context, run: Run, plan: Plan, turns: Turns) -> None:
         self.context = context
         self.run = run
+        self._plan = plan
         self.options = plan.matrix.options
         self.scenarios = plan.scenarios
         self.turns = turns
@@ -60,7 +61,7 @@ class Attempts:
         return attempt
 
     def needs_quiet(self, cell: Cell, role: Role) -> bool:
-        return role == "timing" or "slow" in (*self.options.fail_on, *self.scenarios[cell.scenario].fail_on)
+        return role == "timing" or self._plan.fails_when_slow(cell.scenario)
 
     def observe(
         self, cell: Cell, ready: Ready, number: int, role: Role, folder: Path, zygote: Zygote | None = None

@@ -75,7 +75,7 @@ class Comparer:
 
     def speed(self, cell: Cell, reference: Cell, found: Comparison) -> Comparison:
         scenario, name = self.plan.scenarios[cell.scenario], _name(reference, cell)
-        fails = "slow" in (*self.plan.matrix.options.fail_on, *scenario.fail_on)
+        fails = self.plan.fails_when_slow(cell.scenario)
         if "slow" in scenario.ignore and not fails:
             return found
         ours, theirs = self._passes(cell), self._passes(reference)[0]

@@ -48,7 +48,12 @@ WOULD_RECUR = {
     "TIMEOUT": "It reached its time limit; raise `time` under [slurm].",
     "OUT_OF_MEMORY": "It took more memory than it was given; raise `memory` under [slurm].",
 }
-NEVER_STARTS = ("PartitionTimeLimit", "PartitionNodeLimit", "PartitionConfig", "BadConstraints", "launch failed")
+NEVER_STARTS = {
+    "PartitionTimeLimit": "`time`",
+    "PartitionNodeLimit": "`partition`",
+    "PartitionConfig": "`cpus`, `memory` and `gpus`",
+    "BadConstraints": "`constraint`",
+}
 
 
 class Lost(Exception):
@@ -152,9 +157,10 @@ class Submitter:
                 self.context.sleep(0.25)
                 state, reason = self._state(job, submitted)
                 show(detail=f"{state.lower()} ({reason})" if state == "PENDING" else state.lower())
-                if reason.startswith(NEVER_STARTS) and state == "PENDING":
+                if reason in NEVER_STARTS and state == "PENDING":
                     job.cancel(check=False)
-                    raise Lost(job.job_id, "CANCELLED", f"It could never start ({reason}); check [slurm].")
+                    advice = f"It could never start ({reason}); check {NEVER_STARTS[reason]} under [slurm]."
+                    raise Lost(job.job_id, "CANCELLED", advice)
                 if state in (*ENDED, "FORGOTTEN"):
                     break
             deadline = time.monotonic() + (RESULT_SECONDS if state in ("COMPLETED", "FORGOTTEN") else 0)

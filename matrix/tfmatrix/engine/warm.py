@@ -36,7 +36,7 @@ def why_fresh(plan: Plan, scenario: Scenario, scripts: Path) -> str:
         "it came from a bundle": plan.matrix.untrusted,
         "--memory limits a whole process": options.memory,
         "--fail-if reads the import's output too": options.fail_if,
-        "its cells are compared": options.compare or "slow" in (*options.fail_on, *scenario.fail_on),
+        "its cells are compared": options.compare or plan.fails_when_slow(scenario.name),
         "it is not a script or a module": scenario.kind not in ("script", "module"),
         "it sets environment variables": any(map(SETS_VARIABLES.search, texts)),
     }

@@ -130,3 +130,10 @@ class Plan:
     """In a rerun, each result's earlier verdict."""
     shard: Shard | None = None
     format: int = FORMAT
+
+    @property
+    def name(self) -> str:
+        return self.matrix.name or ", ".join(self.scenarios)
+
+    def fails_when_slow(self, scenario: str) -> bool:
+        return "slow" in (*self.matrix.options.fail_on, *self.scenarios[scenario].fail_on)

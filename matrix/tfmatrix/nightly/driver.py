@@ -56,6 +56,8 @@ def run_night(
             history.nights(context.notice, routine.host),
             None,
         )
+        if nights and nights[-1].name != plan.name:
+            context.notice(f"{history.folder} holds the history of {nights[-1].name}. Give each matrix its own folder.")
         with runs.opened(index, plan, history.new_run(routine.host)) as evaluator:
             try:
                 with contextlib.suppress(Cancelled):
@@ -90,7 +92,7 @@ class _Tonight:
         pasts, gone = changes.pasts_of(results, self.nights, self._is_whole)
         news = self._with_causes(results, pasts)
         evaluator.run.save_news(news)
-        name, now = plan.matrix.name or ", ".join(plan.scenarios), datetime.datetime.now(datetime.UTC)
+        name, now = plan.name, datetime.datetime.now(datetime.UTC)
         told = [dataclasses.replace(result, news=news[result.id]) for result in results]
         return Night(
             name,

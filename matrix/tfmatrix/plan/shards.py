@@ -26,7 +26,7 @@ def inseparable(plan: Plan) -> list[list[Cell]]:
         params = () if options.reference else tuple(cell.prefixed("param.").items())
         if cell.skip:
             groups[cell.id].append(cell)
-        elif options.compare or "slow" in (*options.fail_on, *scenario.fail_on):
+        elif options.compare or plan.fails_when_slow(cell.scenario):
             groups[cell.scenario, params].append(cell)
         elif scenario.track_cpu and has_gpu:
             groups[cell.scenario, params, None if options.reference else cell.axes.get("tensorflow")].append(cell)
@@ -49,7 +49,14 @@ def shard_of(plan: Plan, number: int, count: int) -> Plan:
     shards[0] += (cell for cell in plan.cells if cell.skip)
     own = only_cells(plan, {cell.id for cell in shards[number - 1]})
     places = {cell.id: place for place, cell in enumerate(plan.cells)}
-    shard = Shard(number, count, digest(list(places), length=8), {cell.id: places[cell.id] for cell in own.cells})
+    scripts = {name: scenario.sources for name, scenario in plan.scenarios.items()}
+    needs = [(wanted.forced, wanted.loose) for wanted in plan.environments.values()]
+    shard = Shard(
+        number,
+        count,
+        digest(list(places), scripts, needs, plan.matrix.options.args, length=8),
+        {cell.id: places[cell.id] for cell in own.cells},
+    )
     return dataclasses.replace(own, shard=shard)
 
 

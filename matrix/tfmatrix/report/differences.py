@@ -63,7 +63,7 @@ class Facts:
     def conditions(self, result: Result) -> dict[str, str]:
         found = {"backend": result.backend}
         if plan := self._plan(self.evidence.run_of(result).folder):
-            found |= {"system": plan.host.system, "driver": plan.host.driver or "absent"}
+            found |= {"host": plan.host.name, "system": plan.host.system, "driver": plan.host.driver or "absent"}
             found |= {"node": result.node.partition(", ")[2]}  # its card and driver; another name changes nothing
             names = (result.scenario, Path(result.scenario.partition("::")[0]).stem)
             scenarios = [plan.scenarios[name] for name in names if name in plan.scenarios] or plan.scenarios.values()
@@ -98,6 +98,7 @@ class Diff:
 
 
 def diff(old_run: Run, old: Grid, new_run: Run, new: Grid) -> Diff:
+    old, new = _with_host(old, new), _with_host(new, old)
     partners, then, now = pair(old.cells, new.cells, lambda place: True), Facts(old_run), Facts(new_run)
     lists: dict[str, list[Result]] = defaultdict(list)
     for place, result in enumerate(new.cells):
@@ -122,6 +123,14 @@ def diff(old_run: Run, old: Grid, new_run: Run, new: Grid) -> Diff:
         removed=tuple(cell for place, cell in enumerate(old.cells) if place not in kept),  # type: ignore[misc]
         unchanged=len(new.cells) - sum(map(len, lists.values())),
     )
+
+
+def _with_host(grid: Grid, other: Grid) -> Grid:
+    """Beside a grid of several hosts, one host's cells are that host's."""
+    if len(grid.hosts) != 1 or not any("host" in cell.axes for cell in other.cells):
+        return grid
+    cells = (dataclasses.replace(cell, axes={"host": grid.hosts[0].name} | cell.axes) for cell in grid.cells)
+    return dataclasses.replace(grid, cells=tuple(cells))
 
 
 def _change(result: Result, group: str) -> Change:

@@ -24,9 +24,8 @@ def grid_of(run: Run, interrupted: bool = False, plan: Plan | None = None) -> Gr
     """Without explanations, which depend on what the grid is merged with and on how commands name its scripts."""
     plan, news = plan or run.plan(), run.news()
     cells = [r for cell in plan.cells for r in results_of(plan, cell, run.attempts(cell.id), run.comparison(cell.id))]
-    name = plan.matrix.name or ", ".join(plan.scenarios)
     told = tuple(dataclasses.replace(cell, news=news[cell.id]) if cell.id in news else cell for cell in cells)
-    return Grid(FORMAT, name, plan.created, (plan.host,), interrupted, told, shard=plan.shard)
+    return Grid(FORMAT, plan.name, plan.created, (plan.host,), interrupted, told, shard=plan.shard)
 
 
 def stored_grid(run: Run) -> Grid:

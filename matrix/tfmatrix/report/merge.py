@@ -51,6 +51,11 @@ def merge(grids: Sequence[tuple[Path, Grid]]) -> Grid:
     )
 
 
+def alone(folder: Path, grid: Grid) -> Grid:
+    """One run as a whole report, which a shard is not."""
+    return dataclasses.replace(grid, missing_shards=_shards_joined([(folder, grid)])[1])
+
+
 def _shards_joined(grids: Sequence[tuple[Path, Grid]]) -> tuple[list[tuple[Path, Grid]], tuple[str, ...]]:
     """Shards of one plan become the run that it would have been, whichever hosts ran them. Also those missing."""
     wholes: dict[object, list[tuple[Path, Grid, Shard | None]]] = defaultdict(list)
@@ -60,7 +65,7 @@ def _shards_joined(grids: Sequence[tuple[Path, Grid]]) -> tuple[list[tuple[Path,
             times[shard.whole, shard.count, shard.number] += 1  # the same shard again belongs to another run
         key = (shard.whole, shard.count, times[shard.whole, shard.count, shard.number]) if shard else place
         wholes[key].append((folder, grid, shard))
-    joined, missing = [], [name for _, grid in grids for name in grid.missing_shards]
+    joined, missing = [], [name for _, grid in grids if not grid.shard for name in grid.missing_shards]
     for parts in wholes.values():
         folder, first, shard = parts[0]
         if shard:
@@ -70,7 +75,8 @@ def _shards_joined(grids: Sequence[tuple[Path, Grid]]) -> tuple[list[tuple[Path,
             hosts = tuple(dict.fromkeys(host for _, grid, _ in parts for host in grid.hosts))
             first = dataclasses.replace(first, cells=tuple(cells), hosts=hosts, shard=None)
             present = {each.number for *_, each in parts if each}
-            missing += [f"{n}/{shard.count}" for n in range(1, shard.count + 1) if n not in present]
+            beside = f" to go with {folder.resolve().name}" if len(wholes) > 1 else ""
+            missing += [f"{n}/{shard.count}{beside}" for n in range(1, shard.count + 1) if n not in present]
         joined.append((folder, first))
     return joined, tuple(missing)
 

@@ -88,6 +88,7 @@ def moment(created: str) -> str:
 
 def grid_summary(grid: Grid) -> str:
     missing = f" Missing shards: {', '.join(grid.missing_shards)}." if grid.missing_shards else ""
+    missing += " Shards go together only if they had the same cells, scripts and requirements." if missing else ""
     part = f"Shard {grid.shard.number} of {grid.shard.count}. " if grid.shard else ""
     return f"{part}{summary(grid.cells)}{missing}"
 

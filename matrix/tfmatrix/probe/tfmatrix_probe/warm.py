@@ -9,6 +9,7 @@ import os
 import signal
 import socket
 import sys
+import warnings
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, Dict, List, Optional
@@ -75,6 +76,15 @@ def _become(request: Dict[str, Any]) -> None:
         vars(keras)["_KERAS_DIR"] = os.environ.get("KERAS_HOME") or os.path.expanduser("~/.keras")
 
 
+def _settings() -> Dict[str, object]:
+    """What a script can set in Python itself that decides whether an import works."""
+    return {
+        "which warnings are errors": [each for each in warnings.filters if each[0] == "error"],
+        "the recursion limit": sys.getrecursionlimit(),
+        "how libraries are loaded": sys.getdlopenflags(),
+    }
+
+
 class _Preloaded:
     """Hides TensorFlow until the script imports it, and then checks that a real import would have gone the same way."""
 
@@ -86,10 +96,10 @@ class _Preloaded:
             self.events: List[Dict[str, Any]] = [json.loads(line) for line in stream]
 
     def await_import(self) -> None:
-        self.known = set(sys.modules)
-        self.variables = dict(os.environ)
         for name in self.hidden:
             del sys.modules[name]
+        self.known = dict(sys.modules)
+        self.variables, self.settings = dict(os.environ), _settings()
         sys.meta_path.insert(0, self)
         script = os.path.dirname(os.path.join(events.job["work"], events.job["entry"]))
         self._leave_if(self._shadowed([script, events.job["work"], *sys.path]))
@@ -104,7 +114,11 @@ class _Preloaded:
         changed = sorted(name for name, _ in set(self.variables.items()) ^ set(os.environ.items()))
         self._leave_if(changed and "it sets %s before it imports TensorFlow" % changed[0])
         self._leave_if(self._shadowed(sys.path))
-        for name in sorted(set(sys.modules) - self.known):
+        for name, value in _settings().items():
+            self._leave_if(value != self.settings[name] and "it changes %s before it imports TensorFlow" % name)
+        replaced = [name for name, was in self.known.items() if sys.modules.get(name) is not was and name != "__main__"]
+        self._leave_if(replaced and "it replaces the module %s" % replaced[0])
+        for name in sorted(set(sys.modules) - set(self.known)):
             file = str(getattr(sys.modules[name], "__dict__", {}).get("__file__"))
             is_native = file.endswith(".so") and "/lib-dynload/" not in file
             self._leave_if(is_native and "it loads %s before TensorFlow" % name.partition(".")[0])
