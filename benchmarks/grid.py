@@ -1,7 +1,7 @@
 """The time to a grid of 3 TensorFlow versions x 12 short cells, beside what a user would write instead.
 
-Every contender first runs once from an empty cache. Then they take turns on ready environments, and each one's figure
-is its quickest round, since other work on the host only ever adds time.
+Every contender runs once from an empty cache, and once on ready environments. Those that the closest ratios depend on
+then take further rounds, and keep their quickest, since other work on the host only ever adds time.
 """
 
 import argparse
@@ -23,6 +23,7 @@ from tfmatrix.gpu.host import cores
 VERSIONS = ("2.15.0", "2.18.0", "2.21.0")
 """Not those that the tests use, whose images the engine may already have."""
 CELLS = 12
+CLOSEST = ("tfmatrix, local, warm", "xargs", "tfmatrix, local, fresh")
 RUN = f"tfmatrix run cell/short_fit.py --tf {','.join(VERSIONS)} --param n={','.join(map(str, range(CELLS)))} --device cpu"
 
 
@@ -136,9 +137,8 @@ def main() -> int:
         peers = bench.local()
         if not arguments.no_docker:
             bench.docker(peers, stack)
-        for _ in range(arguments.rounds):
-            for name in bench.commands:
-                bench.ready[name] = min(bench.time(name), bench.ready.get(name, float("inf")))
+        for name in (*bench.commands, *CLOSEST * (arguments.rounds - 1)):
+            bench.ready[name] = min(bench.time(name), bench.ready.get(name, float("inf")))
         return bench.report()
 
 

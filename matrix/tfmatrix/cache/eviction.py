@@ -17,7 +17,7 @@ from tfmatrix.errors import CellError, UserError
 from tfmatrix.files import remove_tree
 
 LIMIT_VARIABLE = "TFMATRIX_CACHE_LIMIT"
-DEFAULT_LIMIT = "15G"
+DEFAULT_LIMIT = "12G"
 
 
 def cache_limit() -> int:

@@ -174,7 +174,7 @@ def diff(**values: Any) -> None:
 
 @cli.command()
 @click.option("--dry-run", is_flag=True, help="Show what would go, and remove nothing.")
-@click.option("--limit", metavar="SIZE", help="Shrink to this, such as 5G. Default: TFMATRIX_CACHE_LIMIT, or 15G.")
+@click.option("--limit", metavar="SIZE", help="Shrink to this, such as 5G. Default: TFMATRIX_CACHE_LIMIT, or 12G.")
 @click.option("--all", "everything", is_flag=True, help="Remove all that is not in use.")
 @flags.json
 def gc(**values: Any) -> None:

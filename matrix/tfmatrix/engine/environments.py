@@ -12,14 +12,18 @@ from tfmatrix.context import Context
 from tfmatrix.errors import Cancelled
 from tfmatrix.files import write_atomic
 from tfmatrix.lock.locker import Locker
+from tfmatrix.model.lock import Lock
 from tfmatrix.model.plan import Plan, Wanted
 from tfmatrix.sources.conda import Conda
 from tfmatrix.sources.downloads import Downloads
 from tfmatrix.sources.index import Index
 from tfmatrix.store import Run
 
-GROWTH = 6
-"""While it is built, an environment takes up to this many times the size of its archives."""
+
+def _room_to_build(lock: Lock) -> int:
+    """TensorFlow's own wheel unpacks to five times its size, and NVIDIA's to about twice theirs."""
+    size = sum(archive.size for archive in lock.archives)
+    return min(6 * size, 3 * size + 2**30)
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,7 @@ class Environments:
             if not backend.is_built(lock):
                 self._has_built = True
                 self.conda.downloads.reserve(lock.archives)
-                building.enter_context(self.cache.room_for(GROWTH * sum(archive.size for archive in lock.archives)))
+                building.enter_context(self.cache.room_for(_room_to_build(lock)))
             environment = backend.build(lock)
             with usage.holding(hold):
                 self.context.use(environment.item)
