@@ -24,7 +24,8 @@ VERSIONS = ("2.15.0", "2.18.0", "2.21.0")
 """Not those that the tests use, whose images the engine may already have."""
 CELLS = 12
 CLOSEST = ("tfmatrix, local, warm", "xargs", "tfmatrix, local, fresh")
-RUN = f"tfmatrix run cell/short_fit.py --tf {','.join(VERSIONS)} --param n={','.join(map(str, range(CELLS)))} --device cpu"
+NUMBERS = ",".join(map(str, range(CELLS)))
+RUN = f"tfmatrix run cell/short_fit.py --tf {','.join(VERSIONS)} --param n={NUMBERS} --device cpu"
 
 
 class Bench:

@@ -72,7 +72,8 @@ class Peers:
 
     def uv_and_xargs(self) -> str:
         steps = (
-            f"uv venv -q --python {each.python} venv-{tf} && uv pip install -q -p venv-{tf} --no-deps -r {tf}/pins.txt &"
+            f"uv venv -q --python {each.python} venv-{tf}"
+            f" && uv pip install -q -p venv-{tf} --no-deps -r {tf}/pins.txt &"
             for each in self.versions
             for tf in [each.tensorflow]
         )

@@ -51,7 +51,8 @@ def bisect(planner: Planner, question: Question, out: Path | None) -> tuple[Run,
     with runs.opened(planner.index, planner.plan(bad), out) as evaluator:
         run = evaluator.run
         planner.index.context.notice(
-            f"Probes go to {run.folder}. If this is interrupted, `tfmatrix bisect` goes on with: --resume --out {run.folder}"
+            f"Probes go to {run.folder}. If this is interrupted, `tfmatrix bisect` goes on with:"
+            f" --resume --out {run.folder}"
         )
         prober = Prober(planner, evaluator, Follower(question.match, question.any_failure), bad)
         lines = Lines(Releases(planner.index), prober.cell(bad).axes["device"])
