@@ -162,6 +162,16 @@ def test_hosts_share_a_folder_and_one_grid_and_a_host_never_overlaps_itself(lab)
     assert [(cell["axes"]["host"], cell["status"]) for cell in shared["cells"]] == [("a", "pass"), ("b/../é", "fail")]
 
 
+def test_a_night_that_cannot_run_is_posted(lab, hook):
+    lab.write("lab.toml", "[axes")
+    ran = night(lab, "--host", "desk", "--webhook", hook.url)
+    (text,) = hook.texts
+    assert (ran.code, "The night on desk could not run" in text, "lab.toml" in text) == (2, True, True)
+    hook.status = 404
+    ran = night(lab, "--webhook", f"{hook.url}/secret")
+    assert (ran.code, "webhook failed" in ran.err, "lab.toml" in ran.err, "secret" in ran.err) == (2, True, True, False)
+
+
 def test_a_damaged_night_and_a_copied_history_stop_nothing(lab):
     night(lab)
     next(lab.path.glob("history/nights/*/")).joinpath("zz.json").write_text("{")

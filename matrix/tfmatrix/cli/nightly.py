@@ -13,7 +13,7 @@ from tfmatrix.errors import Exit, UserError
 from tfmatrix.judge.verdict import exit_status
 from tfmatrix.nightly.driver import Routine, run_night
 from tfmatrix.nightly.history import History
-from tfmatrix.nightly.webhook import check_address
+from tfmatrix.nightly.webhook import check_address, telling_of_refusals
 from tfmatrix.report.news import tally
 from tfmatrix.report.text import one_line
 from tfmatrix.request import at_flag, requested
@@ -24,8 +24,10 @@ DEFAULT_BUDGET = "1h"
 def nightly(targets: Sequence[str], out: str, exit_zero: bool, as_json: bool, **values: Any) -> Exit:
     routine = _routine(targets, Path(out), values)
     with contextlib.ExitStack() as stack:
-        matrix, scenarios = requested(targets, values, stack)
-        run, grid, night = run_night(stack.enter_context(attended()), routine, matrix, scenarios)
+        context = stack.enter_context(attended())
+        with telling_of_refusals(context, routine.webhook, routine.host):
+            matrix, scenarios = requested(targets, values, stack)
+            run, grid, night = run_night(context, routine, matrix, scenarios)
     show(grid, run.folder, as_json)
     if night is None:
         return Exit.INTERRUPTED

@@ -1,6 +1,8 @@
 """Posting what is new. A message waits in a file until it has arrived, so that a server's bad night loses none."""
 
+import contextlib
 import html
+from collections.abc import Iterator
 from pathlib import Path
 
 import httpx
@@ -34,17 +36,35 @@ def payload(message: str) -> dict[str, str]:
     return {"text": f"```\n{inert}\n```"}
 
 
-def deliver(context: Context, outbox: Path, url: str) -> None:
-    if not outbox.exists():
-        return
-    body = payload(outbox.read_text(encoding="utf-8"))
+def _post(context: Context, url: str, message: str) -> str:
+    """Why the message did not arrive, or nothing."""
     try:
         retrying(  # the rest of the address is a secret
             context,
             httpx.URL(url).host,
-            lambda: client().post(url, json=body, follow_redirects=False, timeout=20).raise_for_status(),
+            lambda: client().post(url, json=payload(message), follow_redirects=False, timeout=20).raise_for_status(),
         )
     except Unreachable as error:
-        context.notice(f"The webhook failed, and is tried again next time. {str(error).replace('get', 'post to', 1)}")
+        return str(error).replace("get", "post to", 1)
+    return ""
+
+
+def deliver(context: Context, outbox: Path, url: str) -> None:
+    if not outbox.exists():
+        return
+    if problem := _post(context, url, outbox.read_text(encoding="utf-8")):
+        context.notice(f"The webhook failed, and is tried again next time. {problem}")
     else:
         outbox.unlink()
+
+
+@contextlib.contextmanager
+def telling_of_refusals(context: Context, url: str | None, host: str) -> Iterator[None]:
+    """Silence means that nothing is new, so a night that cannot run is posted too, each time."""
+    try:
+        yield
+    except UserError as error:
+        message = f"The night on {host} could not run: {error}"
+        if url and (problem := _post(Context(context.cache), url, message)):  # the run's own may have been stopped
+            context.notice(f"The webhook failed. {problem}")
+        raise
