@@ -202,6 +202,8 @@ def test_slow_is_a_note_unless_asked_for_and_is_measured_alone(here):
     assert (noted.code, any(n.startswith("slow:") for n in noted.cells[1]["notes"])) == (0, True)
     records = [json.loads(path.read_text()) for path in here.out.glob("cells/*/*/record.json")]
     assert [record["alone"] for record in records if record["role"] == "timing"] == [True, True]
+    brief = here.run("a.py", "--env", "PAUSE=0.001,0.015", "--jobs", 2)  # 15 times as slow, and 0.2 s in all
+    assert ("slow:" in str(brief.cells), list(here.out.glob("cells/*/2"))) == (False, [])
     assert list(map(verdict, here.run("a.py", "--env", "PAUSE=0.01,0.2", "--fail-on", "slow").cells)) == [
         "pass",
         "slow",

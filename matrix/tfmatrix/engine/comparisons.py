@@ -82,6 +82,8 @@ class Comparer:
         if not any(compare.slowness(attempt, theirs, name) for attempt in ours):
             return found
         if not all(attempt.alone for attempt in (*ours, theirs)):  # a neighbour may be the whole cause
+            if not fails and all(compare.loses_little(attempt, theirs) for attempt in ours):
+                return found  # not worth two more runs with the host to themselves
             theirs, timed = self._timed(reference), self._timed(cell)
             ours = [dataclasses.replace(timed, number=attempt.number) for attempt in ours]
         slow = {attempt.number: outcome for attempt in ours if (outcome := compare.slowness(attempt, theirs, name))}

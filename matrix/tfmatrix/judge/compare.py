@@ -19,6 +19,7 @@ from tfmatrix.model.timeline import Timeline
 SLOWER = 3
 LEAST_STEP_DIFFERENCE = 0.005
 LEAST_SCRIPT_DIFFERENCE = 3
+LEAST_TOTAL_DIFFERENCE = 1
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,13 @@ def _differences(ours: Reported, theirs: Reported, rtol: float, atol: float, nam
             index = tuple(worst[1] // math.prod(shape[axis + 1 :]) % shape[axis] for axis in range(len(shape)))
             text = f"{key[0]}, of shape {shape}, differs most at {index}: {worst[2]:.6g}, and {worst[3]:.6g} in {name}."
             yield fault("mismatch", text)
+
+
+def loses_little(ours: Attempt, theirs: Attempt) -> bool:
+    """On a busy host, waiting for a core can triple a few short steps."""
+    if not (ours.step_seconds and theirs.step_seconds):
+        return False
+    return (ours.step_seconds - theirs.step_seconds) * ours.steps < LEAST_TOTAL_DIFFERENCE
 
 
 def slowness(ours: Attempt, theirs: Attempt, name: str) -> Outcome | None:
