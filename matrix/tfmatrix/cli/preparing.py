@@ -15,8 +15,7 @@ from tfmatrix import units
 from tfmatrix.backends.base import Bind, Launch, layered
 from tfmatrix.cli.console import attended, print_json
 from tfmatrix.cli.terminal import show_grid
-from tfmatrix.engine.environments import Environments
-from tfmatrix.engine.evaluator import BUILDERS
+from tfmatrix.engine.environments import BUILDERS, Environments
 from tfmatrix.errors import CellError, Exit, UserError
 from tfmatrix.gpu.cards import Cards
 from tfmatrix.judge.verdict import planned

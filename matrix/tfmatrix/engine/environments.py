@@ -1,6 +1,7 @@
 """From a wanted environment to one that is ready, with its lock and Dockerfile saved in the run."""
 
 import contextlib
+import threading
 from dataclasses import dataclass, field
 
 from tfmatrix import usage
@@ -18,6 +19,8 @@ from tfmatrix.sources.conda import Conda
 from tfmatrix.sources.downloads import Downloads
 from tfmatrix.sources.index import Index
 from tfmatrix.store import Run
+
+BUILDERS = 2
 
 
 def _room_to_build(lock: Lock) -> int:
@@ -52,6 +55,7 @@ class Environments:
         self.cache = Cache(self.context)
         self._adopted: dict[Wanted, Environment] = {}
         self._has_built = False
+        self._builders = threading.Semaphore(BUILDERS)
         self.locker = Locker(self.conda)
         self.backends = Backends(self.conda, plan.matrix.options, plan.environments.values(), plan.matrix.untrusted)
 
@@ -73,6 +77,9 @@ class Environments:
             if not backend.is_built(lock):
                 self._has_built = True
                 self.conda.downloads.reserve(lock.archives)
+                while not self._builders.acquire(timeout=0.2):
+                    self.context.check()
+                building.callback(self._builders.release)
                 building.enter_context(self.cache.room_for(_room_to_build(lock)))
             environment = backend.build(lock)
             with usage.holding(hold):

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from tfmatrix.engine.attempts import Attempts
 from tfmatrix.engine.comparisons import Comparer
-from tfmatrix.engine.environments import Environments, Ready
+from tfmatrix.engine.environments import BUILDERS, Environments, Ready
 from tfmatrix.engine.slurm import MOST_JOBS, Submitter
 from tfmatrix.engine.turns import Turns
 from tfmatrix.engine.warm import WarmStarts
@@ -25,7 +25,6 @@ from tfmatrix.model.plan import Cell, Host, Plan
 from tfmatrix.store import Run
 
 T = TypeVar("T")
-BUILDERS = 2
 MEMORY_FOR_A_CELL = 2 * 2**30
 WORTH_RETRYING = ("lock", "build", "host", "not-run")
 GRACE_SECONDS = 30
@@ -79,7 +78,7 @@ class Evaluator:
         jobs = self.plan.matrix.options.jobs or (MOST_JOBS if self.submitter else default_jobs(self.plan.host))
         sizes = {"": jobs, **Counter(card.model for card in self.plan.host.cards if not self.submitter)}
         pools = {model: ThreadPoolExecutor(size) for model, size in sizes.items()}
-        builders = ThreadPoolExecutor(min(BUILDERS, jobs))
+        builders = ThreadPoolExecutor(BUILDERS + 1 if jobs > 1 else 1)  # one more locks, ahead of its turn to build
         # Those that are built go first, before the others can push them out of the cache.
         unbuilt = deque(sorted(waiting, key=lambda key: len(waiting) > 1 and not self._is_built(key)))
         building: dict[Future[Ready | CellError], str] = {}

@@ -19,6 +19,7 @@ class Conda:
     def __init__(self, downloads: Downloads) -> None:
         self.downloads = downloads
         self.context = downloads.context
+        self._gateway: rattler.Gateway | None = None
 
     def solve(self, *specs: str) -> tuple[CondaPackage, ...]:
         """Solved once for each cache, so that environments share their Python and CUDA."""
@@ -37,14 +38,21 @@ class Conda:
             write_json(path, packages)
             return packages
 
+    def _lists(self) -> rattler.Gateway:
+        """Reading conda-forge's lists takes a second, so they are kept for as long as the cache keeps their files."""
+        with self.context.exclusive("repodata"):
+            is_kept = self.context.use("repodata", "conda-forge's lists").exists()
+            if self._gateway is None or not is_kept:
+                self._gateway = rattler.Gateway(cache_dir=self.context.folder("repodata"))
+            return self._gateway
+
     async def _solve(self, specs: Sequence[str]) -> list[rattler.RepoDataRecord]:
         # A fixed system keeps the lock the same on every host.
         system = {"__glibc": f"2.{GLIBC_MINOR}", "__linux": "4.18", "__unix": "0"}
-        self.context.use("repodata", "conda-forge's lists")
         return await rattler.solve(
             [self.downloads.index.sources.channel],
             specs,
-            gateway=rattler.Gateway(cache_dir=self.context.folder("repodata")),
+            gateway=self._lists(),
             platforms=["linux-64", "noarch"],
             virtual_packages=[
                 rattler.GenericVirtualPackage(
