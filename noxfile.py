@@ -103,7 +103,7 @@ def reference(session: nox.Session) -> None:
 
 @nox.session
 def bench(session: nox.Session) -> None:
-    """The time to a grid, beside nox, tox, Docker and xargs. Takes --rounds N and --no-docker."""
+    """The time to a grid, beside nox, tox, Docker and xargs. Takes --rounds N and --backend."""
     locked(session, "python", "-m", "benchmarks.grid", *session.posargs)
 
 

@@ -23,7 +23,11 @@ from tfmatrix.gpu.host import cores
 VERSIONS = ("2.15.0", "2.18.0", "2.21.0")
 """Not those that the tests use, whose images the engine may already have."""
 CELLS = 12
-CLOSEST = ("tfmatrix, local, warm", "xargs", "tfmatrix, local, fresh")
+CLOSEST = {
+    "local": ("tfmatrix, local, warm", "xargs", "tfmatrix, local, fresh"),
+    "docker": ("tfmatrix, docker, warm", "xargs with docker run", "tfmatrix, docker, fresh"),
+}
+FRESH_TARGET = {"local": 1.08, "docker": 1.25}
 NUMBERS = ",".join(map(str, range(CELLS)))
 RUN = f"tfmatrix run cell/short_fit.py --tf {','.join(VERSIONS)} --param n={NUMBERS} --device cpu"
 
@@ -81,16 +85,19 @@ class Bench:
             for name, environment in zip(VERSIONS, environments, strict=True)
         ]
 
-    def local(self) -> Peers:
+    def bare(self) -> Peers:
+        """Enters tfmatrix's local backend, and xargs over its environments. The other peers get their pins."""
         environments = self.ours("local")
         peers = Peers(self.folder, self.versions(environments), CELLS, cores())
         peers.write()
-        self.shell(f"uv venv -q --python {sys.executable} tox-venv && uv pip install -q -p tox-venv tox tox-uv")
         self.enter("xargs", peers.xargs([f"{each}/bin/python" for each in environments]), from_empty=False)
+        return peers
+
+    def local(self, peers: Peers) -> None:
+        self.shell(f"uv venv -q --python {sys.executable} tox-venv && uv pip install -q -p tox-venv tox tox-uv")
         for name, command in ("uv and xargs", peers.uv_and_xargs()), ("nox", peers.nox()), ("tox-uv", peers.tox()):
             self.enter(name, f"export UV_CACHE_DIR={self.folder}/uv-{name[:3].strip()}; {command}")
         del self.commands["uv and xargs"]  # once its environments are ready, it is xargs
-        return peers
 
     def docker(self, peers: Peers, stack: contextlib.ExitStack) -> None:
         stack.callback(self.shell, f"TFMATRIX_CACHE={self.folder}/cache-docker tfmatrix gc --all")
@@ -101,24 +108,34 @@ class Bench:
         peers.write_dockerfiles([re.findall(r"^FROM (\S+)", chain, re.M)[-1] for chain in own])
         stack.callback(self.shell, f"docker rmi {' '.join(peers.images())} || true")
         self.enter("docker build and run", peers.docker_loop())
+        del self.commands["docker build and run"]  # once its images are ready, it is xargs with docker run
 
-    def report(self) -> int:
+    def ratios(self, backend: str) -> list[tuple[str, float, str, bool]]:
+        """Each measure with its ratio, its target, and whether that is met. The peers are those of the same kind."""
+        cold, ready = (
+            {name: seconds for name, seconds in times.items() if ("docker" in name) == (backend == "docker")}
+            for times in (self.cold, self.ready)
+        )
+        fastest_cold, fastest = (min(t for n, t in each.items() if "tfmatrix" not in n) for each in (cold, ready))
+        warm, bare, fresh = CLOSEST[backend]
+        at_least = [
+            (f"Ready, warm, {backend}: the fastest peer / tfmatrix", fastest / ready[warm], 3),
+            (f"Empty cache, {backend}: the fastest peer / tfmatrix", fastest_cold / cold[warm], 1.5),
+        ]
+        at_most = [
+            (f"Ready, fresh, {backend}: tfmatrix / {name}", ready[fresh] / self.ready[name], FRESH_TARGET[backend])
+            for name in dict.fromkeys((bare, "xargs"))
+        ]
+        return [
+            *((name, ratio, f"at least {bound}", ratio >= bound) for name, ratio, bound in at_least),
+            *((name, ratio, f"at most {bound}", ratio <= bound) for name, ratio, bound in at_most),
+        ]
+
+    def report(self, backends: list[str]) -> int:
         print("| Contender | Empty cache, s | Environments ready, s |\n|---|---|---|")
         for name in self.cold | self.ready:
             print(f"| {name} | {' | '.join(f'{t[name]:.1f}' if name in t else '' for t in (self.cold, self.ready))} |")
-        cold, ready = self.cold, self.ready
-        fastest_cold, fastest = (min(t for n, t in each.items() if "tfmatrix" not in n) for each in (cold, ready))
-        at_least = [
-            ("Ready, warm: the fastest peer / tfmatrix", fastest / ready["tfmatrix, local, warm"], 3),
-            ("Empty cache: the fastest peer / tfmatrix", fastest_cold / cold["tfmatrix, local, warm"], 1.5),
-        ]
-        at_most = [("Ready, fresh, local: tfmatrix / xargs", ready["tfmatrix, local, fresh"] / ready["xargs"], 1.08)]
-        for bare in ("xargs", "xargs with docker run") if "tfmatrix, docker, fresh" in ready else ():
-            at_most.append(
-                (f"Ready, fresh, Docker: tfmatrix / {bare}", ready["tfmatrix, docker, fresh"] / ready[bare], 1.25)
-            )
-        rows = [(name, ratio, f"at least {bound}", ratio >= bound) for name, ratio, bound in at_least]
-        rows += [(name, ratio, f"at most {bound}", ratio <= bound) for name, ratio, bound in at_most]
+        rows = [row for backend in backends for row in self.ratios(backend)]
         print("\n| Measure | Ratio | Target | Met |\n|---|---|---|---|")
         for name, ratio, target, met in rows:
             print(f"| {name} | {ratio:.2f} | {target} | {'yes' if met else 'no'} |")
@@ -128,19 +145,23 @@ class Bench:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=2)
-    parser.add_argument("--no-docker", action="store_true")
+    parser.add_argument("--backend", choices=CLOSEST, help="only this backend's peers, in less time and disk")
     arguments = parser.parse_args()
+    backends = [arguments.backend] if arguments.backend else list(CLOSEST)
     with contextlib.ExitStack() as stack:
         bench = Bench(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tfmatrix-bench-"))))
         (bench.folder / "cell").mkdir()
         for folder in bench.folder, bench.folder / "cell":
             shutil.copy(Path(__file__).with_name("short_fit.py"), folder)
-        peers = bench.local()
-        if not arguments.no_docker:
+        peers = bench.bare()
+        if "local" in backends:
+            bench.local(peers)
+        if "docker" in backends:
             bench.docker(peers, stack)
-        for name in (*bench.commands, *CLOSEST * (arguments.rounds - 1)):
+        closest = [name for backend in backends for name in CLOSEST[backend]]
+        for name in (*bench.commands, *closest * (arguments.rounds - 1)):
             bench.ready[name] = min(bench.time(name), bench.ready.get(name, float("inf")))
-        return bench.report()
+        return bench.report(backends)
 
 
 if __name__ == "__main__":
