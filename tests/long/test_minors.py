@@ -17,6 +17,16 @@ def first_releases():
     return sorted({versions.minor(v): v for v in reversed(finals)}.values(), key=versions.parse)
 
 
+def disk_used(folder):
+    """du can end without a total while folders move under it, so it has several tries."""
+    for _ in range(5):
+        done = subprocess.run(["du", "-s", "--block-size=1", folder], capture_output=True, text=True)
+        if done.stdout:
+            return int(done.stdout.split()[0])
+        print(done.stderr[-200:])
+    pytest.fail(f"du gave no total: {done.stderr}")
+
+
 @pytest.mark.parametrize("release", first_releases())
 def test_a_small_fit_passes_and_is_watched(here, tmp_path_factory, release):
     cache = tmp_path_factory.mktemp("cache")
@@ -49,8 +59,7 @@ def test_a_scan_of_every_minor_stays_within_the_caches_limit_and_forks_safely(he
         with ThreadPoolExecutor(1) as pool:
             finished = pool.submit(finish, runner)
             while not finished.done():
-                used = subprocess.run(["du", "-s", "--block-size=1", cache], capture_output=True).stdout
-                peak = max(peak, int(used.split()[0]))
+                peak = max(peak, disk_used(cache))
                 time.sleep(5)
     finally:
         shutil.rmtree(cache)
