@@ -40,6 +40,42 @@ def test_each_batchs_own_loss_is_recovered_from_fit(here, tf):
     assert losses(here, cell) == pytest.approx([0.3] * 799 + [3.4] * 101, rel=0.01)
 
 
+MOVED_TRAINER = """
+import importlib.util, pathlib, re, shutil, sys, tempfile
+folder = pathlib.Path(tempfile.mkdtemp(dir="."))
+copy = shutil.copytree(importlib.util.find_spec("keras").submodule_search_locations[0], folder / "keras")
+(trainer,) = (path for path in (copy / "src/backend/tensorflow").rglob("*.py") if "def fit(" in path.read_text())
+name = re.search(r"class (\\w*Trainer)\\(", trainer.read_text())[1]
+(copy / "src/elsewhere.py").write_text(trainer.read_text().replace(f"class {name}(", "class Renamed("))
+trainer.write_text(f"from keras.src.elsewhere import Renamed as {name}")
+sys.path.insert(0, str(folder.resolve()))
+import keras
+assert keras.Model.fit.__qualname__ == "Renamed.fit"
+"""
+
+
+def test_a_change_inside_keras_gives_the_right_verdict_or_a_note(here):
+    here.write("other/keras.py", "class Model: pass")
+    names = here.scripts(
+        moved=MOVED_TRAINER + HEAD + textwrap.dedent(LOOPS["nan_in_fit"]),
+        unknown="import sys; sys.path.insert(0, 'other'); import keras",
+    )
+    names += scripts(
+        here,
+        unreadable_loss="""
+            class Replace(tf.keras.callbacks.Callback):
+                def on_train_batch_end(self, batch, logs):
+                    logs["loss"] = [[1], []]
+            model_of().fit(np.ones((8, 1)), np.ones(8), 4, verbose=0, callbacks=[Replace()])
+        """,
+    )
+    ran = here.run(*names, tf=NEWEST)
+    assert (verdict(ran.of("moved")), ran.of("moved")["step"]) == ("nan", 7), ran.of("moved")
+    assert verdict(ran.of("unreadable_loss")) == "pass", ran.of("unreadable_loss")
+    for name in "unreadable_loss", "unknown":
+        assert "cannot watch Keras" in " ".join(ran.of(name)["notes"])
+
+
 LOOPS = {
     "nan_in_fit": """
         targets = np.ones(40, "float32")

@@ -11,6 +11,8 @@ from tfmatrix_probe import events, imports, profile, steps, weights
 
 PACKAGES = ("tensorflow.python.keras", "tensorflow.python.keras._impl.keras", "keras", "keras.src", "tf_keras.src")
 FLOAT32_EPSILON = 1.2e-7
+UNREAD = (None, 0.0, True)
+"""A batch whose loss cannot be read is still a step, or a healthy `fit` would seem to hang or to train nothing."""
 harmless = events.harmless("Keras")
 _watchers: "weakref.WeakKeyDictionary[Any, ModelWatcher]" = weakref.WeakKeyDictionary()
 
@@ -18,14 +20,18 @@ _watchers: "weakref.WeakKeyDictionary[Any, ModelWatcher]" = weakref.WeakKeyDicti
 def register() -> None:
     profile.register()
     for package in PACKAGES:
-        for name in ("engine.training", "engine.training_v1", "models", "backend.tensorflow.trainer"):
+        for name in ("engine.training", "engine.training_v1", "models"):
             imports.after["%s.%s" % (package, name)] = [_hook(package)]
+    for package in ("keras", "tf_keras"):
+        imports.after[package] = [_attach_by_public_names]
 
 
 def _hook(package: str) -> Callable[[ModuleType], None]:
+    """Keras 2 has several classes that train, and swaps one for another in graph mode."""
+
     @harmless
     def attach(module: ModuleType) -> None:
-        for name in ("Model", "Sequential", "TensorFlowTrainer"):
+        for name in ("Model", "Sequential"):
             owner = vars(module).get(name)
             if isinstance(owner, type) and owner.__module__ == module.__name__:
                 for method in ("fit", "fit_generator"):
@@ -33,6 +39,18 @@ def _hook(package: str) -> Callable[[ModuleType], None]:
                 imports.wrap(owner, "train_on_batch", _train_on_batch)
 
     return attach
+
+
+@harmless
+def _attach_by_public_names(keras: ModuleType) -> None:
+    """Keras 3 renames the class that trains between releases, so it is found as whatever `Model` inherits from."""
+    for method, make in (("fit", lambda original: _fit(original, keras.__name__)), ("train_on_batch", _train_on_batch)):
+        owners = [each for each in keras.models.Model.__mro__ if method in vars(each)]
+        if not owners:
+            raise AttributeError("its Model has no %s" % method)
+        if keras.backend.backend() != "tensorflow":
+            raise ValueError("its backend is %s" % keras.backend.backend())
+        imports.wrap(owners[0], method, make)
 
 
 class ModelWatcher:
@@ -53,6 +71,7 @@ class ModelWatcher:
     def begin_epoch(self) -> None:
         self._sum = self._count = 0.0
 
+    @harmless
     def batch_loss(self, logs: Dict[str, Any]) -> Tuple[Optional[float], float, bool]:
         """The batch's own loss, how far rounding may have moved it, and whether there was a batch at all.
 
@@ -158,7 +177,7 @@ class Fit:
     @harmless
     def on_batch_end(self, batch: int, logs: Any = None) -> None:
         watcher = self.watcher
-        loss, noise, was_batch = watcher.batch_loss(logs or {})
+        loss, noise, was_batch = watcher.batch_loss(logs or {}) or UNREAD
         if not was_batch:
             return
         count, self._index = max(1, batch - self._index), batch
@@ -187,8 +206,7 @@ class Fit:
 
 @harmless
 def _add_callback(original: Any, package: str, model: Any, args: Any, kwargs: Dict[str, Any]) -> Any:
-    homes = (sys.modules.get("%s.%s" % (package, name)) for name in ("callbacks.callback", "callbacks"))
-    base = next(home.Callback for home in homes if home is not None)
+    base = (sys.modules.get("%s.callbacks" % package) or sys.modules[package].callbacks).Callback
     position = list(inspect.signature(original).parameters).index("callbacks") - 1
     given = args[position] if position < len(args) else kwargs.get("callbacks")
     callback = type("tfmatrix", (Fit, base), {})()
@@ -241,6 +259,6 @@ def _train_on_batch(original: Any) -> Callable[..., Any]:
 def _after_batch(model: Any, result: Any, began: float) -> None:
     watcher, previous = _watcher(model), steps.thread.last_call_ended or began
     logs = result if isinstance(result, dict) else {"loss": result[0] if isinstance(result, list) else result}
-    loss, noise, _ = watcher.batch_loss(logs)
+    loss, noise, _ = watcher.batch_loss(logs) or UNREAD
     watcher.stream.step(loss, previous, noise=noise, waited=began - previous)
     steps.thread.last_call_ended = time.perf_counter()
