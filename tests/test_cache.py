@@ -94,7 +94,7 @@ def test_gc_removes_only_the_images_that_this_cache_used_and_nothing_holds(here,
             Context(here.path / "another-cache").use(usage.IMAGES + held)
         shown = here.tfmatrix("gc", "--all", env=env).out
         assert [bool(engine.image_id(name)) for name in (ours, held, anothers, retagged)] == [False, True, True, True]
-        assert ("removed" in shown, "in use" in shown) == (True, True)
+        assert ("removed" in shown, "in use" in shown, "The limit" in shown) == (True, True, False)
 
 
 def test_a_wrong_limit_is_refused(here):

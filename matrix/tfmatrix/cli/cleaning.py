@@ -56,7 +56,8 @@ def gc(limit: str | None, everything: bool, dry_run: bool, as_json: bool) -> Exi
             print(f"Not counted, and never removed: {units.size(size)} of {what}, in {context.cache / name}.")
     print(
         f"{'Would free' if dry_run else 'Freed'} {units.size(freed)} of {units.size(total)}, leaving"
-        f" {units.size(total - freed)} in {context.cache} and its images. The limit is {units.size(cache.limit)}."
+        f" {units.size(total - freed)} in {context.cache} and its images."
+        + ("" if everything else f" The limit is {units.size(cache.limit)}.")
     )
     return Exit.OK
 
