@@ -1,6 +1,7 @@
 """The rules for what is new, on made-up nights."""
 
 import dataclasses
+import gc
 
 import pytest
 
@@ -94,6 +95,25 @@ def test_a_history_keeps_a_year_of_nights(tmp_path):
         history.save(each)
     history.prune(nights, 30, needed={"1"})
     assert [each.run for each in history.nights(pytest.fail)] == ["1", *map(str, range(5, 370))]
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_loading_a_history_pauses_the_collector_and_leaves_it_as_it_was(tmp_path, enabled):
+    history, seen = History(tmp_path), []
+    history.nights_of("host").mkdir(parents=True)
+    (history.nights_of("host") / "damaged.json").write_text("{")
+
+    def interrupt(_):
+        seen.append(gc.isenabled())
+        raise KeyboardInterrupt
+
+    (gc.enable if enabled else gc.disable)()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            history.nights(interrupt)
+        assert (seen, gc.isenabled()) == ([False], enabled)
+    finally:
+        gc.enable()
 
 
 def test_diff_sorts_cells_into_new_failures_fixes_and_changes(here):

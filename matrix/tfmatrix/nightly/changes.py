@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from tfmatrix.files import digest
 from tfmatrix.model.grid import Result
 from tfmatrix.model.news import Change, Entry, News, Night
+from tfmatrix.nightly.bulk import collector_paused
 from tfmatrix.report import text
 from tfmatrix.report.differences import pair
 
@@ -47,6 +48,7 @@ def rows_of(nights: Sequence[Night]) -> dict[str, Past]:
     return {row: Past(row, found) for row, found in rows.items()}
 
 
+@collector_paused()
 def pasts_of(results: Sequence[Result], nights: Sequence[Night], is_whole: bool) -> tuple[list[Past], list[Entry]]:
     """Each result's past, and last night's cells that are gone. A run of part of the matrix replaces none."""
     rows = list(rows_of(nights).values())
@@ -108,6 +110,7 @@ def entry_of(result: Result, past: Past, news: News) -> Entry:
     )
 
 
+@collector_paused()
 def runs_needed(nights: Sequence[Night]) -> set[str]:
     """For each cell that does not pass tonight: its last pass, and the night after that."""
     rows, needed = rows_of(nights), set[str]()

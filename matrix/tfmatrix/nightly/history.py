@@ -12,6 +12,7 @@ from tfmatrix.errors import UserError
 from tfmatrix.files import remove_tree, to_compact_json, write_atomic
 from tfmatrix.locking import try_lock
 from tfmatrix.model.news import Night
+from tfmatrix.nightly.bulk import collector_paused
 from tfmatrix.store import MARK as RUN_MARK
 from tfmatrix.store import Run, new_folder, read_stored, safe_name
 
@@ -59,6 +60,7 @@ class History:
     def new_run(self, host: str) -> Path:
         return new_folder("night", self.runs_of(host))
 
+    @collector_paused()
     def nights(self, warn: Callable[[str], None], host: str | None = None) -> list[Night]:
         """Oldest first. A file that cannot be read costs that night, and no more."""
         found = []

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from tfmatrix import units, versions
 from tfmatrix.model.identity import lasting_axes
 from tfmatrix.model.news import Entry, Night
+from tfmatrix.nightly.bulk import collector_paused
 from tfmatrix.nightly.changes import Past, rows_of
 from tfmatrix.nightly.history import History
 from tfmatrix.report import text
@@ -42,6 +43,7 @@ class Row:
     usual: float | None
 
 
+@collector_paused()
 def render_index(history: History, nights: Sequence[Night]) -> str:
     by_host: dict[str, list[Night]] = {}
     for night in nights:
