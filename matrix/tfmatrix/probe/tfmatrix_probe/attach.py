@@ -22,12 +22,12 @@ def attach() -> None:
         begin()
     atexit.register(steps.finish)
     imports.around["tensorflow"] = _importing_tensorflow
-    imports.after["multiprocessing.process"] = [_finish_in_workers]
+    imports.on_import("multiprocessing.process", _finish_in_workers)
     sys.meta_path.insert(0, imports.Finder())
     if events.job["watch"]:
-        from tfmatrix_probe import keras_hooks, loop_hooks, session_hooks
+        from tfmatrix_probe import input_hooks, keras_hooks, loop_hooks, optimizer_hooks, session_hooks
 
-        for hooks in keras_hooks, loop_hooks, session_hooks:
+        for hooks in keras_hooks, loop_hooks, input_hooks, optimizer_hooks, session_hooks:
             hooks.register()
     if events.job["gpu"]:
         from tfmatrix_probe import gpu

@@ -28,6 +28,11 @@ def load() -> None:
     _path = os.path.join(job["out"], "events.jsonl")
 
 
+def new_id() -> str:
+    """A name that nothing else in the cell has, in any process."""
+    return "%d.%d" % (os.getpid(), next(serial))
+
+
 def emit(event: str, **fields: Any) -> None:
     """One write for each event, so that a crash loses none and processes never interleave."""
     if _path:

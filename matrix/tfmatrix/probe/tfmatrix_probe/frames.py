@@ -3,11 +3,12 @@
 import os
 import sys
 from types import FrameType
-from typing import Optional, Tuple
+from typing import Iterator, Optional, Tuple
 
 from tfmatrix_probe import events
 
 PROBE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+Site = Tuple[str, int]
 
 
 def is_users(filename: str) -> bool:
@@ -28,6 +29,16 @@ def users_frame(frame: Optional[FrameType]) -> Optional[FrameType]:
     return frame
 
 
-def call_site() -> Tuple[str, int]:
+def outwards(frame: Optional[FrameType]) -> Iterator[FrameType]:
+    while frame is not None:
+        yield frame
+        frame = frame.f_back
+
+
+def where(site: Site) -> str:
+    return describe(*site) if site[0] else ""
+
+
+def call_site() -> Site:
     frame = users_frame(sys._getframe(1))
     return (frame.f_code.co_filename, frame.f_lineno) if frame else ("", 0)

@@ -19,8 +19,8 @@ _evidence: List[str] = []
 
 
 def register() -> None:
-    imports.after.setdefault("tensorflow", []).append(lambda module: steps.final_checks.insert(0, report))
-    imports.after["tensorflow.python.framework.ops"] = [_watch_results]
+    imports.on_import("tensorflow", lambda module: steps.final_checks.insert(0, report))
+    imports.on_import("tensorflow.python.framework.ops", _watch_results)
     steps.on_first_step.append(_report_devices)
     session_hooks.tracers.append(_read_trace)
     if hasattr(os, "register_at_fork"):

@@ -9,6 +9,10 @@ after: Dict[str, List[Callable[[ModuleType], None]]] = {}
 around: Dict[str, Around] = {}
 
 
+def on_import(name: str, action: Callable[[ModuleType], None]) -> None:
+    after.setdefault(name, []).append(action)
+
+
 def _plain(name: str) -> str:
     return name.replace("tensorflow_core.", "tensorflow.")  # TensorFlow 1.15 to 2.1 live under both names
 

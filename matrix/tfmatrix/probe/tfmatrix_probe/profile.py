@@ -66,7 +66,7 @@ def register() -> None:
 
         imports.wrap(module, "start", make)
 
-    imports.after["tensorflow.python.profiler.profiler_v2"] = [events.harmless(SUBJECT)(watch_the_scripts_own)]
+    imports.on_import("tensorflow.python.profiler.profiler_v2", events.harmless(SUBJECT)(watch_the_scripts_own))
 
 
 def _folder() -> str:

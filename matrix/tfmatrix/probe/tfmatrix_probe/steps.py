@@ -7,10 +7,11 @@ import threading
 import time
 from typing import Any, Callable, Dict, Hashable, List, Optional
 
-from tfmatrix_probe import events
+from tfmatrix_probe import events, frames
 
 EVERY_STEP_UP_TO = 50000
 """Past this many steps, a stream writes at most 50 events a second."""
+MEMORY_AT_EVERY_STEP_UP_TO = 200
 
 
 class _Thread(threading.local):
@@ -20,9 +21,20 @@ class _Thread(threading.local):
     last_call_ended = 0.0
 
 
+class Covered:
+    def __enter__(self) -> None:
+        thread.covered += 1
+
+    def __exit__(self, *details: Any) -> None:
+        thread.covered -= 1
+
+
 thread = _Thread()
 ticks = [0]
 """Calls by the main thread that show progress without being training steps."""
+trained = [0]
+"""The training steps of this process, in all of its loops."""
+has_optimizer = [False]
 final_checks: List[Callable[[], None]] = []
 _streams: Dict[Hashable, "Stream"] = {}
 _first_step: List[float] = []
@@ -30,16 +42,25 @@ on_first_step: List[Callable[[], None]] = []
 
 
 class Stream:
-    def __init__(self, source: str, trains: bool) -> None:
-        self.id = "%d.%d" % (os.getpid(), next(events.serial))
+    def __init__(self, source: str, trains: bool, site: frames.Site, model: str) -> None:
+        self.id = events.new_id()
         self.trains = trains
         self.may_stop = trains
         self.count = 0
+        self.earlier = 0
+        """The steps that the same model took in other loops, which `--steps` counts too."""
         self.recent: List[float] = []
         self._previous = 0.0
         self._written = 0.0
         self._unwritten: Optional[Dict[str, Any]] = None
-        events.emit("stream", id=self.id, source=source, trains=trains)
+        self._facts: Dict[str, Any] = {}
+        events.emit("stream", id=self.id, source=source, trains=trains, where=frames.where(site), model=model)
+
+    def tell(self, name: str, value: Any = True) -> None:
+        """Record a fact about the loop, once."""
+        if self._facts.get(name) != value:
+            self._facts[name] = value
+            events.emit("fact", id=self.id, name=name, value=value)
 
     def is_slow_enough_to_sample(self) -> bool:
         """Steps of under 5 ms cannot hide a wait that matters, and tracing them would slow them."""
@@ -48,6 +69,7 @@ class Stream:
     def step(self, loss: Optional[float], began: Optional[float] = None, count: int = 1, **more: Any) -> None:
         now = time.perf_counter()
         self.count += count
+        trained[0] += count if self.trains else 0
         start = began or self._previous
         self._previous = now
         if start:
@@ -56,8 +78,8 @@ class Stream:
         more.update(id=self.id, n=self.count, loss=loss)
         since = now - self._written
         if self.count <= EVERY_STEP_UP_TO or since > 0.02 or (loss is not None and not math.isfinite(loss)):
-            if since > 0.002 or self.count % 16 == 0:
-                more["memory"] = _resident()
+            if since > 0.002 or self.count % 16 == 0 or self.count <= MEMORY_AT_EVERY_STEP_UP_TO:
+                more["memory"] = resident()
             self._written, self._unwritten = now, None
             events.emit("step", **more)
         else:
@@ -76,7 +98,7 @@ class Stream:
             for action in on_first_step:
                 action()
         steps, seconds = events.job.get("steps"), events.job.get("for_seconds")
-        if (steps and self.count >= steps) or (seconds and now - _first_step[0] >= seconds):
+        if (steps and self.earlier + self.count >= steps) or (seconds and now - _first_step[0] >= seconds):
             finish()
             events.emit("stopped", n=self.count)
             for output in sys.stdout, sys.stderr:
@@ -85,11 +107,19 @@ class Stream:
                 time.sleep(60)
 
 
-def stream(source: str, key: Hashable, trains: bool = True) -> Stream:
+def stream(source: str, key: Hashable, trains: bool = True, model: str = "") -> Stream:
     full = (os.getpid(), source, key, trains)
     if full not in _streams:
-        _streams[full] = Stream(source, trains)
+        _streams[full] = Stream(source, trains, frames.call_site(), model)
     return _streams[full]
+
+
+def call(source: str, site: frames.Site, began: float) -> None:
+    """Count a call that trains nothing, such as a prediction. `--steps` stops it only where nothing could train."""
+    if on_main_thread():
+        calls = stream(source, site, trains=False)
+        calls.may_stop = calls.count >= 2 and not has_optimizer[0] and not trained[0]
+        calls.step(None, began)
 
 
 def flush() -> None:
@@ -112,7 +142,7 @@ def take_wait() -> float:
     return waited
 
 
-def _resident() -> int:
+def resident() -> int:
     try:
         descriptor = os.open("/proc/self/statm", os.O_RDONLY)
         try:

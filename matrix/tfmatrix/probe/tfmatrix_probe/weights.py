@@ -1,41 +1,96 @@
-"""Looks for NaN and infinity in trainable weights, which a good-looking loss can hide."""
+"""Looks at a loop's weights now and then: whether they are finite, whether they change, and how large they are."""
 
+import math
 import sys
-from typing import Any, Iterable, Optional
+import time
+import zlib
+from typing import Any, Callable, Dict, Iterable, List, NamedTuple, Optional, Set
 
-from tfmatrix_probe import events
+from tfmatrix_probe import events, steps, tensors
+
+BUDGET = 50
+"""After a look, this many times its length passes before the next, so that looking takes 2% of the time."""
+QUICK_LOOK = 0.02
+LOOKS_AT_A_BAD_LOSS = 4
 
 
-def report(variables: Iterable[Any], values: Iterable[Any], step: Optional[int]) -> None:
-    numpy = sys.modules["numpy"]
-    for variable, value in zip(variables, values):
-        array = numpy.asarray(value)
-        if array.dtype.kind in "fc" and not numpy.isfinite(array).all():
-            name = getattr(variable, "path", None) or variable.name
-            events.emit("weights", name=name, count=int((~numpy.isfinite(array)).sum()), size=int(array.size), n=step)
+class Weight(NamedTuple):
+    name: str
+    value: Any
+    learns: bool
+    """False for what changes without learning, such as moving statistics."""
+
+
+Reader = Callable[[], Optional[Iterable[Weight]]]
+
+
+def eager(learning: List[Any], others: List[Any]) -> Iterable[Weight]:
+    """One at a time, so that a large model is never copied whole."""
+    for variables, learns in (learning, True), (others, False):
+        for variable in variables:
+            if hasattr(variable, "numpy"):
+                yield Weight(tensors.name_of(variable), variable.numpy(), learns)
+
+
+class Watched:
+    """The weights that one stream trains. `read` gives None when they are gone or cannot be read yet."""
+
+    def __init__(self, stream: steps.Stream, read: Reader) -> None:
+        self.stream = stream
+        self.optimizer: Callable[[], Any] = lambda: None
+        self._read = read
+        self._digests: Optional[List[int]] = None
+        self._infinite_by_design: Set[int] = set()
+        self._looked_at_step = 0
+        self._took = 0.0
+        self._next_time = 0.0
+        self._bad_losses = 0
+        steps.final_checks.append(self.look)
+
+    def look_if_due(self, loss: Optional[float] = None) -> None:
+        """Besides the budget, a small model is read whenever its steps have doubled or its loss first goes bad."""
+        is_bad = loss is not None and not math.isfinite(loss)
+        self._bad_losses += is_bad
+        has_doubled = self.stream.count >= 2 * self._looked_at_step
+        is_telling = has_doubled or (is_bad and self._bad_losses <= LOOKS_AT_A_BAD_LOSS)
+        if time.perf_counter() >= self._next_time or (is_telling and self._took < QUICK_LOOK):
+            self.look()
+
+    @events.harmless("the weights")
+    def look(self) -> None:
+        began = time.perf_counter()
+        weights = self._read()
+        if weights is None:
             return
+        seen = self._summarise(weights)
+        events.emit("look", id=self.stream.id, n=self.stream.count, rate=tensors.learning_rate(self.optimizer()), **seen)
+        self._looked_at_step = self.stream.count
+        self._took = time.perf_counter() - began
+        self._next_time = time.perf_counter() + max(0.2, BUDGET * self._took)
 
-
-def is_eager() -> bool:
-    context = sys.modules.get("tensorflow.python.eager.context")
-    return bool(context and context.executing_eagerly())
-
-
-def scalar(value: Any) -> Optional[float]:
-    """A loss as a number: the mean, if it has a value for each example."""
-    if value is None or isinstance(value, float):
-        return value
-    if type(value).__name__ == "EagerTensor" and not value._rank():  # an eager scalar, by the quickest way
-        return float(value._numpy())
-    array = sys.modules["numpy"].asarray(value.numpy() if hasattr(value, "numpy") else value)
-    if array.dtype.kind not in "fiuV" or not array.size:
-        return None
-    return float(array.item() if array.size == 1 else array.astype("float64").mean())
-
-
-def read(variable: Any) -> float:
-    """A scalar variable's value. For a plain one, the raw operation takes a third of the time of `numpy()`."""
-    if type(variable).__name__ == "ResourceVariable":
-        operations = sys.modules["tensorflow.python.ops.gen_resource_variable_ops"]
-        return float(operations.read_variable_op(variable.handle, variable.dtype)._numpy())
-    return float(variable.numpy())
+    def _summarise(self, weights: Iterable[Weight]) -> Dict[str, Any]:
+        numpy = sys.modules["numpy"]
+        seen: Dict[str, Any] = {"largest": 0.0}
+        names, digests = [], []
+        for index, weight in enumerate(weights):
+            array = numpy.asarray(weight.value)
+            if weight.learns:
+                names.append(weight.name)
+                digests.append(zlib.crc32(array.tobytes()))
+            if array.dtype.kind not in "fc" or not array.size:
+                continue
+            largest = float(numpy.abs(array).max())
+            if math.isinf(largest) and not weight.learns and not self.stream.count:
+                self._infinite_by_design.add(index)  # such as a mask, or a running minimum
+            if math.isfinite(largest):
+                seen["largest"] = max(seen["largest"], largest if weight.learns else 0.0)
+            elif math.isnan(largest) or index not in self._infinite_by_design:
+                count = int((~numpy.isfinite(array)).sum())
+                seen.setdefault("bad", {"name": weight.name, "count": count, "size": int(array.size)})
+        seen["variables"] = len(digests)
+        if self._digests is not None and len(self._digests) == len(digests):
+            changed = [name for name, now, before in zip(names, digests, self._digests) if now != before]
+            seen["changed"] = len(changed)
+            seen["first_changed"] = changed[0] if changed else ""
+        self._digests = digests
+        return seen

@@ -1,0 +1,157 @@
+"""Watches Keras' `fit` through a callback, and `train_on_batch`."""
+
+import inspect
+import sys
+import time
+from typing import Any, Callable, Dict
+
+from tfmatrix_probe import events, frames, keras_models, profile, results, steps, tensors
+from tfmatrix_probe.keras_models import UNREAD, harmless
+
+LONG_FIT = 20
+"""The weights are always read after a `fit` of more batches than this. A shorter one may be a step of a loop."""
+
+
+class Fit:
+    """The callback's behaviour. It is mixed with the Callback class of whichever Keras is in use."""
+
+    _supports_tf_logs = True
+
+    def prepare(self, watcher: keras_models.ModelWatcher) -> None:
+        self._supports_tf_logs = True
+        self.watcher = watcher
+        self.site = frames.call_site()
+        self.loop = watcher.loop(self.site)
+        self.epochs = self.epochs_with_batches = self.last_epoch = self.batches = 0
+        self._index, self._began, self._ended = -1, 0.0, 0.0
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        if not self.loop.stream.count:
+            self.loop.look()
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        self.epochs += 1
+        self.last_epoch = epoch + 1
+        self._index, self._ended = -1, 0.0
+        self.watcher.begin_epoch()
+
+    def on_batch_begin(self, batch: int, logs: Any = None) -> None:
+        self._began = time.perf_counter()
+
+    @harmless
+    def on_batch_end(self, batch: int, logs: Any = None) -> None:
+        watcher, stream = self.watcher, self.loop.stream
+        loss, noise, was_batch = watcher.batch_loss(logs or {}) or UNREAD
+        if not was_batch:
+            return
+        self.epochs_with_batches += self._index < 0
+        count = max(1, batch - self._index)
+        self._index = batch
+        self.batches += count
+        more: Dict[str, Any] = {"noise": noise, "may_rise": watcher.may_rise}
+        # Older Keras takes each batch from the generator between the callbacks.
+        if watcher.tracker is None and self._ended and not hasattr(watcher.model(), "make_train_function"):
+            more["waited"], self._began = self._began - self._ended, self._ended
+        if not stream.count:
+            watcher.describe(stream)
+        stream.step(loss, self._began, count, **more)
+        self.loop.look_if_due(loss)
+        if tensors.is_eager():
+            profile.after_step(stream)
+        self._ended = time.perf_counter()
+
+    def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
+        self.on_batch_begin(batch, logs)
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        self.on_batch_end(batch, logs)
+
+    def on_test_begin(self, logs: Any = None) -> None:
+        profile.stop()
+
+    @harmless
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        loss = tensors.scalar((logs or {}).get("val_loss"))
+        results.loss(keras_models.id_of(self.watcher.model()), "validation", loss, self.site)
+
+    @harmless
+    def report(self) -> None:
+        """What `fit` was asked for, and what it did."""
+        asked = getattr(self, "params", None) or {}
+        events.emit(
+            "fit",
+            id=self.loop.stream.id,
+            where=frames.where(self.site),
+            epochs_asked=int(asked.get("epochs") or 0),
+            steps_asked=int(asked.get("steps") or 0),
+            epochs=self.epochs,
+            empty_epochs=self.epochs - self.epochs_with_batches,
+            last_epoch=int(self.last_epoch),
+            batches=self.batches,
+            was_stopped=bool(getattr(self.watcher.model(), "stop_training", False)),
+        )
+        if self.batches > LONG_FIT:
+            self.loop.look()
+        elif self.batches:
+            self.loop.look_if_due()
+
+
+@harmless
+def _add_callback(original: Any, package: str, model: Any, args: Any, kwargs: Dict[str, Any]) -> Any:
+    base = (sys.modules.get("%s.callbacks" % package) or sys.modules[package].callbacks).Callback
+    position = list(inspect.signature(original).parameters).index("callbacks") - 1
+    given = args[position] if position < len(args) else kwargs.get("callbacks")
+    if hasattr(given, "callbacks"):  # a CallbackList that the script made, and that must be used as it is
+        raise TypeError("fit was given a CallbackList")
+    callback = type("tfmatrix", (Fit, base), {})()
+    callback.prepare(keras_models.watcher_of(model))
+    listed = [*(given if isinstance(given, (list, tuple)) else [given] if given else []), callback]
+    if any(type(each).__name__.endswith("TensorBoard") for each in listed):
+        profile.stand_aside()
+    if position < len(args):
+        return callback, (*args[:position], listed, *args[position + 1 :]), kwargs
+    return callback, args, dict(kwargs, callbacks=listed)
+
+
+def watched_fit(original: Any, package: str) -> Callable[..., Any]:
+    def fit(self: Any, *args: Any, **kwargs: Any) -> Any:
+        added = None if steps.thread.covered else _add_callback(original, package, self, args, kwargs)
+        if added is None:
+            return original(self, *args, **kwargs)
+        callback, args, kwargs = added
+        try:
+            with steps.Covered():
+                history = original(self, *args, **kwargs)
+        finally:
+            profile.stop()
+        callback.report()
+        return history
+
+    return fit
+
+
+def watched_train_on_batch(original: Any) -> Callable[..., Any]:
+    def train_on_batch(self: Any, *args: Any, **kwargs: Any) -> Any:
+        if steps.thread.covered:
+            return original(self, *args, **kwargs)
+        began = time.perf_counter()
+        with steps.Covered():
+            result = original(self, *args, **kwargs)
+        _after_batch(self, result, began)
+        return result
+
+    return train_on_batch
+
+
+@harmless
+def _after_batch(model: Any, result: Any, began: float) -> None:
+    watcher = keras_models.watcher_of(model)
+    loop = watcher.loop(None)
+    previous = steps.thread.last_call_ended or began
+    logs = result if isinstance(result, dict) else {"loss": result[0] if isinstance(result, list) else result}
+    loss, noise, _ = watcher.batch_loss(logs) or UNREAD
+    if not loop.stream.count:
+        watcher.describe(loop.stream)
+    loop.stream.step(loss, previous, noise=noise, waited=began - previous)
+    loop.look_if_due(loss)
+    steps.thread.last_call_ended = time.perf_counter()

@@ -1,0 +1,110 @@
+"""Notes that a script set an optimizer up, that it applied one, and that it loaded weights instead."""
+
+import linecache
+import re
+import sys
+from types import ModuleType
+from typing import Any, Callable, List, Set
+
+from tfmatrix_probe import events, frames, imports, loop_hooks, steps, tensors
+from tfmatrix_probe.keras_models import PACKAGES
+
+KERAS_MODULES = (
+    "optimizer_v2.optimizer_v2",
+    "optimizers.optimizer_v2.optimizer_v2",
+    "optimizers.optimizer_experimental.optimizer",
+    "optimizers.legacy.optimizer_v2",
+    "optimizers.optimizer",
+    "optimizers.base_optimizer",
+)
+BASE_CLASSES = ("Optimizer", "OptimizerV2", "_BaseOptimizer", "BaseOptimizer")
+LOADERS = (
+    ("tensorflow.python.training.saver", "Saver"),
+    ("tensorflow.python.training.tracking.util", "TrackableSaver"),
+    ("tensorflow.python.checkpoint.checkpoint", "TrackableSaver"),
+)
+TRAINING_CALL = re.compile(r"^[^#\n]*(\.(apply_gradients|minimize|train_on_batch)|opt\w*\.apply)\(", re.M)
+harmless = events.harmless("optimizers")
+_sites: List[frames.Site] = []
+_told: Set[str] = set()
+
+
+def register() -> None:
+    for package in PACKAGES:
+        for name in KERAS_MODULES:
+            imports.on_import("%s.%s" % (package, name), _attach_optimizers)
+    imports.on_import("tensorflow.python.training.optimizer", _attach_optimizers)
+    for module, owner in LOADERS:
+        imports.on_import(module, _loader_hook(owner))
+
+
+def _followed_by(action: Callable[[Any], None]) -> Callable[[Any], Callable[..., Any]]:
+    def make(original: Any) -> Callable[..., Any]:
+        def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+            result = original(self, *args, **kwargs)
+            action(self)
+            return result
+
+        return method
+
+    return make
+
+
+def _tell_once(event: str) -> None:
+    if event not in _told:
+        _told.add(event)
+        events.emit(event)
+
+
+@harmless
+def _attach_optimizers(module: ModuleType) -> None:
+    for name in BASE_CLASSES:
+        owner = vars(module).get(name)
+        if isinstance(owner, type) and owner.__module__ == module.__name__:
+            imports.wrap(owner, "__init__", _followed_by(_after_making))
+            for method in ("apply_gradients", "apply", "stateless_apply"):
+                imports.wrap(owner, method, _followed_by(_after_applying))
+
+
+def _loader_hook(owner: str) -> Callable[[ModuleType], None]:
+    @harmless
+    def attach(module: ModuleType) -> None:
+        if owner in vars(module):
+            imports.wrap(vars(module)[owner], "restore", _followed_by(lambda saver: _tell_once("loaded")))
+
+    return attach
+
+
+@harmless
+def _after_making(optimizer: Any) -> None:
+    """An optimizer that came with a saved model shows no wish to train."""
+    steps.has_optimizer[0] = True
+    callers = frames.outwards(sys._getframe())
+    if any(each.f_code.co_name.startswith("load") and not frames.is_users(each.f_code.co_filename) for each in callers):
+        _tell_once("loaded")
+    elif not _sites:
+        _sites.append(frames.call_site())
+        events.emit("optimizer", where=frames.where(_sites[0]), is_eager=tensors.is_eager())
+        steps.final_checks.append(_find_training_call)
+
+
+@harmless
+def _after_applying(optimizer: Any) -> None:
+    _tell_once("applied")
+    loop_hooks.applied_by(optimizer)
+
+
+@harmless
+def _find_training_call() -> None:
+    """Whether a script that never applied its optimizer has a line that would have."""
+    if "applied" in _told:
+        return
+    loaded = [vars(module).get("__file__") for module in list(sys.modules.values()) if type(module) is ModuleType]
+    files = {name for name in (*loaded, *linecache.cache, _sites[0][0]) if isinstance(name, str)}
+    for filename in sorted(filter(frames.is_users, files)):
+        source = "".join(linecache.getlines(filename))
+        found = TRAINING_CALL.search(source)
+        if found:
+            line = source.count("\n", 0, found.end()) + 1
+            events.emit("unreached", where=frames.describe(filename, line))
+            return
