@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tfmatrix import units, versions
-from tfmatrix.judge.silent import fault
+from tfmatrix.judge.findings import fault
 from tfmatrix.model.attempt import Attempt, Outcome
 from tfmatrix.model.matrix import Axes
 from tfmatrix.model.plan import Cell

@@ -26,13 +26,33 @@ def first_not_finite(series: Series) -> tuple[int, float] | None:
     return None
 
 
+def final_bad_run(series: Series, skips_batches: bool = False) -> tuple[int, float] | None:
+    """Where the loss stopped being finite for good.
+
+    A loop that can skip a batch may end on one, so there a run no longer than one that it came back from is let be.
+    """
+    recent = series[-10:]
+    is_mostly_bad = len(recent) == 10 and sum(not math.isfinite(loss) for _, loss in recent) > 7
+    runs = [list(run) for is_finite, run in itertools.groupby(series, _is_finite) if not is_finite]
+    if not runs or (_is_finite(series[-1]) and not is_mostly_bad):
+        return None
+    longest_earlier = max(map(len, runs[:-1]), default=0)
+    if skips_batches and len(runs[-1]) <= longest_earlier and not is_mostly_bad:
+        return None
+    return runs[-1][0]
+
+
+def _is_finite(point: tuple[int, float]) -> bool:
+    return math.isfinite(point[1])
+
+
 def divergence(series: Series, may_rise: bool = False) -> Divergence | None:
     """Where a healthy loss may rise for good, as in a GAN, only a runaway counts."""
     finite = [(step, loss) for step, loss in series if math.isfinite(loss)]
     values = [loss for _, loss in finite]
     found = _runaway(values)
     if found is None and not may_rise:
-        found = _jump(values)
+        found = _jump(values) or _blown_at_once(values)
     return Divergence(finite[found[0]][0], found[1], found[2]) if found else None
 
 
@@ -59,6 +79,18 @@ def _runaway(values: Sequence[float]) -> tuple[int, float, float] | None:
         calm -= 1
     onset = next((i for i in range(calm + 1, len(values)) if values[i] > JUMP * abs(floor)), calm + 1)
     return onset, floor, end
+
+
+def _blown_at_once(values: Sequence[float]) -> tuple[int, float, float] | None:
+    """The first loss, taken before any update, is a hundredth of the last, and no later one comes near it again."""
+    if len(values) < LEAST_STEPS_AFTER or values[0] <= 0:
+        return None
+    first, end = values[0], median(values[-10:])
+    if end < max(10, 100 * first) or min(values[5:]) < 10 * first:
+        return None
+    is_recovering = end < median(values[len(values) // 2 :][:10]) / 2
+    onset = next(index for index, value in enumerate(values) if value > JUMP * first)
+    return None if is_recovering else (onset, first, end)
 
 
 def _jump(values: Sequence[float]) -> tuple[int, float, float] | None:

@@ -13,9 +13,9 @@ Role = Literal["verdict", "timing", "control"]
 KINDS = {
     "fail": (
         *("hang", "timeout", "crash", "exception", "exit", "oom", "nan", "diverged"),
-        *("mismatch", "untrained", "starved", "leak", "slow", "output"),
+        *("mismatch", "untrained", "starved", "leak", "slow", "flat", "output"),
     ),
-    "error": ("lock", "build", "import", "missing-module", "gpu-unused", "host", "not-run"),
+    "error": ("lock", "build", "import", "missing-module", "gpu-unused", "host", "not-run", "not-checked"),
     "skip": ("incompatible", "no-gpu", "declined"),
 }
 

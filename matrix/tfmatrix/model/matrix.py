@@ -29,7 +29,9 @@ class Options:
 
     watch: bool = True
     loss: str | None = None
-    fail_on: tuple[Literal["starved", "leak", "slow"], ...] = ()
+    fail_on: tuple[NoteKind, ...] = ()
+    allow: tuple[SilentKind, ...] = ()
+    slow_ratio: Annotated[float, msgspec.Meta(gt=1)] = 3
     fail_if: tuple[str, ...] = ()
     compare: bool = False
     reference: tuple[str, ...] = ()

@@ -19,12 +19,39 @@ class Step(NamedTuple):
     memory: int | None
 
 
+@dataclass(frozen=True)
+class BadWeights:
+    name: str
+    count: int
+    size: int
+
+
+@dataclass(frozen=True)
+class Look:
+    """A loop's weights, as they were after step `n`."""
+
+    n: int
+    t: float
+    largest: float = 0
+    variables: int = 0
+    changed: int | None = None
+    """How many of the variables that learn differ from the look before."""
+    first_changed: str = ""
+    bad: BadWeights | None = None
+    rate: float | None = None
+
+
 @dataclass
 class Stream:
     """The steps of one loop."""
 
     source: str
     trains: bool
+    where: str = ""
+    model: str = ""
+    """Loops and results with the same one share their weights. It is empty where that is not known."""
+    facts: set[str] = field(default_factory=set)
+    looks: list[Look] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
     may_rise: bool = False
     """The value may rise for good in a healthy run: it is one of a GAN's losses, or only a guess at the loss."""
@@ -34,6 +61,19 @@ class Stream:
     @property
     def count(self) -> int:
         return self.steps[-1].number if self.steps else 0
+
+    @property
+    def is_hooked(self) -> bool:
+        """The probe saw it for itself, and was not told by the scenario or by `--loss`."""
+        return self.source not in ("scenario", "output")
+
+    @property
+    def began(self) -> float:
+        return self.steps[0].time
+
+    @property
+    def ended(self) -> float:
+        return self.steps[-1].time
 
     @property
     def losses(self) -> list[tuple[int, float]]:
@@ -57,6 +97,8 @@ class Timeline:
     """Every event but steps and positions, by name."""
     main_pid: int | None = None
     where: dict[int, str] = field(default_factory=dict)
+    memory: dict[int, list[tuple[float, int]]] = field(default_factory=dict)
+    """Each process's resident bytes by the clock, for scripts that have no loop to count by."""
     progress: int = 0
     """Rises with each event that shows the cell moving."""
 
@@ -67,12 +109,12 @@ class Timeline:
             if b"\\ud" in line:  # a file name that is not UTF-8 leaves half a character, which cannot be stored
                 event = json.loads(json.dumps(event, ensure_ascii=False).encode(errors="replace"))
             self.add(event)
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError, msgspec.ValidationError):
             return
 
     def add(self, event: dict[str, Any]) -> None:
         name = event["e"]
-        self.progress += name != "at"
+        self.progress += name not in ("at", "memory")
         if name == "step":
             stream, loss = self.streams[event["id"]], event.get("loss")
             noise = float(event.get("noise") or 0)
@@ -91,7 +133,16 @@ class Timeline:
         elif name in ("moved", "at"):
             self.where[event["pid"]] = str(event["where"])
         elif name == "stream":
-            self.streams[event["id"]] = Stream(event["source"], event["trains"])
+            self.streams[event["id"]] = Stream(
+                event["source"], event["trains"], event.get("where", ""), event.get("model", "")
+            )
+        elif name == "fact":
+            facts = self.streams[event["id"]].facts
+            (facts.add if event["value"] else facts.discard)(event["name"])
+        elif name == "look":
+            self.streams[event["id"]].looks.append(msgspec.convert(event, Look))
+        elif name == "memory":
+            self.memory.setdefault(event["pid"], []).append((float(event["t"]), int(event["bytes"])))
         elif name == "input":
             self.streams[event["id"]].sampled = float(event["waited"]), float(event["seconds"]), int(event["steps"])
         else:
@@ -126,15 +177,19 @@ class Timeline:
         return [stream for stream in self.streams.values() if stream.trains and stream.steps]
 
     @property
+    def hooked_training(self) -> list[Stream]:
+        return [stream for stream in self.training if stream.is_hooked]
+
+    @property
     def main(self) -> Stream | None:
         """The loop by which steps are numbered: the scenario's own, else the longest that trains."""
         loops = self.training or [stream for stream in self.streams.values() if stream.count > 2]
-        return max(loops, key=lambda stream: (stream.source in ("scenario", "output"), stream.count), default=None)
+        return max(loops, key=lambda stream: (not stream.is_hooked, stream.count), default=None)
 
     @property
     def latest(self) -> Stream | None:
         """The loop that ran last, which is the one that a hang or an exception interrupted."""
         main = self.main
-        if main is None or main.source in ("scenario", "output") or not self.training:
+        if main is None or not main.is_hooked or not self.training:
             return main
-        return max(self.training, key=lambda stream: stream.steps[-1].time)
+        return max(self.training, key=lambda stream: stream.ended)

@@ -3,11 +3,12 @@
 import os
 import sys
 from types import FrameType
-from typing import Iterator, Optional, Tuple
+from typing import Any, Dict, Iterator, Optional, Tuple
 
 from tfmatrix_probe import events
 
 PROBE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+CO_OPTIMIZED = 1
 Site = Tuple[str, int]
 
 
@@ -33,6 +34,16 @@ def outwards(frame: Optional[FrameType]) -> Iterator[FrameType]:
     while frame is not None:
         yield frame
         frame = frame.f_back
+
+
+def variables(frame: FrameType) -> Dict[str, Any]:
+    """A frame's local names. Before Python 3.13, a function keeps a copy once they are read, which is dropped here."""
+    code, held = frame.f_code, frame.f_locals
+    found = dict(held)
+    is_a_function = code.co_flags & CO_OPTIMIZED
+    if is_a_function and isinstance(held, dict) and not {"locals", "vars", "exec", "eval"} & set(code.co_names):
+        held.clear()
+    return found
 
 
 def where(site: Site) -> str:

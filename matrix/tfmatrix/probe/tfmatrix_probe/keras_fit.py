@@ -78,17 +78,21 @@ class Fit:
     def report(self) -> None:
         """What `fit` was asked for, and what it did."""
         asked = getattr(self, "params", None) or {}
+        model = self.watcher.model()
+        # Where several steps run in one call, releases differ in which of them the callback is told of.
+        per_call = getattr(model, "steps_per_execution", None)
+        counts_batches = per_call is None or int(per_call) == 1
         events.emit(
             "fit",
             id=self.loop.stream.id,
             where=frames.where(self.site),
             epochs_asked=int(asked.get("epochs") or 0),
-            steps_asked=int(asked.get("steps") or 0),
+            steps_asked=int(asked.get("steps") or 0) if counts_batches else 0,
             epochs=self.epochs,
             empty_epochs=self.epochs - self.epochs_with_batches,
             last_epoch=int(self.last_epoch),
             batches=self.batches,
-            was_stopped=bool(getattr(self.watcher.model(), "stop_training", False)),
+            was_stopped=bool(getattr(model, "stop_training", False)),
         )
         if self.batches > LONG_FIT:
             self.loop.look()

@@ -97,7 +97,7 @@ def _model_that_holds(variable: Any) -> Any:
     """The Keras model with this weight, among the names that the script's frames can see."""
     for frame in frames.outwards(sys._getframe()):
         if frames.is_users(frame.f_code.co_filename):
-            for value in (*frame.f_locals.values(), *frame.f_globals.values()):
+            for value in (*frames.variables(frame).values(), *frame.f_globals.values()):
                 is_a_model = hasattr(type(value), "train_on_batch") and getattr(value, "built", False)
                 if is_a_model and any(each is variable for each in value.weights):
                     return value

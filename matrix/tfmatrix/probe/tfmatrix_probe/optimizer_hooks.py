@@ -6,7 +6,7 @@ import sys
 from types import ModuleType
 from typing import Any, Callable, List, Set
 
-from tfmatrix_probe import events, frames, imports, loop_hooks, steps, tensors
+from tfmatrix_probe import events, frames, imports, loop_hooks, steps
 from tfmatrix_probe.keras_models import PACKAGES
 
 KERAS_MODULES = (
@@ -84,7 +84,7 @@ def _after_making(optimizer: Any) -> None:
         _tell_once("loaded")
     elif not _sites:
         _sites.append(frames.call_site())
-        events.emit("optimizer", where=frames.where(_sites[0]), is_eager=tensors.is_eager())
+        events.emit("optimizer", where=frames.where(_sites[0]))
         steps.final_checks.append(_find_training_call)
 
 
