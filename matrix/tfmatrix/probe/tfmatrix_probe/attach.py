@@ -8,7 +8,7 @@ import sys
 from types import ModuleType
 from typing import IO, Iterator, List
 
-from tfmatrix_probe import events, failures, imports, positions, steps
+from tfmatrix_probe import events, failures, imports, positions, steps, workers
 
 _stacks: List[IO[str]] = []
 _importing = [0]
@@ -20,9 +20,11 @@ def attach() -> None:
     events.load()
     if not events.job["serve"]:
         begin()
+    atexit.register(workers.finish)
     atexit.register(steps.finish)
     imports.around["tensorflow"] = _importing_tensorflow
-    imports.on_import("multiprocessing.process", _finish_in_workers)
+    workers.register()
+    workers.watch_this_program()
     sys.meta_path.insert(0, imports.Finder())
     if events.job["watch"]:
         from tfmatrix_probe import input_hooks, keras_hooks, loop_hooks, optimizer_hooks, session_hooks
@@ -56,23 +58,8 @@ def _begin_process() -> None:
 
 def _begin_forked() -> None:
     steps.final_checks.clear()  # TensorFlow's threads do not survive a fork, so the parent's checks could hang
+    workers.begin_forked()
     _begin_process()
-
-
-@events.harmless("worker processes")
-def _finish_in_workers(module: ModuleType) -> None:
-    """A forked worker leaves through os._exit, which skips atexit."""
-
-    def make(original):  # type: ignore[no-untyped-def]
-        def run(self):  # type: ignore[no-untyped-def]
-            try:
-                return original(self)
-            finally:
-                steps.finish()
-
-        return run
-
-    imports.wrap(module.BaseProcess, "run", make)
 
 
 @contextlib.contextmanager

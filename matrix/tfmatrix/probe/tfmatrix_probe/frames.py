@@ -1,9 +1,10 @@
 """Telling the user's own code from libraries and from the probe."""
 
+import linecache
 import os
 import sys
-from types import FrameType
-from typing import Any, Dict, Iterator, Optional, Tuple
+from types import FrameType, ModuleType
+from typing import Any, Dict, Iterator, Optional, Pattern, Tuple
 
 from tfmatrix_probe import events
 
@@ -53,3 +54,15 @@ def where(site: Site) -> str:
 def call_site() -> Site:
     frame = users_frame(sys._getframe(1))
     return (frame.f_code.co_filename, frame.f_lineno) if frame else ("", 0)
+
+
+def search_users_source(pattern: Pattern[str]) -> str:
+    """The first line that matches, among the user's files and notebook cells that have been loaded."""
+    modules = [module for module in list(sys.modules.values()) if type(module) is ModuleType]
+    names = [*(vars(module).get("__file__") for module in modules), *linecache.cache]
+    for filename in sorted({name for name in names if isinstance(name, str) and is_users(name)}):
+        text = "".join(linecache.getlines(filename))
+        found = pattern.search(text)
+        if found:
+            return describe(filename, text.count("\n", 0, found.end()) + 1)
+    return ""

@@ -1,5 +1,6 @@
 """Watches `tf.data` iteration in hand-written loops: how long it waits, and how many batches each pass gives."""
 
+import collections
 import sys
 import time
 from types import ModuleType
@@ -7,13 +8,39 @@ from typing import Any, Callable, Dict, Tuple
 
 from tfmatrix_probe import events, frames, imports, loop_hooks, steps
 
+MOST_EMPTY_PASSES = 1000
 harmless = events.harmless("the input")
+_empty_passes: "collections.Counter[frames.Site]" = collections.Counter()
 _passes: Dict[frames.Site, Tuple[int, int]] = {}
 """For each line that iterates: the batches of its current pass, and the training steps there had been before it."""
 
 
 def register() -> None:
     imports.on_import("tensorflow.python.data.ops.iterator_ops", _attach_iterator)
+    imports.on_import("tensorflow.python.data.ops.dataset_ops", _attach_dataset)
+
+
+@harmless
+def _attach_dataset(module: ModuleType) -> None:
+    def make(original: Any) -> Callable[..., Any]:
+        def repeat(self: Any, *args: Any, **kwargs: Any) -> Any:
+            _note_repeat(args[0] if args else kwargs.get("count"))
+            return original(self, *args, **kwargs)
+
+        return repeat
+
+    for name in ("Dataset", "DatasetV2"):
+        if name in vars(module):
+            imports.wrap(vars(module)[name], "repeat", make)
+
+
+@harmless
+def _note_repeat(count: Any) -> None:
+    """Keras repeats arrays for itself, in a way that cannot spin."""
+    is_endless = count is None or (isinstance(count, int) and count < 0)
+    if is_endless and not steps.thread.covered and not steps.has_endless_input[0]:
+        steps.has_endless_input[0] = True
+        events.emit("endless-input", where=frames.where(frames.call_site()))
 
 
 @harmless
@@ -49,4 +76,6 @@ def count_batch(site: frames.Site) -> None:
 
 def end_pass(site: frames.Site) -> None:
     batches, trained_before = _passes.pop(site, (0, steps.trained[0]))
-    events.emit("pass", where=frames.where(site), batches=batches, steps=steps.trained[0] - trained_before)
+    _empty_passes[site] += not batches
+    if _empty_passes[site] <= MOST_EMPTY_PASSES:
+        events.emit("pass", where=frames.where(site), batches=batches, steps=steps.trained[0] - trained_before)

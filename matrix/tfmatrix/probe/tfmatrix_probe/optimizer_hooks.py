@@ -1,10 +1,9 @@
 """Notes that a script set an optimizer up, that it applied one, and that it loaded weights instead."""
 
-import linecache
 import re
 import sys
 from types import ModuleType
-from typing import Any, Callable, List, Set
+from typing import Any, Callable, Set
 
 from tfmatrix_probe import events, frames, imports, loop_hooks, steps
 from tfmatrix_probe.keras_models import PACKAGES
@@ -25,7 +24,6 @@ LOADERS = (
 )
 TRAINING_CALL = re.compile(r"^[^#\n]*(\.(apply_gradients|minimize|train_on_batch)|opt\w*\.apply)\(", re.M)
 harmless = events.harmless("optimizers")
-_sites: List[frames.Site] = []
 _told: Set[str] = set()
 
 
@@ -82,9 +80,9 @@ def _after_making(optimizer: Any) -> None:
     callers = frames.outwards(sys._getframe())
     if any(each.f_code.co_name.startswith("load") and not frames.is_users(each.f_code.co_filename) for each in callers):
         _tell_once("loaded")
-    elif not _sites:
-        _sites.append(frames.call_site())
-        events.emit("optimizer", where=frames.where(_sites[0]))
+    elif "optimizer" not in _told:
+        _told.add("optimizer")
+        events.emit("optimizer", where=frames.where(frames.call_site()))
         steps.final_checks.append(_find_training_call)
 
 
@@ -97,14 +95,6 @@ def _after_applying(optimizer: Any) -> None:
 @harmless
 def _find_training_call() -> None:
     """Whether a script that never applied its optimizer has a line that would have."""
-    if "applied" in _told:
-        return
-    loaded = [vars(module).get("__file__") for module in list(sys.modules.values()) if type(module) is ModuleType]
-    files = {name for name in (*loaded, *linecache.cache, _sites[0][0]) if isinstance(name, str)}
-    for filename in sorted(filter(frames.is_users, files)):
-        source = "".join(linecache.getlines(filename))
-        found = TRAINING_CALL.search(source)
-        if found:
-            line = source.count("\n", 0, found.end()) + 1
-            events.emit("unreached", where=frames.describe(filename, line))
-            return
+    where = "" if "applied" in _told else frames.search_users_source(TRAINING_CALL)
+    if where:
+        events.emit("unreached", where=where)

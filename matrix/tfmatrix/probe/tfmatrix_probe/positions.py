@@ -1,114 +1,176 @@
-"""Notices when the main thread reaches a place where it has not been.
+"""A thread that looks, a few times a second, for any sign that the script's work is advancing.
 
-A loop revisits its lines, so when the lines stop being new, a place also includes each enclosing `for` loop's variable,
-the numbers that a `while` loop tests, and the numbers passed to the user's functions. A finite loop then counts as
-progress, and polling does not.
+docs/verdicts.md lists the signs. The cheap ones are always read; the rest only once the script has gone quiet.
 """
 
 import _thread
+import re
 import sys
 import threading
 import time
-from types import FrameType
-from typing import Any, Dict, List, Optional, Set, Tuple
+from typing import Dict, List, Set, Tuple
 
-from tfmatrix_probe import events, frames, steps
+from tfmatrix_probe import events, frames, state, steps, threads, traffic
+from tfmatrix_probe.state import Stack
 
-Loop = Tuple[int, int, bool, List[str]]
-CLOCK, CLOCK_CALLS = "<clock>", ("time", "monotonic", "perf_counter", "now")
-"""A loop that runs until a time of day will end, so the clock counts as its variable."""
-_loops: Dict[str, List[Loop]] = {}
+BUSY_CORES = 0.1
+WAITING_FILES = r"/(threading|queue|selectors|subprocess|socket|ssl)\.py$|/multiprocessing/|/concurrent/"
+WAITING_LINE = re.compile(r"sleep\(|acquire\(|^with |\.get\(|wait|system\(|input\(")
+CHILD_LINE = re.compile(r"system\(|popen|wait|read|stdout")
+TENSORFLOW_FILES = r"/(tensorflow|tensorflow_core|keras|tf_keras)/"
+QUEUE_RUNNERS = r"queue_runner_impl\.py"
 _sleep = time.sleep
 
 
 def start() -> None:
-    _thread.start_new_thread(_sample, (threading.get_ident(),))  # unlike a Thread, the script never sees it
+    _thread.start_new_thread(_Sampler(threading.get_ident()).run, ())  # unlike a Thread, the script never sees it
 
 
-def _sample(main: int) -> None:
-    stall = events.job["stall"]
-    seen: Set[int] = set()
-    ticks, quiet_since, where = 0, time.monotonic(), ""
-    while True:
-        _sleep(min(0.25, stall / 10))
-        try:
-            steps.flush()
-            activity = steps.ticks[0] + sum(each.count for each in list(steps._streams.values()))
-            stack = _stack(sys._current_frames().get(main))
-            place = hash(tuple((id(frame.f_code), frame.f_lineno) for frame in stack))
-            if activity == ticks and place in seen and time.monotonic() - quiet_since > stall / 4:
-                place = hash(tuple(_loop_values(frame) for frame in stack))
-            own = next((frame for frame in stack if frames.is_users(frame.f_code.co_filename)), None)
-            now_at = frames.describe(own.f_code.co_filename, own.f_lineno) if own else ""
-            del stack, own
-            if activity != ticks or place not in seen:
-                events.emit("moved", where=now_at)
-                quiet_since = time.monotonic()
-            elif now_at != where:
-                events.emit("at", where=now_at)
-            seen.add(place)
-            ticks, where = activity, now_at
-        except Exception as error:
-            events.unwatched("the main thread", error)
+class _Sampler:
+    def __init__(self, main: int) -> None:
+        self._main = main
+        self._stall = float(events.job["stall"])
+        self._began = self._moved_at = time.monotonic()
+        self._memory_at = 0.0
+        self._seen: Set[int] = set()
+        self._counts = (0, 0)
+        self._position = ("", "")
+        self._traffic = traffic.Traffic()
+        self._has_queue_runners = False
+        self._cpu = (self._began, time.process_time(), False)
+        """When the CPU time was last read, what it was, and whether the process had been busy since the time before."""
+        self._calls: Dict[int, Tuple[Tuple[int, int], float]] = {}
+        """For each thread: the instruction that it is at, and since when."""
+
+    def run(self) -> None:
+        while True:
+            is_young = time.monotonic() - self._began < 15
+            _sleep(min(0.05 if is_young else 0.25, self._stall / 10))
+            try:
+                steps.flush()
+                self._sample(threads.stacks())
+            except RuntimeError:
+                continue  # the script changed a container while it was read
+            except Exception as error:
+                events.unwatched("the main thread", error)
+
+    def _sample(self, stacks: Dict[int, Stack]) -> None:
+        main = stacks.get(self._main, [])
+        own = threads.users_frames(main)[:1]
+        where = frames.describe(own[0].f_code.co_filename, own[0].f_lineno or 0) if own else ""
+        self._note_memory(main)
+        followed = self._followed(stacks, main)
+        computing = self._computing_for(followed, main, where)
+        is_quiet = time.monotonic() - self._moved_at > self._stall / 4
+        if self._has_counted(main) or self._is_new(state.place(main)) or (is_quiet and self._advances(followed, main)):
+            events.emit("moved", where=where)
+            self._moved_at = time.monotonic()
+        elif is_quiet and computing:
+            events.emit("computing", where=where, seconds=computing)
+            self._moved_at = time.monotonic()
+        elif is_quiet:
+            self._note_position(where, main, followed)
+
+    def _note_memory(self, main: Stack) -> None:
+        """Not during an import, which grows steadily too."""
+        now = time.monotonic()
+        is_due = now - self._memory_at > (now - self._began) / 400
+        if is_due and "tensorflow" in sys.modules and not steps.trained[0] and not threads.has_file(main, "importlib"):
+            self._memory_at = now
+            events.emit("memory", bytes=steps.resident())
+
+    def _note_position(self, where: str, main: Stack, followed: Dict[int, Stack]) -> None:
+        line = threads.current_line(main)[:200]
+        if (where, line) != self._position:
+            self._position = where, line
+            is_poll = threads.is_asleep_in_a_loop(main) or threads.is_polling(main)
+            events.emit("at", where=where, line=line, is_poll=is_poll, workers=len(followed.keys() - {self._main}))
+
+    def _followed(self, stacks: Dict[int, Stack], main: Stack) -> Dict[int, Stack]:
+        """The main thread, and each that runs the user's code and is no monitor."""
+        joined = threads.joined_by(main)
+        monitors = {ident for ident, stack in stacks.items() if ident != joined and threads.is_monitor(stack)}
+        threads.mark_chatter(monitors | ({self._main} if threads.is_polling(main) else set()))
+        working = {ident for ident, stack in stacks.items() if ident == self._main or threads.users_frames(stack)}
+        self._has_queue_runners = any(threads.has_file(stack, QUEUE_RUNNERS) for stack in stacks.values())
+        return {ident: stacks[ident] for ident in working - monitors}
+
+    def _is_new(self, mark: int) -> bool:
+        is_new = mark not in self._seen
+        self._seen.add(mark)
+        return is_new
+
+    def _has_counted(self, main: Stack) -> bool:
+        """Calls that train nothing are no progress in a loop that sleeps, because a poll may make them."""
+        before, self._counts = self._counts, (steps.ticks[0] + steps.trained[0], steps.calls[0])
+        if before[0] != self._counts[0]:
+            return True
+        return before[1] != self._counts[1] and not threads.is_asleep_in_a_loop(main)
+
+    def _advances(self, followed: Dict[int, Stack], main: Stack) -> bool:
+        stacks = list(followed.values())
+        # Every sign is read, so that none is left over to be taken for news at the next look.
+        signs: List[bool] = [self._is_new(state.place(stack)) for stack in stacks]
+        signs += [self._is_new(state.fingerprint(stack)) for stack in stacks]
+        signs.append(self._traffic.reads_or_writes_in_bulk())
+        signs.append(self._traffic.main_thread_reads() and _is_in_one_plain_call(main))
+        signs.append(self._traffic.programs_work() and any(map(_may_wait_for_a_child, stacks)))
+        return any(signs)
+
+    def _computing_for(self, followed: Dict[int, Stack], main: Stack, where: str) -> float:
+        """The seconds for which a thread has kept the CPU busy inside one call that may well end. Otherwise 0."""
+        now = time.monotonic()
+        before, self._calls = self._calls, {}
+        longest = 0.0
+        for ident, stack in followed.items():
+            instruction = (id(stack[0]), stack[0].f_lasti)
+            is_the_same = ident in before and before[ident][0] == instruction
+            self._calls[ident] = before[ident] if is_the_same else (instruction, now)
+            seconds = now - self._calls[ident][1]
+            if seconds > self._stall / 5 and not _is_waiting(stack):
+                longest = max(longest, seconds)
+        if not self._is_busy(now) or not longest or self._may_be_spinning(followed, main, where):
+            return 0.0
+        return longest
+
+    def _is_busy(self, now: float) -> bool:
+        """The sampler's own work is left out, where this Python can tell it apart."""
+        then, cpu_then, was_busy = self._cpu
+        if now - then < self._stall / 5:
+            return was_busy
+        cpu = time.process_time() - getattr(time, "thread_time", float)()
+        self._cpu = now, cpu, cpu - cpu_then > BUSY_CORES * (now - then)
+        return self._cpu[2]
+
+    def _may_be_spinning(self, followed: Dict[int, Stack], main: Stack, where: str) -> bool:
+        """Whether something other than honest work explains a busy CPU."""
+        if any(_spins_in_python(stack) for stack in followed.values()):
+            return True
+        if not threads.has_file(main[:1], TENSORFLOW_FILES):
+            return False
+        waits_on_a_card = bool(events.job["gpu"])  # which keeps a core busy whether or not the card is working
+        has_endless_input = steps.has_endless_input[0] or self._has_queue_runners
+        return waits_on_a_card or has_endless_input or steps.has_repeated(where)
 
 
-def _stack(frame: Optional[FrameType]) -> List[FrameType]:
-    found = []
-    while frame is not None:
-        found.append(frame)
-        frame = frame.f_back
-    return found
+def _is_waiting(stack: Stack) -> bool:
+    if threads.has_file(stack[:1], TENSORFLOW_FILES):
+        return "sleep(" in threads.current_line(stack)
+    return threads.has_file(stack[:1], WAITING_FILES) or bool(WAITING_LINE.search(threads.current_line(stack)))
 
 
-def _loop_values(frame: FrameType) -> Tuple[Any, ...]:
-    code, line = frame.f_code, frame.f_lineno or 0
-    own = frames.is_users(code.co_filename)
-    around = [loop for loop in _loops_of(code.co_filename) if loop[0] <= line <= loop[1] and (own or loop[2])]
-    if own and code.co_argcount:
-        around.append((line, line, False, list(code.co_varnames[: code.co_argcount])))
-    if not around or code.co_filename.startswith(frames.PROBE):
-        return ()
-    variables = frame.f_locals
-    values = []
-    for _, _, is_for, names in around:
-        for name in names:
-            value: Any = time.monotonic() if name == CLOCK else variables.get(name, frame.f_globals.get(name))
-            if type(value) in (int, float, str) or type(value).__name__.startswith(("int", "float")):
-                values.append(repr(value))
-            elif type(value) in (list, dict, set) and not is_for:
-                values.append(str(len(value)))
-            elif is_for:
-                values.append(str(id(value)))
-    # Before Python 3.13, reading a function's locals keeps a copy, which would hold tensors that the script frees.
-    if (
-        code.co_flags & 1
-        and isinstance(variables, dict)
-        and not {"locals", "vars", "exec", "eval"} & set(code.co_names)
-    ):
-        variables.clear()
-    return tuple(values)
+def _spins_in_python(stack: Stack) -> bool:
+    in_a_while = any(loop.is_while for frame in threads.users_frames(stack) for loop in state.loops_around(frame))
+    return in_a_while and not _is_waiting(stack) and not threads.has_file(stack[:1], TENSORFLOW_FILES)
 
 
-def _loops_of(filename: str) -> List[Loop]:
-    if filename not in _loops:
-        import ast
-        import linecache
+def _is_in_one_plain_call(main: Stack) -> bool:
+    in_a_while = any(loop.is_while for frame in threads.users_frames(main) for loop in state.loops_around(frame))
+    return not in_a_while and not threads.has_file(main, TENSORFLOW_FILES)
 
-        found = _loops[filename] = []
-        try:
-            tree = ast.parse("".join(linecache.getlines(filename)))
-        except (SyntaxError, ValueError):
-            return found
-        for node in ast.walk(tree):
-            heads: List[ast.AST] = [each.target for each in getattr(node, "generators", ())]
-            heads += [node.target] if isinstance(node, ast.For) else [node.test] if isinstance(node, ast.While) else []
-            clocks = [each for head in heads for each in ast.walk(head) if getattr(each, "attr", "") in CLOCK_CALLS]
-            for inner in ast.walk(node) if isinstance(node, ast.While) else ():
-                if isinstance(inner, ast.If) and any(isinstance(each, (ast.Break, ast.Return)) for each in inner.body):
-                    heads.append(inner.test)
-            if heads:
-                lines = [getattr(inner, "lineno", 0) for inner in ast.walk(node)]
-                names = [inner.id for head in heads for inner in ast.walk(head) if isinstance(inner, ast.Name)]
-                names += [CLOCK] if clocks else []
-                found.append((min(filter(None, lines)), max(lines), not isinstance(node, ast.While), names))
-    return _loops[filename]
+
+def _may_wait_for_a_child(stack: Stack) -> bool:
+    if threads.has_file(stack, r"/subprocess\.py$|/multiprocessing/|/concurrent/futures/_base"):
+        return True
+    is_at_own_line = bool(threads.users_frames(stack[:1]))
+    return threads.is_asleep_in_a_loop(stack) or (is_at_own_line and bool(CHILD_LINE.search(threads.current_line(stack))))

@@ -137,6 +137,7 @@ def _loss_among(floats: List[Tuple[Path, Any]], graph: graphs.Graph, trains: boo
 
 def _run(original: Any) -> Callable[..., Any]:
     def run(self: Any, fetches: Any, feed_dict: Any = None, options: Any = None, run_metadata: Any = None) -> Any:
+        steps.has_session[0] = True
         call = None if steps.thread.covered else _classify(self, fetches)
         if call is None:
             return original(self, fetches, feed_dict, options, run_metadata)

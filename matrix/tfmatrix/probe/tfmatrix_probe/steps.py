@@ -34,7 +34,11 @@ ticks = [0]
 """Calls by the main thread that show progress without being training steps."""
 trained = [0]
 """The training steps of this process, in all of its loops."""
+calls = [0]
+"""The steps of its loops that train nothing."""
 has_optimizer = [False]
+has_session = [False]
+has_endless_input = [False]
 final_checks: List[Callable[[], None]] = []
 _streams: Dict[Hashable, "Stream"] = {}
 _first_step: List[float] = []
@@ -44,6 +48,7 @@ on_first_step: List[Callable[[], None]] = []
 class Stream:
     def __init__(self, source: str, trains: bool, site: frames.Site, model: str) -> None:
         self.id = events.new_id()
+        self.where = frames.where(site)
         self.trains = trains
         self.may_stop = trains
         self.count = 0
@@ -54,7 +59,7 @@ class Stream:
         self._written = 0.0
         self._unwritten: Optional[Dict[str, Any]] = None
         self._facts: Dict[str, Any] = {}
-        events.emit("stream", id=self.id, source=source, trains=trains, where=frames.where(site), model=model)
+        events.emit("stream", id=self.id, source=source, trains=trains, where=self.where, model=model)
 
     def tell(self, name: str, value: Any = True) -> None:
         """Record a fact about the loop, once."""
@@ -69,7 +74,7 @@ class Stream:
     def step(self, loss: Optional[float], began: Optional[float] = None, count: int = 1, **more: Any) -> None:
         now = time.perf_counter()
         self.count += count
-        trained[0] += count if self.trains else 0
+        (trained if self.trains else calls)[0] += count
         start = began or self._previous
         self._previous = now
         if start:
@@ -95,8 +100,8 @@ class Stream:
     def _stop_if_asked(self, now: float) -> None:
         if not _first_step:
             _first_step.append(now)
-            for action in on_first_step:
-                action()
+            while on_first_step:
+                on_first_step.pop(0)()
         steps, seconds = events.job.get("steps"), events.job.get("for_seconds")
         if (steps and self.earlier + self.count >= steps) or (seconds and now - _first_step[0] >= seconds):
             finish()
@@ -117,9 +122,19 @@ def stream(source: str, key: Hashable, trains: bool = True, model: str = "") -> 
 def call(source: str, site: frames.Site, began: float) -> None:
     """Count a call that trains nothing, such as a prediction. `--steps` stops it only where nothing could train."""
     if on_main_thread():
-        calls = stream(source, site, trains=False)
-        calls.may_stop = calls.count >= 2 and not has_optimizer[0] and not trained[0]
-        calls.step(None, began)
+        loop = stream(source, site, trains=False)
+        loop.may_stop = loop.count >= 2 and not has_optimizer[0] and not trained[0]
+        loop.step(None, began)
+
+
+def has_repeated(where: str) -> bool:
+    """Whether this line has finished several steps, and so should finish the next as quickly."""
+    return any(each.where == where and each.count >= 3 for each in list(_streams.values()))
+
+
+def restart_clock() -> None:
+    """`--for` applies to each test of a suite."""
+    _first_step.clear()
 
 
 def flush() -> None:

@@ -4,7 +4,7 @@ import os
 import sys
 from typing import Any, List
 
-from tfmatrix_probe import events, failures
+from tfmatrix_probe import events, failures, steps
 
 
 class Plugin:
@@ -23,6 +23,7 @@ class Plugin:
         self._save("")
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
+        steps.restart_clock()
         events.emit("test", name=nodeid)
 
     def pytest_exception_interact(self, node: Any, call: Any) -> None:

@@ -6,7 +6,7 @@ import sys
 import types
 from importlib.machinery import SourceFileLoader
 
-from tfmatrix_probe import attach, events, failures, steps
+from tfmatrix_probe import attach, events, failures, steps, workers
 
 
 def main() -> None:
@@ -16,6 +16,7 @@ def main() -> None:
         from tfmatrix_probe import warm
 
         warm.serve()
+    events.job["is_main"] = True
     events.emit("start")
     launcher = sys.modules["__main__"]  # noqa: F841  Python 3.6 would clear its globals once nothing held it
     sys.argv = [job["entry"], *job["args"]]
@@ -37,6 +38,7 @@ def main() -> None:
 def _end(code: int, message: str = "") -> None:
     events.emit("end", code=code, message=message)
     steps.finish()
+    workers.report_status_check()
 
 
 def _script(entry: str) -> None:
