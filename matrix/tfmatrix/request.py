@@ -5,12 +5,12 @@ import dataclasses
 import os
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from tfmatrix.bundle.again import sandboxed, under_new_axes
 from tfmatrix.bundle.unpacking import is_bundle, open_run
 from tfmatrix.errors import UserError, suggest
-from tfmatrix.model.matrix import Axes, Matrix, Options
+from tfmatrix.model.matrix import Axes, Matrix, NoteKind, Options, SilentKind
 from tfmatrix.model.plan import Scenario
 from tfmatrix.model.selectors import is_versioned
 from tfmatrix.plan import axes as syntax
@@ -21,7 +21,10 @@ from tfmatrix.plan.shards import parse_shard
 from tfmatrix.plan.targets import load_scenarios, matrix_for
 
 PLAIN_AXES = ("tensorflow", "python", "device", "cuda", "cudnn", "as_of", "image", "interpreter")
-NOTES_BY_DEFAULT = ("starved", "leak", "slow")
+KIND_OPTIONS = {
+    "fail_on": (get_args(NoteKind), "a kind that can be a note"),
+    "allow": (get_args(SilentKind), "a silent fault, which is all that can be allowed"),
+}
 
 
 def flag_of(key: str) -> str:
@@ -84,11 +87,13 @@ def with_flags(matrix: Matrix, values: dict[str, Any]) -> Matrix:
         value = values.get("rest" if field.name == "args" else field.name)
         if value is not None and value != ():
             with at_flag(flag_of(field.name)):
-                value = _kinds(value) if field.name == "fail_on" else value
+                value = _kinds(field.name, value) if field.name in KIND_OPTIONS else value
                 changes[field.name] = check_option(field.name, anchored(field.name, value, Path.cwd()))
     with at_flag("--shard"):
         shard = parse_shard(values["shard"]) if values.get("shard") is not None else None
     options = dataclasses.replace(matrix.options, **changes)
+    if both := sorted(set(options.allow) & set(options.fail_on)):
+        raise UserError(f"{both[0]} is named by both --allow and --fail-on.", "Keep it in one of them.")
     if submit := bool(values.get("slurm")):
         if options.backend == "docker" or (matrix.untrusted and options.backend != "local"):
             raise UserError("--slurm runs cells on the local backend, which is no sandbox.", "Add --backend local.")
@@ -113,9 +118,10 @@ def _axis_from_python(written: str, given: Any) -> Axes:
     return {key: syntax.axis_values(key, words)}
 
 
-def _kinds(texts: Sequence[str]) -> tuple[str, ...]:
+def _kinds(option: str, texts: Sequence[str]) -> tuple[str, ...]:
+    accepted, description = KIND_OPTIONS[option]
     kinds = tuple(kind for text in texts for kind in syntax.split(text))
     for kind in kinds:
-        if kind not in NOTES_BY_DEFAULT:
-            raise UserError(f"{kind} is not a kind that can be a note.", suggest(kind, NOTES_BY_DEFAULT))
+        if kind not in accepted:
+            raise UserError(f"{kind} is not {description}.", suggest(kind, accepted))
     return kinds

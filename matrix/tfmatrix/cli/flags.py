@@ -99,7 +99,9 @@ running = _together(
         "--no-watch", "watch", flag_value=False, default=None, type=bool, help="Attach no hooks to TensorFlow."
     ),
     click.option("--loss", metavar="REGEX", help="Read the loss from the output, from the first group."),
-    _many("--fail-on", metavar="KINDS", help="Make starved, leak or slow a failure instead of a note."),
+    _many("--fail-on", metavar="KINDS", help="Make starved, leak, slow or flat a failure instead of a note."),
+    _many("--allow", metavar="KINDS", help="Make a silent fault, such as nan or untrained, a note."),
+    click.option("--slow-ratio", type=float, metavar="X", help="How many times the reference is slow. Default: 3."),
     _many("--fail-if", metavar="REGEX", help="Fail a cell if a line of its output matches."),
     click.option("--compare", is_flag=True, default=None, help="Check losses and arrays against the reference cell."),
     _many("--reference", metavar="SETTING", help="Such as 2.15 or device=cpu. Default: the CPU, else the oldest."),

@@ -1,7 +1,7 @@
 """The grid, and what went wrong in it, on standard output."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from rich.console import Console
@@ -16,6 +16,7 @@ from tfmatrix.report.layout import Choice, lay_out
 
 MOST_ROWS = 200
 MOST_GROUPS = 30
+MOST_PASSES = 8
 
 
 def show_grid(grid: Grid, folder: Path | None, choice: Choice = Choice()) -> None:
@@ -27,6 +28,7 @@ def show_grid(grid: Grid, folder: Path | None, choice: Choice = Choice()) -> Non
         console.print()
     _table(console, grid.cells, choice)
     _troubles(console, grid.cells, folder)
+    _passes(console, grid.cells)
     _notes(console, grid.cells)
     console.print(f"\n{'Interrupted. ' if grid.interrupted else ''}{text.grid_summary(grid)}", soft_wrap=True)
     if folder:
@@ -66,21 +68,32 @@ def _troubles(console: Console, results: Sequence[Result], folder: Path | None) 
         console.print(f"\n{len(groups) - MOST_GROUPS:,} more are in grid.json.")
 
 
+def _passes(console: Console, results: Sequence[Result]) -> None:
+    _remarks(console, "Passes", results, lambda result: [result.basis] if result.basis else [], MOST_PASSES)
+
+
 def _notes(console: Console, results: Sequence[Result]) -> None:
-    noted: dict[str, list[Result]] = defaultdict(list)
+    _remarks(console, "Notes", results, lambda result: result.notes, MOST_GROUPS)
+
+
+def _remarks(
+    console: Console, title: str, results: Sequence[Result], remarks_of: Callable[[Result], Sequence[str]], most: int
+) -> None:
+    """Each remark once, with the cells that it is about."""
+    about: dict[str, list[Result]] = defaultdict(list)
     for result in results:
-        for note in result.notes:
-            noted[note].append(result)
-    if noted:
-        console.print("\nNotes")
-    for note, (first, *others) in list(noted.items())[:MOST_GROUPS]:
+        for remark in remarks_of(result):
+            about[remark].append(result)
+    if about:
+        console.print(f"\n{title}")
+    for remark, (first, *others) in list(about.items())[:most]:
         place = f"{first.scenario} on {first.axes.get('tensorflow', '?')}"
         place = (
             "every cell" if len(others) + 1 == len(results) else f"{place} and {len(others)} more" if others else place
         )
-        console.print(f"  {text.one_line(f'{note} ({place})')}", soft_wrap=True)
-    if len(noted) > MOST_GROUPS:
-        console.print(f"  {len(noted) - MOST_GROUPS:,} more are in grid.json.")
+        console.print(f"  {text.one_line(f'{remark} ({place})')}", soft_wrap=True)
+    if len(about) > most:
+        console.print(f"  {len(about) - most:,} more are in grid.json.")
 
 
 def show_diff(found: Diff) -> None:

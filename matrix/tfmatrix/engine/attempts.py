@@ -193,10 +193,8 @@ class Attempts:
             seconds += seen.seconds
         unreached = Outcome("error", "not-run", "pytest ended before this test.", "not-run")
         tests |= {name: TestOutcome(name, unreached) for name in waiting}
-        outcome = (
-            Outcome("pass") if tests else Outcome("error", "not-run", "pytest found or selected no tests.", "not-run")
-        )
-        accounted = seen.ending == "exit" or any(
+        outcome = suites.of_the_whole(seen, setting, list(tests.values()))
+        accounted = seen.ending in ("exit", "stopped") or any(
             test.outcome.kind in ("hang", "timeout", "crash", "oom") for test in fresh
         )
         return (

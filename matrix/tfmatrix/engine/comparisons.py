@@ -4,12 +4,15 @@ import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from tfmatrix.judge import compare
+from tfmatrix.judge import checks, compare
+from tfmatrix.judge.findings import fault
 from tfmatrix.model.attempt import Attempt, Comparison, Role
 from tfmatrix.model.matrix import Axes
 from tfmatrix.model.plan import Cell, Plan
 from tfmatrix.plan.axes import parse_settings
 from tfmatrix.store import Run
+
+NO_REFERENCE = "--fail-on slow found no other passing cell to time this one against. Add a version to compare with."
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Comparer:
         for_values = compare.references(passing, named)
         for_speed = compare.references(passing, named, same_device=True)
         chosen = {reference.id for reference in for_values.values()}
+        timed_against = {reference.id for reference in for_speed.values()}
         for cell in passing:
             found = Comparison()
             if cell.id in for_values:
@@ -34,6 +38,8 @@ class Comparer:
                 found = Comparison(notes=("--compare found no other passing cell to serve as this one's reference.",))
             if cell.id in for_speed:
                 found = self.speed(cell, for_speed[cell.id], found)
+            elif cell.id not in timed_against:
+                found = self._untimed(cell, found, NO_REFERENCE)
             if found != Comparison():
                 yield cell, found
 
@@ -71,29 +77,49 @@ class Comparer:
         if unsteady := compare.mismatch(self._reported(second), theirs, rtol, atol, "its first run"):
             note = f"Two runs of the reference ({name}) disagree with each other, so no mismatch is reported."
             return Comparison(reference.id, notes=(f"{note} {unsteady.message} Seed the script.",))
+        if "mismatch" in options.allow:
+            note = f"mismatch: {next(iter(outcomes.values())).message} --allow made this a note."
+            return Comparison(reference.id, notes=(note,))
         return Comparison(reference.id, outcomes)
 
     def speed(self, cell: Cell, reference: Cell, found: Comparison) -> Comparison:
         scenario, name = self.plan.scenarios[cell.scenario], _name(reference, cell)
-        fails = self.plan.fails_when_slow(cell.scenario)
+        fails, least_ratio = self.plan.fails_when_slow(cell.scenario), self.plan.matrix.options.slow_ratio
         if "slow" in scenario.ignore and not fails:
             return found
         ours, theirs = self._passes(cell), self._passes(reference)[0]
-        if not any(compare.slowness(attempt, theirs, name) for attempt in ours):
-            return found
-        if not all(attempt.alone for attempt in (*ours, theirs)):  # a neighbour may be the whole cause
+        seems_slow = any(compare.slow_pace(attempt, theirs, least_ratio) for attempt in ours)
+        had_neighbours = not all(attempt.alone for attempt in (*ours, theirs))  # which may be the whole cause
+        if seems_slow and had_neighbours:
             if not fails and all(compare.loses_little(attempt, theirs) for attempt in ours):
-                return found  # not worth two more runs with the host to themselves
+                return _with_pace(found, compare.paces(ours[0], theirs), name)  # not worth two more runs
             theirs, timed = self._timed(reference), self._timed(cell)
             ours = [dataclasses.replace(timed, number=attempt.number) for attempt in ours]
-        slow = {attempt.number: outcome for attempt in ours if (outcome := compare.slowness(attempt, theirs, name))}
+        slow = {each.number: pace for each in ours if (pace := compare.slow_pace(each, theirs, least_ratio))}
+        measured = [*slow.values(), *compare.paces(ours[0], theirs)]
+        if not measured:
+            return self._untimed(cell, found, f"--fail-on slow could time neither this cell nor {name}.")
+        found = _with_pace(found, measured, name)
         if slow and fails:
-            return Comparison(found.reference or reference.id, slow | found.outcomes, found.notes)
-        notes = tuple(f"slow: {outcome.message}" for outcome in slow.values())[:1]
-        return dataclasses.replace(found, notes=found.notes + notes)
+            outcomes = {number: fault("slow", pace.describe(name)) for number, pace in slow.items()}
+            return dataclasses.replace(
+                found, reference=found.reference or reference.id, outcomes=outcomes | found.outcomes
+            )
+        return dataclasses.replace(found, notes=(*found.notes, f"slow: {found.pace}")) if slow else found
+
+    def _untimed(self, cell: Cell, found: Comparison, reason: str) -> Comparison:
+        """Only the user's own `--fail-on` makes this an error. A scenario's holds for whatever grid it is run in."""
+        if "slow" not in self.plan.matrix.options.fail_on:
+            return found
+        outcomes = {attempt.number: checks.not_checked(reason) for attempt in self._passes(cell)}
+        return dataclasses.replace(found, outcomes=outcomes | found.outcomes)
 
     def _timed(self, cell: Cell) -> Attempt:
         return next((a for a in self.attempts(cell) if a.role == "timing"), None) or self.again(cell, "timing")
+
+
+def _with_pace(found: Comparison, paces: Sequence[compare.Pace], name: str) -> Comparison:
+    return dataclasses.replace(found, pace=paces[0].describe(name), slow_ratio=round(paces[0].ratio, 2))
 
 
 def _name(reference: Cell, cell: Cell) -> str:

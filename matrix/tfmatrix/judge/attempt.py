@@ -3,12 +3,13 @@
 import dataclasses
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from tfmatrix import units, versions
-from tfmatrix.judge import endings, gpu, silent
+from tfmatrix.judge import checks, endings, gpu, silent, workers
 from tfmatrix.judge.causes import Diagnosis, diagnose
+from tfmatrix.judge.findings import Finding, fault
 from tfmatrix.judge.signatures import headline, without_particulars
 from tfmatrix.model.attempt import Outcome
 from tfmatrix.model.matrix import Options
@@ -106,36 +107,69 @@ def _of_the_script(seen: Observation, setting: Setting, notes: list[str]) -> Out
     if unstarted := timeline.last("cannot-start"):
         return Outcome("error", "build", str(unstarted.get("text")), "build")
     ending = endings.from_ending(seen, options)
-    wrong = list(silent.wrong_results(timeline))
-    if seen.forbidden_line is not None:
-        wrong.append(silent.fault("output", f"--fail-if matched this line: {seen.forbidden_line}"))
-    for found in silent.inefficiencies(timeline, setting.cell.on_gpu):
-        if setting.fails_on(found.kind or ""):
-            wrong.append(found)
-        elif setting.looks_for(found.kind or ""):
-            notes.append(f"{found.kind}: {found.message}")
+    has_finished = seen.ending == "exit" and not ending
+    wrong = _failures(_findings(seen, setting, has_finished), options, notes)
     # A loop that the clock cut off, or that gave up by itself, is better described by what had gone wrong in it.
     ranked = (
         [*wrong, ending] if ending and ending.kind in ("timeout", "exit") else [ending, *wrong] if ending else wrong
     )
     notes += [f"Also {each.kind}: {each.message}" for each in ranked[1:4] if each.kind not in (ranked[0].kind, "exit")]
-    if options.loss and not ending and not any(stream.source == "output" for stream in timeline.streams.values()):
-        notes.append(f"--loss '{options.loss}' matched no number in the output.")
-    if options.steps and not timeline.main and not (ending and ending.kind != "timeout"):
-        notes.append("--steps saw no training step to count. Use --for, or --loss to count lines of output.")
-    if died := re.search(r"^(Exception in thread \S+|Process \S+Process-\d+)", seen.output, re.M):
-        notes.append(f"A worker died of an exception; look for `{died[1].rstrip(':')}` in the log.")
-    if timeline.main_pid is None and not ending:
-        notes.append("The probe needs Python 3.6, so only the exit status and the output were watched.")
-    elif not timeline.last("imported") and not ending:
-        notes.append("The script never imported TensorFlow.")
+    notes += _remarks(seen, has_ended_well=not ending)
+    unchecked = [] if ending and ending.kind != "timeout" else list(checks.with_nothing_to_look_at(seen, options))
     if ranked:
+        notes += unchecked
         return ranked[0]
+    if unchecked:
+        return checks.not_checked(" ".join(unchecked))
     if seen.ending != "stopped":
-        return Outcome("pass")
+        return Outcome("pass", basis=checks.basis(timeline))
+    notes.append(stopped_as_asked(timeline))
+    return Outcome("pass", message=notes[-1], basis=checks.basis(timeline))
+
+
+def stopped_as_asked(timeline: Timeline) -> str:
     done = units.plural(timeline.latest.count, "step") if timeline.latest else "no step that tfmatrix could see"
-    notes.append(f"Stopped as asked, after {done}.")
-    return Outcome("pass", message=notes[-1])
+    return f"Stopped as asked, after {done}."
+
+
+def forbidden(line: str) -> Outcome:
+    return fault("output", f"--fail-if matched this line: {line}")
+
+
+def _findings(seen: Observation, setting: Setting, has_finished: bool) -> Iterator[Finding]:
+    """A worker's death comes first, because training that did not happen follows from it."""
+    yield from workers.failures(seen)
+    yield from silent.wrong_results(seen.timeline, has_finished)
+    if seen.forbidden_line is not None:
+        yield Finding(forbidden(seen.forbidden_line))
+    for found in silent.inefficiencies(seen.timeline, setting.cell.on_gpu):
+        if setting.looks_for(found.kind or ""):
+            yield Finding(found, is_note=not setting.fails_on(found.kind or ""))
+
+
+def _failures(findings: Iterable[Finding], options: Options, notes: list[str]) -> list[Outcome]:
+    """The findings that fail the cell. Of the others, the first of each kind becomes a note."""
+    failures = []
+    noted: dict[str | None, str] = {}
+    for finding in findings:
+        outcome = finding.outcome
+        excuse = finding.excuse or ("--allow made this a note." if outcome.kind in options.allow else "")
+        if excuse or finding.is_note:
+            noted.setdefault(outcome.kind, f"{outcome.kind}: {outcome.message} {excuse}".strip())
+        else:
+            failures.append(outcome)
+    failed_kinds = {outcome.kind for outcome in failures}
+    notes += [note for kind, note in noted.items() if kind not in failed_kinds]
+    return failures
+
+
+def _remarks(seen: Observation, has_ended_well: bool) -> Iterator[str]:
+    if died := re.search(r"^Exception in thread \S+", seen.output, re.M):
+        yield f"A worker died of an exception; look for `{died[0].rstrip(':')}` in the log."
+    if has_ended_well and seen.timeline.main_pid is None:
+        yield "The probe needs Python 3.6, so only the exit status and the output were watched."
+    elif has_ended_well and not seen.timeline.last("imported"):
+        yield "The script never imported TensorFlow."
 
 
 def measures(timeline: Timeline) -> dict[str, float]:

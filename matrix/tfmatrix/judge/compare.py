@@ -16,7 +16,6 @@ from tfmatrix.model.plan import Cell
 from tfmatrix.model.selectors import selects
 from tfmatrix.model.timeline import Timeline
 
-SLOWER = 3
 LEAST_STEP_DIFFERENCE = 0.005
 LEAST_SCRIPT_DIFFERENCE = 3
 LEAST_TOTAL_DIFFERENCE = 1
@@ -122,14 +121,38 @@ def loses_little(ours: Attempt, theirs: Attempt) -> bool:
     return (ours.step_seconds - theirs.step_seconds) * ours.steps < LEAST_TOTAL_DIFFERENCE
 
 
-def slowness(ours: Attempt, theirs: Attempt, name: str) -> Outcome | None:
+@dataclass(frozen=True)
+class Pace:
+    """The seconds that one thing takes in a cell and in its reference."""
+
+    what: str
+    ours: float
+    theirs: float
+    is_large: bool
+    """The difference is more than noise, whatever the ratio."""
+
+    @property
+    def ratio(self) -> float:
+        return self.ours / self.theirs
+
+    def describe(self, name: str) -> str:
+        ours, theirs = units.duration(self.ours), units.duration(self.theirs)
+        return f"{self.what} takes {ours}, {self.ratio:.1f} times the {theirs} in {name}."
+
+
+def paces(ours: Attempt, theirs: Attempt) -> list[Pace]:
+    """A step's; and the whole script's, unless it trains, when its first steps' tracing would decide the matter."""
+    found = []
     if ours.step_seconds and theirs.step_seconds:
-        mine, other, least, what = ours.step_seconds, theirs.step_seconds, LEAST_STEP_DIFFERENCE, "A step"
-    elif ours.script_seconds and theirs.script_seconds:
-        mine, other, least, what = ours.script_seconds, theirs.script_seconds, LEAST_SCRIPT_DIFFERENCE, "The script"
-    else:
-        return None
-    if mine < SLOWER * other or mine - other < least:
-        return None
-    text = f"{what} takes {units.duration(mine)}, {mine / other:.1f} times the {units.duration(other)} in {name}."
-    return fault("slow", text)
+        lost = ours.step_seconds - theirs.step_seconds
+        is_large = lost >= LEAST_STEP_DIFFERENCE or lost * ours.steps >= LEAST_SCRIPT_DIFFERENCE
+        found.append(Pace("A step", ours.step_seconds, theirs.step_seconds, is_large))
+    trains = "step_seconds" in ours.curves
+    if ours.script_seconds and theirs.script_seconds and not (found and trains):
+        is_large = ours.script_seconds - theirs.script_seconds >= LEAST_SCRIPT_DIFFERENCE
+        found.append(Pace("The script", ours.script_seconds, theirs.script_seconds, is_large))
+    return found
+
+
+def slow_pace(ours: Attempt, theirs: Attempt, least_ratio: float) -> Pace | None:
+    return next((pace for pace in paces(ours, theirs) if pace.is_large and pace.ratio >= least_ratio), None)

@@ -4,15 +4,15 @@ import re
 import signal
 
 from tfmatrix import units
+from tfmatrix.judge import hangs
+from tfmatrix.judge.findings import name_step
 from tfmatrix.judge.signatures import headline, without_particulars
-from tfmatrix.model.attempt import Outcome, Telemetry
+from tfmatrix.model.attempt import Outcome
 from tfmatrix.model.matrix import Options
 from tfmatrix.model.observation import Observation
 from tfmatrix.model.timeline import Raised
 from tfmatrix.resources import table
 
-SPINNING_CORES = 0.1
-INPUT_FRAMES = re.compile(r"iterator_get_next|_next_internal|IteratorGetNext|\bqueue\.py|Dequeue")
 OUT_OF_MEMORY = re.compile(r"OOM when allocating|Out of memory|failed to allocate memory|std::bad_alloc", re.I)
 
 
@@ -36,8 +36,12 @@ def from_exception(raised: Raised, step: int | None = None) -> Outcome:
 def from_ending(seen: Observation, options: Options) -> Outcome | None:
     """None if the process ended well."""
     timeline = seen.timeline
-    step = timeline.latest.count if timeline.latest else None
-    after = f"after step {step}" if step else "before any step" if options.watch else "after the output shown"
+    latest = timeline.latest
+    step = latest.count if latest else None
+    if latest:
+        after = f"after {name_step(latest.count, latest, timeline)}"
+    else:
+        after = "before any step" if options.watch else "after the output shown"
     lines = seen.stuck.own_lines if seen.stuck else ()
     where = (lines[0] if lines else "") or timeline.where.get(timeline.main_pid or 0, "")
     if seen.ending == "memory":
@@ -46,10 +50,9 @@ def from_ending(seen: Observation, options: Options) -> Outcome | None:
     if (raised := timeline.raised()) and seen.ending != "stopped":
         return from_exception(raised, step)
     if seen.ending == "hang":
-        return Outcome("fail", "hang", _hang(seen, options, after), "hang", where, step)
+        return Outcome("fail", "hang", hangs.describe(seen, options, after), "hang", where, step)
     if seen.ending == "timeout":
-        state = f"quiet for {units.duration(seen.quiet_seconds)}" if seen.quiet_seconds > 5 else "still progressing"
-        text = f"It reached --timeout ({units.duration(options.timeout)}) {after}, {state}."
+        text = f"It reached --timeout ({units.duration(options.timeout)}) {after}, {_state_at_timeout(seen)}."
         return Outcome("fail", "timeout", text, "timeout", where, step)
     if seen.ending == "signal":
         return _crash(seen, after, where, step)
@@ -58,6 +61,13 @@ def from_ending(seen: Observation, options: Options) -> Outcome | None:
         text = f"It exited with status {seen.exit_code}{f': {said[:300]}' if said else '.'}"
         return Outcome("fail", "exit", text, f"exit {seen.exit_code}", step=step)
     return None
+
+
+def _state_at_timeout(seen: Observation) -> str:
+    position = seen.timeline.positions.get(seen.timeline.main_pid or 0, {})
+    if position.get("e") == "computing":
+        return f"in one call that had kept the CPU busy for {units.duration(position['seconds'])}"
+    return f"quiet for {units.duration(seen.quiet_seconds)}" if seen.quiet_seconds > 5 else "still progressing"
 
 
 def _crash(seen: Observation, after: str, where: str, step: int | None) -> Outcome:
@@ -69,40 +79,3 @@ def _crash(seen: Observation, after: str, where: str, step: int | None) -> Outco
     when = "while Python was exiting" if seen.timeline.last("end") else after
     text = f"It was killed by {name} {when}{f': {fatal[-1][:300]}' if fatal else '.'}"
     return Outcome("fail", "crash", text, f"crash {name}", where, step)
-
-
-def _hang(seen: Observation, options: Options, after: str) -> str:
-    stuck, parts = seen.stuck, []
-    when = "after the script's end, while Python was exiting" if seen.timeline.last("end") else after
-    state = ""
-    if stuck and stuck.cores is not None:
-        state = (
-            f", spinning ({stuck.cores:.0%} of a core)" if stuck.cores > SPINNING_CORES else ", blocked (no CPU use)"
-        )
-    parts.append(f"No progress for {units.duration(options.stall)} {when}{state}.")
-    if stuck and _waits_for_input(stuck.main_stack, stuck.stacks):
-        parts.append("It seems to be waiting for input.")
-    if stuck and stuck.children:
-        inner = ", ".join(dict.fromkeys(filter(None, stuck.own_lines[1:])))
-        children = "a child process" if stuck.children == 1 else f"{stuck.children} child processes"
-        parts.append(f"It has {children}, at {inner}." if inner else f"It has {children}.")
-    if seen.telemetry and seen.telemetry.readings:
-        parts.append(card_state(seen.telemetry))
-    return " ".join([*parts, "If it is only slow, raise --stall."])
-
-
-def _waits_for_input(main_stack: str, stacks: str) -> bool:
-    feeding = re.search(r"queue_runner_impl\.py|IteratorGetNextOp|IteratorResource::GetNext", stacks)
-    return bool(INPUT_FRAMES.search(main_stack) or feeding)
-
-
-def card_state(telemetry: Telemetry) -> str:
-    last = telemetry.readings[-1]
-    facts = [
-        f"{last.utilisation}% busy" if last.utilisation is not None else "",
-        f"{units.size(last.memory)} of {units.size(telemetry.total_memory)} in use" if last.memory is not None else "",
-        f"{last.temperature} \u00b0C" if last.temperature is not None else "",
-        f"{last.watts:.0f} W" if last.watts is not None else "",
-        f"throttled ({', '.join(last.throttled)})" if last.throttled else "not throttled",
-    ]
-    return f"The {telemetry.card} was then {', '.join(filter(None, facts))}."

@@ -26,6 +26,8 @@ class Finding:
     outcome: Outcome
     excuse: str = ""
     """Why this is only a note."""
+    is_note: bool = False
+    """Its kind is a note unless `--fail-on` names it."""
 
 
 def fault(kind: str, message: str, step: int | None = None, where: str = "") -> Outcome:

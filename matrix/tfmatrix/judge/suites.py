@@ -1,13 +1,14 @@
 """The outcome of each test of a pytest suite."""
 
 import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 
 import junitparser
 import msgspec
 
-from tfmatrix.judge import attempt, endings
+from tfmatrix.judge import attempt, checks, endings, silent
 from tfmatrix.judge.attempt import Setting
 from tfmatrix.model.attempt import Outcome, TestOutcome
 from tfmatrix.model.observation import Observation
@@ -32,10 +33,42 @@ def judge_tests(seen: Observation, setting: Setting, folder: Path) -> tuple[list
     running = timeline.last("test")
     if running and running["name"] not in settled:
         ending = endings.from_ending(seen, setting.options) or Outcome("fail", "exit", "It ended pytest.", "exit 0")
+        if seen.ending == "stopped":
+            stopped = attempt.stopped_as_asked(timeline)
+            ending = Outcome("pass", message=stopped, notes=(stopped,))
         outcome = attempt.explained(dataclasses.replace(ending, step=None), seen, setting, None)
         settled[running["name"]] = TestOutcome(running["name"], outcome, seen.quiet_seconds)
+    for name, test in settled.items():
+        if test.outcome.status == "pass" and (line := _forbidden_in(name, seen)) is not None:
+            settled[name] = dataclasses.replace(test, outcome=attempt.forbidden(line))
     collected = (timeline.last("collected") or {}).get("tests", [])
     return list(settled.values()), [name for name in collected if name not in settled]
+
+
+def _forbidden_in(name: str, seen: Observation) -> str | None:
+    """pytest prints a test's path from the working folder, and names it from the root of the project."""
+    own_part = name.rpartition("/")[2] if "[" not in name else name[name.index("::") :]
+    return next((line for printed, line in seen.forbidden_in_tests.items() if printed.endswith(own_part)), None)
+
+
+def of_the_whole(seen: Observation, setting: Setting, tests: Sequence[TestOutcome]) -> Outcome:
+    """What no test accounts for. `seen` is the last run of pytest."""
+    if not tests:
+        return Outcome("error", "not-run", "pytest found or selected no tests.", "not-run")
+    kinds = {test.outcome.kind for test in tests}
+    if seen.exit_code and seen.ending == "exit" and all(test.outcome.status in ("pass", "skip") for test in tests):
+        return endings.from_ending(seen, setting.options) or Outcome("pass")
+    if seen.forbidden_line is not None and "output" not in kinds:
+        return attempt.forbidden(seen.forbidden_line)
+    for found in silent.inefficiencies(seen.timeline, setting.cell.on_gpu):
+        if found.kind in setting.options.fail_on:
+            return found
+    unchecked = list(checks.kinds_with_nothing_to_look_at(seen.timeline, setting.options))
+    if "slow" in setting.options.fail_on:
+        unchecked.append("--fail-on slow does not time pytest suites. Run the slow part as a script.")
+    if setting.options.loss:
+        unchecked.append("--loss is not judged in pytest suites. Assert on the loss in a test, or use --fail-if.")
+    return checks.not_checked(" ".join(unchecked)) if unchecked else Outcome("pass")
 
 
 def _cases(path: Path) -> list[junitparser.TestCase]:

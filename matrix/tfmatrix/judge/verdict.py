@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tfmatrix import units
 from tfmatrix.errors import Exit
 from tfmatrix.model.attempt import Attempt, Comparison, Outcome
 from tfmatrix.model.grid import Grid, Result
@@ -53,6 +54,8 @@ def results_of(
         return [dataclasses.replace(base, previous=plan.previous.get(base.id, ""))]
     comparison = comparison or Comparison()
     base = dataclasses.replace(base, notes=(*base.notes, *comparison.notes), reference=comparison.reference)
+    if comparison.slow_ratio is not None:
+        base = dataclasses.replace(base, basis=comparison.pace, measures={"slow_ratio": comparison.slow_ratio})
     counted = [attempt for attempt in attempts if attempt.role == "verdict"]
     tests: dict[str, list[_Try]] = {}
     whole = []
@@ -106,11 +109,17 @@ def _verdict(base: Result, tries: Sequence[_Try]) -> Result:
         cause=outcome.cause,
         detail=shown.detail,
         folder=f"cells/{base.cell}/{shown.attempt.number}{f'/{shown.folder}' if shown.folder else ''}",
-        measures=shown.attempt.measures,
+        measures=shown.attempt.measures | base.measures,
+        basis=_basis(outcome, len(passed), base.basis) if outcome.status == "pass" else "",
         cuda_libraries=shown.attempt.cuda_libraries,
         warm=shown.attempt.warm,
         node=shown.attempt.node,
     )
+
+
+def _basis(outcome: Outcome, passes: int, pace: str) -> str:
+    attempts = f"Passed {units.plural(passes, 'attempt')}."
+    return " ".join(filter(None, (attempts, outcome.basis, pace)))
 
 
 def _marked(result: Result, plan: Plan, cell: Cell) -> Result:

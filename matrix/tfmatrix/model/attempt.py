@@ -38,6 +38,8 @@ class Outcome:
     step: int | None = None
     cause: Cause | None = None
     notes: tuple[str, ...] = ()
+    basis: str = ""
+    """What a pass rests on."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,9 @@ class Comparison:
     reference: str = ""
     outcomes: dict[int, Outcome] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    pace: str = ""
+    """Its speed beside the reference's, in words."""
+    slow_ratio: float | None = None
     format: int = FORMAT
 
 

@@ -48,6 +48,8 @@ class Result:
     follows: dict[str, str] = field(default_factory=dict)
     news: News | None = None
     """In a nightly run or a diff, how this differs from before."""
+    basis: str = ""
+    """What a pass rests on: the steps and losses seen, the attempts, and its speed beside the reference's."""
 
     @property
     def failed(self) -> bool:

@@ -8,6 +8,10 @@ from msgspec import Meta
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
 Count = Annotated[int, Meta(ge=1, le=10**9)]
 Tolerance = Annotated[float, Meta(ge=0, le=1e30)]
+NoteKind = Literal["starved", "leak", "slow", "flat"]
+"""Notes, unless `--fail-on` or the scenario names them."""
+SilentKind = Literal["nan", "diverged", "untrained", "mismatch", "starved", "leak", "slow", "flat"]
+"""Faults that raise no error, which `--allow` can make notes."""
 Axes = dict[str, tuple[str, ...]]
 
 
@@ -31,7 +35,7 @@ class Options:
     loss: str | None = None
     fail_on: tuple[NoteKind, ...] = ()
     allow: tuple[SilentKind, ...] = ()
-    slow_ratio: Annotated[float, msgspec.Meta(gt=1)] = 3
+    slow_ratio: Annotated[float, Meta(gt=1, le=1e9)] = 3
     fail_if: tuple[str, ...] = ()
     compare: bool = False
     reference: tuple[str, ...] = ()

@@ -19,6 +19,8 @@ class Stuck:
     has_native: bool = False
     own_lines: tuple[str, ...] = ()
     """The user's innermost line in each process, the script's own first."""
+    children_in_tensorflow: tuple[int, ...] = ()
+    """The other processes whose main thread was inside TensorFlow."""
 
 
 @dataclass(frozen=True)
@@ -35,3 +37,7 @@ class Observation:
     stuck: Stuck | None = None
     telemetry: Telemetry | None = None
     notes: tuple[str, ...] = ()
+    crashes: tuple[tuple[int, str], ...] = ()
+    """Each child process that a signal killed, with the reason."""
+    forbidden_in_tests: dict[str, str] = field(default_factory=dict)
+    """In a suite: the first line that `--fail-if` matched, by the line with which pytest began the test."""

@@ -136,4 +136,6 @@ class Plan:
         return self.matrix.name or ", ".join(self.scenarios)
 
     def fails_when_slow(self, scenario: str) -> bool:
+        if "slow" in self.matrix.options.allow:
+            return False
         return "slow" in (*self.matrix.options.fail_on, *self.scenarios[scenario].fail_on)

@@ -7,6 +7,10 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+PASSIVE = ("at", "memory", "chatter", "pass", "loaded", "result", "look", "stream")
+"""Events that a hung script can go on causing. So can steps that train nothing, which the probe weighs itself."""
+MOST_CHATTER = 16_000
+
 
 class Step(NamedTuple):
     number: int
@@ -97,6 +101,10 @@ class Timeline:
     """Every event but steps and positions, by name."""
     main_pid: int | None = None
     where: dict[int, str] = field(default_factory=dict)
+    positions: dict[int, dict[str, Any]] = field(default_factory=dict)
+    """The last word on each process's main thread."""
+    chatter: str = ""
+    """What monitors and polls have lately written."""
     memory: dict[int, list[tuple[float, int]]] = field(default_factory=dict)
     """Each process's resident bytes by the clock, for scripts that have no loop to count by."""
     progress: int = 0
@@ -114,7 +122,7 @@ class Timeline:
 
     def add(self, event: dict[str, Any]) -> None:
         name = event["e"]
-        self.progress += name not in ("at", "memory")
+        self.progress += name not in PASSIVE and (name != "step" or self.streams[event["id"]].trains)
         if name == "step":
             stream, loss = self.streams[event["id"]], event.get("loss")
             noise = float(event.get("noise") or 0)
@@ -130,8 +138,11 @@ class Timeline:
                     event.get("memory"),
                 )
             )
-        elif name in ("moved", "at"):
+        elif name in ("moved", "at", "computing"):
             self.where[event["pid"]] = str(event["where"])
+            self.positions[event["pid"]] = event
+        elif name == "chatter":
+            self.chatter = (self.chatter + event["text"])[-MOST_CHATTER:]
         elif name == "stream":
             self.streams[event["id"]] = Stream(
                 event["source"], event["trains"], event.get("where", ""), event.get("model", "")

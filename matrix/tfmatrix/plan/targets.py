@@ -4,14 +4,13 @@ import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
 import msgspec
 
 from tfmatrix import versions
 from tfmatrix.errors import UserError, suggest
 from tfmatrix.files import sha256_of
-from tfmatrix.model.matrix import Matrix, Options
+from tfmatrix.model.matrix import Matrix, NoteKind, Options
 from tfmatrix.model.plan import Scenario
 from tfmatrix.plan import imports, notebooks
 from tfmatrix.plan.matrix_file import read_matrix
@@ -26,8 +25,8 @@ class _Declared(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     params: dict[str, list[str | int | float]] | None = None
     choices: dict[str, list[str | int | float]] = {}
-    fail_on: tuple[Literal["starved", "leak", "slow"], ...] = ()
-    ignore: tuple[Literal["starved", "leak", "slow"], ...] = ()
+    fail_on: tuple[NoteKind, ...] = ()
+    ignore: tuple[NoteKind, ...] = ()
     track_cpu: float | None = None
 
 

@@ -28,6 +28,7 @@ VERBS = {
     "starved": "waits for input",
     "leak": "leaks memory",
     "slow": "is slow",
+    "flat": "learns nothing",
     "output": "prints forbidden text",
 }
 MOST_FAILURES = 50

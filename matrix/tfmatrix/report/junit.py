@@ -51,6 +51,6 @@ def _case(result: Result, axes: str, log_of: Callable[[Result, int], str]) -> ju
         log = "" if result.status == "skip" else result.detail or log_of(result, LOG_BYTES)
         entry.text = clean("\n".join([*lines, *(["", "The end of the log:", log] if log.strip() else [])]))
         case.result = [entry]
-    if result.notes:
-        case.system_out = clean("\n".join(result.notes))
+    if result.basis or result.notes:
+        case.system_out = clean("\n".join(filter(None, (result.basis, *result.notes))))
     return case

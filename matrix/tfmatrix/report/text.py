@@ -53,6 +53,8 @@ def word(result: Result) -> str:
 def story(result: Result) -> list[str]:
     """What went wrong, where, why, and what to try."""
     lines = [f"{result.message}{f' [{result.where}]' if result.where else ''}"] if result.message else []
+    if result.basis:
+        lines.append(result.basis)
     if result.control and result.failed:
         lines.append("This is a control: the scenario caused the fault on purpose, so it is no reproduction.")
     if result.cause:

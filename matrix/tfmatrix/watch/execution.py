@@ -44,7 +44,7 @@ class Execution:
         space = self.space
         ptx_cache = space.context.folder("ptx" if space.trusted else "ptx-of-bundles") if self.card else None
         launch = self.launch(ptx_cache)
-        output = Output(folder / "output.log", self.options)
+        output = Output(folder / "output.log", self.options, is_suite=self.scenario.kind == "pytest")
         # Xid events are delivered only from the moment of registering, so the sampler starts first.
         with Sampler(self.card) if self.card else contextlib.nullcontext() as sampler:
             process = self.zygote.fork(launch) if self.zygote else space.backend.start(self.environment, launch)
@@ -80,9 +80,19 @@ class Execution:
             raise CellError("host", f"The disk that holds {space.context.cache} is full.", text)
         ending, stuck = self._refine(ending, code, watchdog)
         self._save(folder, watchdog, stuck)
-        notes = (*watchdog.notes, *stacks.crashed_children(space.out, timeline.main_pid))
         return Observation(
-            ending, code, seconds, watchdog.quiet, timeline, text, output.forbidden, stuck, telemetry, notes
+            ending,
+            code,
+            seconds,
+            watchdog.quiet,
+            timeline,
+            text,
+            output.forbidden,
+            stuck,
+            telemetry,
+            tuple(watchdog.notes),
+            stacks.crashed_children(space.out, timeline.main_pid),
+            output.forbidden_in_tests,
         )
 
     def launch(self, ptx_cache: Path | None = None, serve: bool = False) -> Launch:

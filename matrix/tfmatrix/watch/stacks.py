@@ -26,7 +26,7 @@ def look_inside(process: Process, python: str, probe: str, out: Path, work: str,
     dumps = {row["pid"]: _spy(process, row["pid"]) for row in shown}
     process.inspect([*census, "--signal", str(STACK_SIGNAL), *map(str, dumps)])
     time.sleep(0.3)
-    sections, own_lines, main_stack = [], [], ""
+    sections, own_lines, in_tensorflow, main_stack = [], [], [], ""
     for row in shown:
         spied, handled = dumps[row["pid"]], fault_text(out, row["pid"])
         title = f"==== Process {row['pid']} ({row['cores']:.0%} of a core): {row['command']}"
@@ -35,6 +35,8 @@ def look_inside(process: Process, python: str, probe: str, out: Path, work: str,
         native = next((block for block in spied.split("\nThread ")[1:] if block.startswith(f"{row['pid']} ")), "")
         main_stack = main_stack or f"{main}\n{native}"
         own_lines.append(own_line(main, work))
+        if row["pid"] != main_pid and re.search(r"/tensorflow(_core)?/", main.strip().partition("\n")[0]):
+            in_tensorflow.append(row["pid"])
     if len(rows) > len(shown):
         sections.append(f"==== {len(rows) - len(shown)} more processes are not shown")
     return Stuck(
@@ -44,6 +46,7 @@ def look_inside(process: Process, python: str, probe: str, out: Path, work: str,
         main_stack=main_stack,
         has_native=any(".so" in dump for dump in dumps.values()),
         own_lines=tuple(own_lines),
+        children_in_tensorflow=tuple(in_tensorflow),
     )
 
 
@@ -58,11 +61,10 @@ def fault_text(out: Path, pid: int | None) -> str:
     return path.read_bytes()[-(2**20) :].decode(errors="replace") if is_plain_file(path) else ""
 
 
-def crashed_children(out: Path, main_pid: int | None) -> list[str]:
-    pids = (int(path.name[7:]) for path in out.glob("stacks-*") if path.name[7:].isdecimal())
-    dumps = (fault_text(out, pid) for pid in pids if pid != main_pid)
-    reasons = {match[1] for dump in dumps if (match := re.match(r"Fatal Python error: (.*)", dump))}
-    return [f"A child process crashed: {reason}." for reason in sorted(reasons)]
+def crashed_children(out: Path, main_pid: int | None) -> tuple[tuple[int, str], ...]:
+    pids = sorted(int(path.name[7:]) for path in out.glob("stacks-*") if path.name[7:].isdecimal())
+    matches = ((pid, re.match(r"Fatal Python error: (.*)", fault_text(out, pid))) for pid in pids if pid != main_pid)
+    return tuple((pid, match[1]) for pid, match in matches if match)
 
 
 def main_thread(dump: str) -> str:

@@ -51,6 +51,9 @@ class Watchdog:
     _clock_from: float = 0
     _speaking: tuple[float, int] | None = None
     _ptx_size: int = 0
+    _new_lines: int = 0
+    _own_lines: int = 0
+    """New lines that are no library's logging."""
 
     def watch(self) -> tuple[Ending, int | None]:
         try:
@@ -71,10 +74,11 @@ class Watchdog:
             # Time in which this process itself did not run, such as a suspend, is not the cell's.
             elapsed, before = min(time.monotonic() - before, 2), time.monotonic()
             self.seconds += elapsed
-            now = self.timeline.progress, self.output.progress
+            now = self.timeline.progress, self._new_lines
             self.quiet, seen = (self.quiet + elapsed if now == seen else 0), now
-            if len(self.timeline.all("test")) != tests:  # each test of a suite has the whole of --timeout
+            if len(self.timeline.all("test")) != tests:  # each test of a suite has the whole of --timeout and --for
                 tests, self._clock_from = len(self.timeline.all("test")), self.seconds
+                self._speaking = None
             if self._has_run_enough():
                 return "stopped", None
             limit = self._stall_limit()
@@ -90,13 +94,13 @@ class Watchdog:
         return "exit", code
 
     def _stall_limit(self) -> float:
-        is_starting = self.timeline.is_importing or not (self.timeline.main_pid or self.output.progress)
+        is_starting = self.timeline.is_importing or not (self.timeline.main_pid or self._new_lines)
         return max(self.options.stall, STARTING_SECONDS) if is_starting else self.options.stall
 
     def _is_hung(self, seen: tuple[int, int]) -> bool:
         self.stuck = self.look(self.timeline.main_pid)
         self.read_events()
-        moved = (self.timeline.progress, self.output.progress) != seen or self.process.wait(0) is not None
+        moved = (self.timeline.progress, self._new_lines) != seen or self.process.wait(0) is not None
         if not moved and self._is_compiling_ptx(self.stuck):
             moved = True
             if not self.notes:
@@ -130,13 +134,13 @@ class Watchdog:
         if not options.for_seconds or timeline.is_importing or any(s is not read for s in timeline.training):
             return False
         if self._speaking is None:
-            self._speaking = (self.seconds, self.output.own_lines) if self.output.own_lines else None
+            self._speaking = (self.seconds, self._own_lines) if self._own_lines else None
             return False
         since, lines = self._speaking
         if self.seconds - since < options.for_seconds:
-            self._speaking = since, self.output.own_lines
+            self._speaking = since, self._own_lines
             return False
-        return self.output.own_lines > lines  # it is still moving, so a hang is never taken for a pass
+        return self._own_lines > lines  # it is still moving, so a hang is never taken for a pass
 
     def _show(self, limit: float) -> None:
         latest = self.timeline.latest
@@ -145,12 +149,18 @@ class Watchdog:
         self.show(detail=", ".join(parts))
 
     def read_events(self) -> None:
+        # The probe reports chatter before it is written, so lines are taken first and weighed last.
+        news = [self.output.news.popleft() for _ in range(len(self.output.news))]
         if self._stream is None and is_plain_file(self.events):
             self._stream = os.fdopen(os.open(self.events, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb")
         if self._stream and not self._stream.closed:
             *lines, self._partial = (self._partial + self._stream.read()).split(b"\n")
             for line in lines:
                 self.timeline.read(line)
+        for new in news:
+            if not self.timeline.chatter or new.text.decode(errors="replace") not in self.timeline.chatter:
+                self._new_lines += 1
+                self._own_lines += new.is_own
         while self.output.losses:
             moment, loss = self.output.losses.popleft()
             if FROM_OUTPUT not in self.timeline.streams:

@@ -64,6 +64,7 @@ class _Sampler:
         is_quiet = time.monotonic() - self._moved_at > self._stall / 4
         if self._has_counted(main) or self._is_new(state.place(main)) or (is_quiet and self._advances(followed, main)):
             events.emit("moved", where=where)
+            self._position = ("", "")
             self._moved_at = time.monotonic()
         elif is_quiet and computing:
             events.emit("computing", where=where, seconds=computing)
@@ -84,7 +85,14 @@ class _Sampler:
         if (where, line) != self._position:
             self._position = where, line
             is_poll = threads.is_asleep_in_a_loop(main) or threads.is_polling(main)
-            events.emit("at", where=where, line=line, is_poll=is_poll, workers=len(followed.keys() - {self._main}))
+            events.emit(
+                "at",
+                where=where,
+                line=line,
+                is_poll=is_poll,
+                workers=len(followed.keys() - {self._main}),
+                lacks_runners=not self._has_queue_runners and _session_has_queues(main),
+            )
 
     def _followed(self, stacks: Dict[int, Stack], main: Stack) -> Dict[int, Stack]:
         """The main thread, and each that runs the user's code and is no monitor."""
@@ -153,6 +161,13 @@ class _Sampler:
         return waits_on_a_card or has_endless_input or steps.has_repeated(where)
 
 
+def _session_has_queues(main: Stack) -> bool:
+    for frame in main:
+        if frame.f_code.co_name == "_do_call" and frame.f_code.co_filename.endswith("session.py"):
+            return bool(frames.variables(frame)["self"].graph.get_collection("queue_runners"))
+    return False
+
+
 def _is_waiting(stack: Stack) -> bool:
     if threads.has_file(stack[:1], TENSORFLOW_FILES):
         return "sleep(" in threads.current_line(stack)
@@ -173,4 +188,6 @@ def _may_wait_for_a_child(stack: Stack) -> bool:
     if threads.has_file(stack, r"/subprocess\.py$|/multiprocessing/|/concurrent/futures/_base"):
         return True
     is_at_own_line = bool(threads.users_frames(stack[:1]))
-    return threads.is_asleep_in_a_loop(stack) or (is_at_own_line and bool(CHILD_LINE.search(threads.current_line(stack))))
+    return threads.is_asleep_in_a_loop(stack) or (
+        is_at_own_line and bool(CHILD_LINE.search(threads.current_line(stack)))
+    )

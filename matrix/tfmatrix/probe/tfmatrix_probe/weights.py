@@ -63,7 +63,9 @@ class Watched:
         if weights is None:
             return
         seen = self._summarise(weights)
-        events.emit("look", id=self.stream.id, n=self.stream.count, rate=tensors.learning_rate(self.optimizer()), **seen)
+        events.emit(
+            "look", id=self.stream.id, n=self.stream.count, rate=tensors.learning_rate(self.optimizer()), **seen
+        )
         self._looked_at_step = self.stream.count
         self._took = time.perf_counter() - began
         self._next_time = time.perf_counter() + max(0.2, BUDGET * self._took)
