@@ -45,6 +45,9 @@ def flat_losses(timeline: Timeline) -> Iterator[Outcome]:
             text = f"The cross-entropy ended at {fmean(recent):.3g}, below zero. Look for labels outside 0 to 1."
             yield fault("flat", text, where=loop.where)
             return
+        if "softmax_over_one" in loop.facts:
+            yield fault("flat", f"The predictions cannot change. {likely_reason(loop)}", where=loop.where)
+            return
     loops = [loop for loop in judged_loops(timeline) if _should_fall(loop, timeline)]
     levels = [_flat_level(loop) for loop in loops]
     # A later stage that has converged, or a poor trial of a search, is flat beside a loop that did learn.

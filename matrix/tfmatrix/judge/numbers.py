@@ -53,7 +53,8 @@ def _bad_weights(loop: Stream, timeline: Timeline) -> tuple[float, Trouble] | No
     is_hidden = bool(loop.losses) and losses.first_not_finite(loop.losses) is None
     weights = f"{first.bad.count} of the {first.bad.size} weights in {first.bad.name}"
     ending = ", though the loss stayed finite." if is_hidden else "."
-    text = f"{weights} were NaN or infinite by {name_step(first.n, loop, timeline)}{ending}"
+    when = f"by {name_step(first.n, loop, timeline)}" if first.n else f"before {name_step(1, loop, timeline)}"
+    text = f"{weights} were NaN or infinite {when}{ending}"
     return first.t, in_loop("nan", text, first.n, loop)
 
 

@@ -23,6 +23,7 @@ def troubles(timeline: Timeline, has_finished: bool) -> Iterator[Trouble]:
     yield from _empty_passes(timeline)
     for loop in timeline.hooked_training:
         yield from _still_weights(loop, timeline, has_finished)
+        yield from _constant_output(loop)
     if has_finished:
         yield from _no_step(timeline)
 
@@ -81,6 +82,14 @@ def _still_weights(loop: Stream, timeline: Timeline, has_finished: bool) -> Iter
         return
     text = f"No weight changed in {units.plural(looks[-1].n, 'step')}. {learning.likely_reason(loop)}"
     yield in_loop("untrained", text.strip(), looks[-1].n, loop)
+
+
+def _constant_output(loop: Stream) -> Iterator[Trouble]:
+    """Keras differentiates the logits, so weights drift even where the output and the loss cannot change."""
+    distinct_losses = {round(loss, 6) for _, loss in loop.losses}
+    if "softmax_over_one" in loop.facts and len(loop.losses) >= LEAST_STILL_STEPS and len(distinct_losses) == 1:
+        text = f"The loss was {distinct_losses.pop():.3g} at each of {loop.count:,} steps."
+        yield in_loop("untrained", f"{text} {learning.likely_reason(loop)}", loop.count, loop)
 
 
 def _was_meant_to_train(loop: Stream, timeline: Timeline) -> bool:

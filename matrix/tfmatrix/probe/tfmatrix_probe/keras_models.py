@@ -146,7 +146,7 @@ def split_weights(model: Any) -> Tuple[List[Any], List[Any]]:
 def _ends_in_softmax_over_one_unit(model: Any) -> bool:
     last_layers = model.layers[-2:]
     widths = [layer.units for layer in last_layers if hasattr(layer, "units")]
-    if widths[-1:] != [1]:
+    if widths[-1:] != [1] or getattr(last_layers[-1], "axis", -1) != -1:
         return False
     activation = getattr(last_layers[-1], "activation", type(last_layers[-1]))
     return getattr(activation, "__name__", "").lower().startswith("softmax")

@@ -211,7 +211,7 @@ def _after_other_call(function: Any, outputs: List[Any], began: float) -> None:
     if keras_calls.thread.traced_model:
         _predicting[function] = keras_calls.thread.traced_model
     if function in _predicting:
-        judged = [each for each in outputs if len(outputs) == 1 or getattr(each, "ndim", 0)]
+        judged = [each for each in outputs if len(outputs) == 1 or getattr(each, "ndim", 0) > 0]
         results.predictions(_predicting[function], judged, site)
     steps.call("function", site, began)
 
