@@ -25,6 +25,7 @@ def troubles(timeline: Timeline, has_finished: bool) -> Iterator[Trouble]:
         yield from _still_weights(loop, timeline, has_finished)
         yield from _constant_output(loop)
     if has_finished:
+        yield from _spent_generators(timeline)
         yield from _no_step(timeline)
 
 
@@ -67,6 +68,15 @@ def _empty_passes(timeline: Timeline) -> Iterator[Trouble]:
                 "An iterator that has ended must be made or initialised again for each epoch."
             )
             yield _lost_input(text, steps, where, MOST_OF_IT_RAN if empty < LEAST_EMPTY_PASSES * len(passes) else "")
+
+
+def _spent_generators(timeline: Timeline) -> Iterator[Trouble]:
+    for event in timeline.all("spent"):
+        text = (
+            f"Only the first of {event['epochs']} epochs had batches. "
+            f"The generator that {event['where']} reads can be read once, so make it again for each epoch."
+        )
+        yield _lost_input(text, timeline.main.count if timeline.main else 0, event["where"])
 
 
 def _still_weights(loop: Stream, timeline: Timeline, has_finished: bool) -> Iterator[Trouble]:

@@ -5,7 +5,7 @@ import sys
 import time
 from typing import Any, Callable, Dict
 
-from tfmatrix_probe import events, frames, keras_models, profile, results, steps, tensors
+from tfmatrix_probe import events, frames, keras_models, one_shot, profile, results, steps, tensors
 from tfmatrix_probe.keras_models import UNREAD, harmless
 
 LONG_FIT = 20
@@ -156,6 +156,7 @@ def _after_batch(model: Any, result: Any, began: float) -> None:
     loss, noise, _ = watcher.batch_loss(logs) or UNREAD
     if not loop.stream.count:
         watcher.describe(loop.stream)
+        one_shot.check()
     loop.stream.step(loss, previous, noise=noise, waited=began - previous)
     loop.look_if_due(loss)
     steps.thread.last_call_ended = time.perf_counter()

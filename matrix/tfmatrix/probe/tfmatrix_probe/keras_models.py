@@ -81,6 +81,9 @@ class ModelWatcher:
         if self.tracker is None:
             return shown, 0.0, True
         count = tensors.read(self.tracker.count)
+        if shown and not count:  # a callback of the script's resets the metrics after each batch
+            self.begin_epoch()
+            return shown, 0.0, True
         if shown is None or not count:
             return None, 0.0, bool(count) or self._has_own_step()
         if count <= self._count:  # the mean was reset

@@ -7,8 +7,27 @@ import weakref
 from types import ModuleType
 from typing import Any, Callable, Dict, Iterable, List, NamedTuple, Optional, Tuple
 
-from tfmatrix_probe import events, frames, imports, keras_calls, keras_models, profile, results, steps, tensors, weights
+from tfmatrix_probe import (
+    events,
+    frames,
+    imports,
+    keras_calls,
+    keras_models,
+    one_shot,
+    profile,
+    results,
+    steps,
+    tensors,
+    weights,
+)
 
+FUNCTION_MODULES = (
+    "def_function",
+    "function",
+    "polymorphic_function.polymorphic_function",
+    "polymorphic_function.monomorphic_function",
+    "polymorphic_function.concrete_function",
+)
 harmless = events.harmless("training loops")
 
 
@@ -40,6 +59,7 @@ class _Loop:
         self._variables = [weakref.ref(each) for each in variables]
         self._statistics = [weakref.ref(each) for each in keras_models.split_weights(model)[1]] if model else []
         self.weights = weights.Watched(self.stream, self._read)
+        one_shot.check()
         if all(gradient.tunes_input for gradient in gradients):
             self.stream.tell("tunes_input")
 
@@ -70,7 +90,7 @@ _predicting: "weakref.WeakKeyDictionary[Any, str]" = weakref.WeakKeyDictionary()
 
 def register() -> None:
     imports.on_import("tensorflow.python.eager.backprop", _attach_tape)
-    for name in ("def_function", "polymorphic_function.polymorphic_function"):
+    for name in FUNCTION_MODULES:
         imports.on_import("tensorflow.python.eager." + name, _attach_function)
 
 
@@ -173,8 +193,10 @@ def _attach_function(module: ModuleType) -> None:
 
         return call
 
-    if "Function" in vars(module):
-        imports.wrap(module.Function, "__call__", make)
+    is_internal = module.__name__.endswith(".function")  # its class of that name is not tf.function's
+    for name in ("ConcreteFunction",) if is_internal else ("ConcreteFunction", "Function"):
+        if name in vars(module):
+            imports.wrap(vars(module)[name], "__call__", make)
 
 
 @harmless

@@ -5,7 +5,7 @@ import weakref
 import zlib
 from typing import Any, Dict, List, Optional
 
-from tfmatrix_probe import events, graphs, steps, weights
+from tfmatrix_probe import events, graphs, one_shot, steps, weights
 
 harmless = events.harmless("Session.run")
 
@@ -40,6 +40,7 @@ class Run:
             stream.tell("cross_entropy")
         watched = weights.Watched(stream, lambda: self._weights(learning, others))
         watched.look()
+        one_shot.check()
         return watched
 
     def _weights(self, learning: List[Any], others: List[Any]) -> Optional[List[weights.Weight]]:

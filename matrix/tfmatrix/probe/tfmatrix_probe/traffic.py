@@ -64,8 +64,10 @@ class Traffic:
         return written >= BULK_BYTES or (read >= BULK_BYTES and is_new_data)
 
     def main_thread_reads(self) -> bool:
+        """Dumping the stacks reads the threads' names, which is no work of the script's."""
         read, _ = _bytes_moved("/proc/self/task/%d" % os.getpid())
-        return self._gains("main thread", read)[0] > 0
+        newly_read, newly_dumped = self._gains("main thread", read, os.path.getsize(_stacks_file(os.getpid())))
+        return newly_read > 0 and not newly_dumped
 
     def programs_work(self) -> bool:
         """Whether a child wrote or computed. One that runs the probe reports for itself."""
@@ -80,7 +82,11 @@ class Traffic:
         return worked
 
 
+def _stacks_file(pid: int) -> str:
+    return os.path.join(events.job["out"], "stacks-%d" % pid)
+
+
 def _runs_the_probe(pid: int) -> bool:
     """A forked child opens its file of stacks, and may then become another program."""
-    has_stacks = os.path.exists(os.path.join(events.job["out"], "stacks-%d" % pid))
+    has_stacks = os.path.exists(_stacks_file(pid))
     return has_stacks and os.path.realpath("/proc/%d/exe" % pid) == os.path.realpath("/proc/self/exe")
