@@ -62,8 +62,13 @@ class Loop:
         self.runs_by_the_clock = bool(_calls(*tests) & CLOCKS)
         self.is_idle = pauses and not tested & set(map(_last_name, stored))
         can_end = bool(_names(node.test)) or any(_nodes(leaving, node))
-        statements = _nodes(ast.Expr, *node.body)
-        self.is_poll = pauses and can_end and not reads_to_the_end and all(map(_only_speaks, statements))
+        counts_to_its_end = self.runs_by_the_clock or any(
+            _last_name(step.target) in tested for step in _nodes(ast.AugAssign, node)
+        )
+        statements = list(_nodes(ast.Expr, *node.body))
+        news = set(map(_last_name, stored)) - self.bookkeeping
+        says_nothing_new = all(map(_only_speaks, statements)) and not news & _names(*statements)
+        self.is_poll = pauses and can_end and says_nothing_new and not (reads_to_the_end or counts_to_its_end)
 
 
 def _only_speaks(statement: ast.AST) -> bool:

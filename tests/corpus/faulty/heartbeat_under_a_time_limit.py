@@ -1,0 +1,12 @@
+import threading
+import time
+
+
+def beat():
+    while True:
+        print("alive at", time.time())
+        time.sleep(0.3)
+
+
+threading.Thread(target=beat, daemon=True).start()
+threading.Event().wait()

@@ -1,0 +1,3 @@
+import tensorflow as tf
+
+tf.keras.utils.load_img("photo.png")

@@ -1,0 +1,16 @@
+import numpy as np
+import tensorflow as tf
+
+rng = np.random.RandomState(0)
+x = rng.normal(size=(256, 4)).astype("float32")
+y = x.sum(axis=1, keepdims=True)
+inputs = tf.placeholder(tf.float32, [None, 4])
+weight = tf.Variable(tf.zeros([4, 1]))
+prediction = tf.matmul(inputs, weight)
+loss = tf.reduce_mean(tf.square(prediction - tf.reduce_sum(inputs, 1, True)))
+train = tf.train.AdamOptimizer().minimize(loss)
+saver = tf.train.Saver()
+with tf.Session() as session:
+    session.run(tf.global_variables_initializer())
+    saver.restore(session, saver.save(session, "./weights"))
+    print(session.run(loss, {inputs: x}), y.shape)
