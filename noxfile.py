@@ -65,6 +65,12 @@ def verdicts(session: nox.Session) -> None:
 
 
 @nox.session
+def corpus(session: nox.Session) -> None:
+    """Ordinary scripts, healthy and faulty, each against the verdict that it should get."""
+    locked(session, "pytest", "tests/long/test_corpus.py", "--numprocesses=2", *session.posargs)
+
+
+@nox.session
 def projects(session: nox.Session) -> None:
     """Packages tied to TensorFlow's minor, and a project with a custom op on three versions and both backends."""
     locked(session, "pytest", "tests/long/test_environments.py", *session.posargs)

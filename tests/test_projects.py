@@ -190,3 +190,32 @@ def test_each_test_of_a_suite_is_a_row_even_after_a_hang_or_a_crash(here, tf):
 def test_an_evaluation_script_called_test_is_still_a_script(here):
     script = here.write("test_model.py", "def test(model): print(model)\nif __name__ == '__main__': test(1)")
     assert here.run(script).verdicts == {"test_model": "pass"}
+
+
+def test_a_suite_can_be_stopped_early_and_checked_for_forbidden_lines(here):
+    suite = here.write(
+        "test_training.py",
+        """
+        import tfmatrix_probe
+
+        def test_trains_for_ever():
+            while True:
+                tfmatrix_probe.step(0.5)
+
+        def test_complains():
+            print("falling back to BROKEN kernels")
+
+        def test_is_not_BROKEN():
+            pass
+        """,
+    )
+    for stop in ["--steps", 20], ["--for", 0.5]:
+        ran = here.run(suite, *stop, "--fail-if", "BROKEN")
+        assert list(map(verdict, ran.cells)) == ["pass", "output", "pass"], ran.cells
+        assert ran.cells[0]["message"].startswith("Stopped as asked")
+
+
+def test_a_suite_fails_when_pytest_does_though_every_test_passed(here):
+    here.write("conftest.py", "def pytest_sessionfinish(session):\n    session.exitstatus = 1")
+    ran = here.run(here.write("test_fine.py", "def test_fine():\n    pass"))
+    assert (ran.code, list(map(verdict, ran.cells))) == (1, ["exit", "pass"])

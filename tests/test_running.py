@@ -55,7 +55,7 @@ def test_endings_are_told_apart(here, backend, request):
     assert "--stall" in ran.of("spins")["message"]
     assert "has gone quiet" in ran.err
     assert "--with scikit-learn" in ran.of("lacks_a_module")["message"]
-    assert "A child process crashed: Segmentation fault." in ran.of("loses_a_child")["notes"]
+    assert "A child process crashed: Segmentation fault." in ran.of("loses_a_child")["notes"][0]
     stacks = here.log(ran.of("blocks"), "stacks.txt")
     assert "libc.so" in stacks
     assert 'blocks.py", line 2' in stacks

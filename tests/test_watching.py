@@ -115,7 +115,7 @@ LOOPS = {
     "starved_loop": """
         weight = tf.Variable(1.0)
         def rows():
-            for _ in range(20):
+            for _ in range(25):
                 time.sleep(0.1)
                 yield 1.0
         for row in tf.data.Dataset.from_generator(rows, tf.float32):
@@ -126,7 +126,7 @@ LOOPS = {
     "leaking": """
         held = []
         keep = tf.keras.callbacks.LambdaCallback(on_batch_end=lambda batch, logs: held.append(np.ones(250000)))
-        model_of().fit(np.ones((100, 1)), np.ones(100), 1, verbose=0, callbacks=[keep])
+        model_of(0.01).fit(np.ones((100, 1)), np.ones(100), 1, verbose=0, callbacks=[keep])
     """,
     "too_large": "tf.ones((2**20, 2**20, 2**4))",
     "stuck_on_input": """
@@ -149,7 +149,7 @@ def test_silent_faults_in_every_kind_of_loop(here):
     ran = here.run(*scripts(here, **LOOPS), "--fail-on", "leak", "--stall", 10, tf=NEWEST)
     assert {cell["scenario"]: (verdict(cell), cell["step"]) for cell in ran.cells} == {
         "nan_in_fit": ("nan", 7),
-        "nan_weights": ("nan", ran.of("nan_weights")["step"]),
+        "nan_weights": ("nan", 1),
         "runaway_in_a_function": ("diverged", 4),
         "nan_in_a_session": ("nan", 12),
         "starved_loop": ("pass", None),
@@ -157,7 +157,7 @@ def test_silent_faults_in_every_kind_of_loop(here):
         "too_large": ("oom", None),
         "stuck_on_input": ("hang", 5),
         "old_api": ("exception", None),
-        "odd_callbacks": ("pass", None),
+        "odd_callbacks": ("error not-checked", None),
     }
     assert "hidden" in ran.of("nan_weights")["message"]
     assert ran.of("starved_loop")["notes"][0].startswith("starved: Steps spend ")
@@ -240,7 +240,21 @@ def test_slow_is_a_note_unless_asked_for_and_is_measured_alone(here):
     assert [record["alone"] for record in records if record["role"] == "timing"] == [True, True]
     brief = here.run("a.py", "--env", "PAUSE=0.001,0.015", "--jobs", 2)  # 15 times as slow, and 0.2 s in all
     assert ("slow:" in str(brief.cells), list(here.out.glob("cells/*/2"))) == (False, [])
-    assert list(map(verdict, here.run("a.py", "--env", "PAUSE=0.01,0.2", "--fail-on", "slow").cells)) == [
-        "pass",
-        "slow",
-    ]
+    assert brief.cells[1]["measures"]["slow_ratio"] > 0
+    assert "times the" in brief.cells[1]["basis"]
+    asked = ["a.py", "--env", "PAUSE=0.01,0.2", "--fail-on", "slow"]
+    assert list(map(verdict, here.run(*asked).cells)) == ["pass", "slow"]
+    assert list(map(verdict, here.run(*asked, "--slow-ratio", 1000).cells)) == ["pass", "pass"]
+    assert verdict(here.run("a.py", "--env", "PAUSE=0.01", "--fail-on", "slow").cell) == "error not-checked"
+
+
+def test_allow_works_as_a_flag_and_in_a_matrix_file(here):
+    (script,) = here.scripts(a="import tfmatrix_probe\nfor loss in 1, 'nan': tfmatrix_probe.step(loss)")
+    here.write("allowing.toml", f'scenarios = ["{script}"]\nallow = ["nan"]')
+    assert verdict(here.run(script).cell) == "nan"
+    for cell in here.run(script, "--allow", "nan,untrained").cell, here.run("allowing.toml").cell:
+        assert (verdict(cell), cell["basis"]) == ("pass", "Passed 1 attempt. Saw 2 training steps and 2 losses.")
+        assert "nan: The loss became nan at step 2. --allow made this a note." in cell["notes"]
+    for flags in ["--allow", "hang"], ["--allow", "leak", "--fail-on", "leak"], ["--slow-ratio", 1]:
+        refused = here.run(script, *flags)
+        assert (refused.code, flags[0] in refused.err) == (2, True), refused.err

@@ -17,7 +17,7 @@ def not_checked(message: str) -> Outcome:
 
 def with_nothing_to_look_at(seen: Observation, options: Options) -> Iterator[str]:
     timeline = seen.timeline
-    if options.loss and "output" not in timeline.streams:
+    if options.loss and not any(stream.source == "output" for stream in timeline.streams.values()):
         yield f"--loss '{options.loss}' matched no number in the output. Compare it with a line of output.log."
     if seen.ending != "stopped" and not _has_steps_to_count(timeline):
         if options.steps:
