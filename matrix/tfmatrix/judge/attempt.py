@@ -155,7 +155,8 @@ def _failures(findings: Iterable[Finding], options: Options, notes: list[str]) -
         outcome = finding.outcome
         excuse = finding.excuse or ("--allow made this a note." if outcome.kind in options.allow else "")
         if excuse or finding.is_note:
-            noted.setdefault(outcome.kind, f"{outcome.kind}: {outcome.message} {excuse}".strip())
+            sentence = f"{outcome.message.rstrip('.')}."
+            noted.setdefault(outcome.kind, f"{outcome.kind}: {sentence} {excuse}".strip())
         else:
             failures.append(outcome)
     failed_kinds = {outcome.kind for outcome in failures}

@@ -68,11 +68,20 @@ def _bad_results(timeline: Timeline) -> Iterator[Trouble]:
         if bad:
             excuse = f"A later {what} was finite." if results[-1]["finite"] else ""
             outcome = fault("nan", _describe_result(bad[-1]), where=bad[-1]["where"])
-            yield Trouble(outcome, bad[-1]["t"], model, result=what, excuse=excuse)
+            yield Trouble(outcome, _time_of(bad[-1], timeline), model, result=what, excuse=excuse)
+
+
+def _time_of(result: dict[str, Any], timeline: Timeline) -> float:
+    """Validation is reported after the script's own callbacks, which may by then have put other weights back."""
+    ends = [loop.ended for loop in timeline.hooked_training if loop.model == result["model"]]
+    earlier_ends = [end for end in ends if end < result["t"]] if result["what"] == "validation" else []
+    return float(max(earlier_ends, default=result["t"]))
 
 
 def _describe_result(event: dict[str, Any]) -> str:
     at = f" at {event['where']}" if event["where"] else ""
+    if event["what"] == "prediction" and event["size"] == 1:
+        return f"The model's result{at} was NaN."
     if event["what"] == "prediction":
         return f"{event['count']:,} of the {event['size']:,} values predicted{at} were NaN."
     return f"The {event['what']} loss{at} was {event['value']}."
