@@ -44,8 +44,9 @@ class _Sampler:
 
     def run(self) -> None:
         while True:
-            is_young = time.monotonic() - self._began < 15
-            _sleep(min(0.05 if is_young else 0.25, self._stall / 10))
+            # A short script with no training loop needs close samples of its memory.
+            needs_close_samples = time.monotonic() - self._began < 15 and not steps.trained[0]
+            _sleep(min(0.05 if needs_close_samples else 0.25, self._stall / 10))
             try:
                 steps.flush()
                 self._sample(threads.stacks())

@@ -11,7 +11,6 @@ from tfmatrix_probe import events, frames
 
 EVERY_STEP_UP_TO = 50000
 """Past this many steps, a stream writes at most 50 events a second."""
-MEMORY_AT_EVERY_STEP_UP_TO = 200
 
 
 class _Thread(threading.local):
@@ -83,7 +82,7 @@ class Stream:
         more.update(id=self.id, n=self.count, loss=loss)
         since = now - self._written
         if self.count <= EVERY_STEP_UP_TO or since > 0.02 or (loss is not None and not math.isfinite(loss)):
-            if since > 0.002 or self.count % 16 == 0 or self.count <= MEMORY_AT_EVERY_STEP_UP_TO:
+            if since > 0.01 or self.count % _memory_stride(self.count) == 0:
                 more["memory"] = resident()
             self._written, self._unwritten = now, None
             events.emit("step", **more)
@@ -110,6 +109,11 @@ class Stream:
                 events.harmless("the output")(output.flush)()
             while True:  # the runner ends the cell; raising here would run the script's own handlers
                 time.sleep(60)
+
+
+def _memory_stride(count: int) -> int:
+    """Quick steps are sampled, closely enough that a loop of any length from 25 has enough to show a leak."""
+    return 1 if count <= 32 else 4 if count <= 128 else 16
 
 
 def stream(source: str, key: Hashable, trains: bool = True, model: str = "") -> Stream:
