@@ -17,9 +17,10 @@ class Fit:
 
     _supports_tf_logs = True
 
-    def prepare(self, watcher: keras_models.ModelWatcher) -> None:
+    def prepare(self, watcher: keras_models.ModelWatcher, has_even_batches: bool) -> None:
         self._supports_tf_logs = True
         self.watcher = watcher
+        self._has_even_batches = has_even_batches
         self.site = frames.call_site()
         self.loop = watcher.loop(self.site)
         self.epochs = self.epochs_with_batches = self.last_epoch = self.batches = 0
@@ -41,7 +42,7 @@ class Fit:
     @harmless
     def on_batch_end(self, batch: int, logs: Any = None) -> None:
         watcher, stream = self.watcher, self.loop.stream
-        loss, noise, was_batch = watcher.batch_loss(logs or {}) or UNREAD
+        loss, noise, was_batch = watcher.batch_loss(logs or {}, self._is_full(batch)) or UNREAD
         if not was_batch:
             return
         self.epochs_with_batches += self._index < 0
@@ -59,6 +60,10 @@ class Fit:
         if tensors.is_eager():
             profile.after_step(stream)
         self._ended = time.perf_counter()
+
+    def _is_full(self, batch: int) -> bool:
+        last_batch = (getattr(self, "params", {}).get("steps") or 0) - 1
+        return self._has_even_batches and batch == self._index + 1 and batch < last_batch
 
     def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
         self.on_batch_begin(batch, logs)
@@ -100,6 +105,13 @@ class Fit:
             self.loop.look_if_due()
 
 
+def _has_even_batches(args: Any, kwargs: Dict[str, Any], callbacks: Any) -> bool:
+    """Keras cuts an array into equal batches but for the last. A callback of the script's might reset the mean."""
+    rows = args[0] if args else kwargs.get("x")
+    is_cut_plainly = len(args) <= 4 and not kwargs.get("steps_per_epoch")
+    return type(rows).__name__ == "ndarray" and is_cut_plainly and not callbacks
+
+
 @harmless
 def _add_callback(original: Any, package: str, model: Any, args: Any, kwargs: Dict[str, Any]) -> Any:
     base = (sys.modules.get("%s.callbacks" % package) or sys.modules[package].callbacks).Callback
@@ -108,7 +120,7 @@ def _add_callback(original: Any, package: str, model: Any, args: Any, kwargs: Di
     if hasattr(given, "callbacks"):  # a CallbackList that the script made, and that must be used as it is
         raise TypeError("fit was given a CallbackList")
     callback = type("tfmatrix", (Fit, base), {})()
-    callback.prepare(keras_models.watcher_of(model))
+    callback.prepare(keras_models.watcher_of(model), _has_even_batches(args, kwargs, given))
     listed = [*(given if isinstance(given, (list, tuple)) else [given] if given else []), callback]
     if any(type(each).__name__.endswith("TensorBoard") for each in listed):
         profile.stand_aside()

@@ -37,7 +37,7 @@ class ModelWatcher:
         self.may_rise = False
         self._loops: Dict[Optional[frames.Site], weights.Watched] = {}
         self._looked = 0
-        self._sum = self._count = 0.0
+        self.begin_epoch()
 
     def loop(self, site: Optional[frames.Site]) -> weights.Watched:
         """Each line that calls `fit` is a stage of its own. All calls of `train_on_batch` share the site None."""
@@ -65,12 +65,14 @@ class ModelWatcher:
 
     def begin_epoch(self) -> None:
         self._sum = self._count = 0.0
+        self._sizes = (0.0, 0.0)
 
     @harmless
-    def batch_loss(self, logs: Dict[str, Any]) -> Tuple[Optional[float], float, bool]:
+    def batch_loss(self, logs: Dict[str, Any], is_full: bool = False) -> Tuple[Optional[float], float, bool]:
         """The batch's own loss, how far rounding may have moved it, and whether there was a batch at all.
 
         From TensorFlow 2.2, Keras hands callbacks the mean since the epoch began, in which a jump all but vanishes.
+        `is_full` says that the batch is known to be as large as the one before.
         """
         names = [name for name in logs if "loss" in name]
         self.may_rise = "loss" not in names and len(names) > 1
@@ -80,15 +82,18 @@ class ModelWatcher:
             self.tracker = self._find_tracker(shown)
         if self.tracker is None:
             return shown, 0.0, True
-        count = tensors.read(self.tracker.count)
+        # Reading the count is half of what watching a step costs, so it is worked out where it can be.
+        is_steady = is_full and self._sizes[0] == self._sizes[1] > 0
+        count = self._count + self._sizes[1] if is_steady else tensors.read(self.tracker.count)
         if shown and not count:  # a callback of the script's resets the metrics after each batch
             self.begin_epoch()
             return shown, 0.0, True
         if shown is None or not count:
             return None, 0.0, bool(count) or self._has_own_step()
         if count <= self._count:  # the mean was reset
-            self._sum = self._count = 0.0
+            self.begin_epoch()
         added, total = count - self._count, shown * count
+        self._sizes = self._sizes[1], added if self._count else 0.0
         loss = (total - self._sum) / added if abs(total) != float("inf") else shown
         self._sum, self._count = total, count
         return loss, 2 * FLOAT32_EPSILON * abs(total) / added, True
