@@ -18,6 +18,7 @@ from tfmatrix.watch.output import read_loss
 NAN = math.nan
 FALLING = [1 / step for step in range(1, 61)]
 RUNAWAY = [1.5**step for step in range(60)]
+NOISY_EPOCH = [30, 28, 25, 20, 20, 15, 12, 10]
 SPOILT = {"name": "kernel", "count": 1, "size": 4}
 MEGABYTE = 2**20
 
@@ -67,6 +68,10 @@ class Recording:
 
 def still(step):
     return {"changed": 0}
+
+
+def refreshing(step):
+    return {"changed": 0, "rate": 0, "others_changed": True}
 
 
 def spoilt_from(first):
@@ -187,6 +192,16 @@ PAIRS = {
         "untrained",
         new().loop(FALLING, look=still),
         new().loop(FALLING, look=lambda step: {"changed": 4 * (step % 16 == 0)}),
+    ),
+    "a second stage has a rate of 0, and one refreshes statistics": (
+        "untrained",
+        new().loop(FALLING, model="m").loop(FALLING, "a.py:2", "m", look=lambda step: {"changed": 0, "rate": 0}),
+        new().loop(FALLING, model="m").loop(FALLING, "a.py:2", "m", look=refreshing),
+    ),
+    "a shuffled loss is the same in each epoch, and falls by a tenth": (
+        "flat",
+        passes(new().loop(NOISY_EPOCH * 10), 8),
+        passes(new().loop([loss * (1 - epoch / 80) for epoch in range(10) for loss in NOISY_EPOCH]), 8),
     ),
     "gradients are never applied, and they are only studied": (
         "untrained",

@@ -254,7 +254,7 @@ def test_allow_works_as_a_flag_and_in_a_matrix_file(here):
     assert verdict(here.run(script).cell) == "nan"
     for cell in here.run(script, "--allow", "nan,untrained").cell, here.run("allowing.toml").cell:
         assert (verdict(cell), cell["basis"]) == ("pass", "Passed 1 attempt. Saw 2 training steps and 2 losses.")
-        assert "nan: The loss became nan at step 2. --allow made this a note." in cell["notes"]
+        assert "nan: The loss became nan at step 2. This kind is allowed, so it is only a note." in cell["notes"]
     for flags in ["--allow", "hang"], ["--allow", "leak", "--fail-on", "leak"], ["--slow-ratio", 1]:
         refused = here.run(script, *flags)
         assert (refused.code, flags[0] in refused.err) == (2, True), refused.err

@@ -22,7 +22,7 @@ from tfmatrix.plan.targets import load_scenarios, matrix_for
 
 PLAIN_AXES = ("tensorflow", "python", "device", "cuda", "cudnn", "as_of", "image", "interpreter")
 KIND_OPTIONS = {
-    "fail_on": (get_args(NoteKind), "a kind that can be a note"),
+    "fail_on": (get_args(NoteKind), "a kind that is a note unless --fail-on names it"),
     "allow": (get_args(SilentKind), "a silent fault, which is all that can be allowed"),
 }
 

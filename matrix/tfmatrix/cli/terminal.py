@@ -87,13 +87,21 @@ def _remarks(
     if about:
         console.print(f"\n{title}")
     for remark, (first, *others) in list(about.items())[:most]:
-        place = f"{first.scenario} on {first.axes.get('tensorflow', '?')}"
+        place = _place(first, results)
         place = (
             "every cell" if len(others) + 1 == len(results) else f"{place} and {len(others)} more" if others else place
         )
         console.print(f"  {text.one_line(f'{remark} ({place})')}", soft_wrap=True)
     if len(about) > most:
         console.print(f"  {len(about) - most:,} more are in grid.json.")
+
+
+def _place(result: Result, results: Sequence[Result]) -> str:
+    """The scenario and version, and whatever else tells this cell from others that have the same."""
+    version = result.axes.get("tensorflow", "?")
+    alike = [each for each in results if (each.scenario, each.axes.get("tensorflow")) == (result.scenario, version)]
+    own = {key: value for key, value in result.axes.items() if any(each.axes.get(key) != value for each in alike)}
+    return f"{result.scenario} on {version} {text.settings(own)}".strip()
 
 
 def show_diff(found: Diff) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from tfmatrix.judge import checks, compare
-from tfmatrix.judge.findings import fault
+from tfmatrix.judge.findings import ALLOWED, fault
 from tfmatrix.model.attempt import Attempt, Comparison, Role
 from tfmatrix.model.matrix import Axes
 from tfmatrix.model.plan import Cell, Plan
@@ -78,7 +78,7 @@ class Comparer:
             note = f"Two runs of the reference ({name}) disagree with each other, so no mismatch is reported."
             return Comparison(reference.id, notes=(f"{note} {unsteady.message} Seed the script.",))
         if "mismatch" in options.allow:
-            note = f"mismatch: {next(iter(outcomes.values())).message} --allow made this a note."
+            note = f"mismatch: {next(iter(outcomes.values())).message} {ALLOWED}"
             return Comparison(reference.id, notes=(note,))
         return Comparison(reference.id, outcomes)
 

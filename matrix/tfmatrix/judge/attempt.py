@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from tfmatrix import units, versions
 from tfmatrix.judge import checks, endings, gpu, silent, workers
 from tfmatrix.judge.causes import Diagnosis, diagnose
-from tfmatrix.judge.findings import Finding, fault
+from tfmatrix.judge.findings import ALLOWED, Finding, fault
 from tfmatrix.judge.signatures import headline, without_particulars
 from tfmatrix.model.attempt import Outcome
 from tfmatrix.model.matrix import Options
@@ -153,7 +153,7 @@ def _failures(findings: Iterable[Finding], options: Options, notes: list[str]) -
     noted: dict[str | None, str] = {}
     for finding in findings:
         outcome = finding.outcome
-        excuse = finding.excuse or ("--allow made this a note." if outcome.kind in options.allow else "")
+        excuse = finding.excuse or (ALLOWED if outcome.kind in options.allow else "")
         if excuse or finding.is_note:
             sentence = f"{outcome.message.rstrip('.')}."
             noted.setdefault(outcome.kind, f"{outcome.kind}: {sentence} {excuse}".strip())

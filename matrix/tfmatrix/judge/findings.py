@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from tfmatrix.model.attempt import Outcome
 from tfmatrix.model.timeline import Look, Stream, Timeline
 
+ALLOWED = "This kind is allowed, so it is only a note."
+
 
 @dataclass(frozen=True)
 class Trouble:

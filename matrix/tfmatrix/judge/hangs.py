@@ -10,7 +10,7 @@ from tfmatrix.model.observation import Observation, Stuck
 from tfmatrix.model.timeline import Timeline
 
 SPINNING_CORES = 0.1
-INPUT_FRAMES = re.compile(r"iterator_get_next|_next_internal|IteratorGetNext|Dequeue")
+INPUT_FRAMES = re.compile(r"iterator_get_next|_next_internal|IteratorGetNext|[Dd]equeue")
 FEEDING_FRAMES = re.compile(r"queue_runner_impl\.py|IteratorGetNextOp|IteratorResource::GetNext")
 DESTRUCTOR_FRAMES = re.compile(r"delete_iterator|DeleteIterator|~\w*Iterator|iterator_ops\.py\S* .*__del__")
 LOCK_LINE = re.compile(r"\.acquire\(|^with (?!.*\bopen\()[\w.]+(, *[\w.]+)*:")

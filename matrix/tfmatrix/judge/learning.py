@@ -25,8 +25,9 @@ def likely_reason(loop: Stream) -> str:
     if rates == {0}:
         return "The learning rate is 0."
     if not has_moved(loop):
-        is_applied = "applied" in loop.facts
-        return "Look for zero gradients or a rate of 0." if is_applied else "The gradients were never applied."
+        if "applied" not in loop.facts:
+            return "The gradients were never applied."
+        return "Look for zero gradients, a rate of 0, or an optimizer that was given other variables."
     late = [look for look in loop.looks if look.n > loop.count / 2 and look.changed]
     if late and all(look.changed == 1 and look.variables > 2 for look in late):
         return f"Only {late[-1].first_changed} still changes, so the units before it are dead or cut off."
@@ -49,7 +50,7 @@ def flat_losses(timeline: Timeline) -> Iterator[Outcome]:
             yield fault("flat", f"The predictions cannot change. {likely_reason(loop)}", where=loop.where)
             return
     loops = [loop for loop in judged_loops(timeline) if _should_fall(loop, timeline)]
-    levels = [_flat_level(loop) for loop in loops]
+    levels = [_flat_level(loop, _epoch_length(loop, timeline)) for loop in loops]
     # A later stage that has converged, or a poor trial of a search, is flat beside a loop that did learn.
     if loops and None not in levels:
         loop = loops[-1]
@@ -64,11 +65,23 @@ def _should_fall(loop: Stream, timeline: Timeline) -> bool:
     return has_moved(loop) or not loop.is_hooked
 
 
-def _flat_level(loop: Stream) -> float | None:
+def _epoch_length(loop: Stream, timeline: Timeline) -> int | None:
+    fits = (fit for fit in timeline.all("fit") if timeline.streams.get(fit.get("id", "")) is loop and fit["epochs"])
+    lengths = [fit["batches"] // fit["epochs"] for fit in fits]
+    if loop.source != "keras":
+        lengths = [each["steps"] for each in timeline.all("pass") if loop.began < each["t"] and each["steps"]]
+    return lengths[0] if lengths and lengths[0] else None
+
+
+def _flat_level(loop: Stream, epoch_length: int | None) -> float | None:
+    """Whole epochs are compared where they are known, since they hold the same rows however they are shuffled."""
     values = [loss for _, loss in loop.losses]
     if not all(map(math.isfinite, values)):
         return None
-    start = fmean(values[: max(5, len(values) // 20)])
-    end = fmean(values[-len(values) // 5 :])
+    first, last = max(5, len(values) // 20), len(values) // 5
+    if epoch_length and 2 * epoch_length <= len(values):
+        first, last = (epoch_length * math.ceil(count / epoch_length) for count in (first, last))
+    start, end = fmean(values[:first]), fmean(values[-last:])
+    has_fallen_at_once = values[0] > 2 * max(values[-last:])
     is_flat = start > 0 and (1 - LEAST_FALL) * start <= end <= 1.25 * start
-    return end if is_flat else None
+    return end if is_flat and not has_fallen_at_once else None

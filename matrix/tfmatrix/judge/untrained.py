@@ -91,7 +91,14 @@ def _still_weights(loop: Stream, timeline: Timeline, has_finished: bool) -> Iter
     if "applied" not in loop.facts and not _was_meant_to_train(loop, timeline):
         return
     text = f"No weight changed in {units.plural(looks[-1].n, 'step')}. {learning.likely_reason(loop)}"
-    yield in_loop("untrained", text.strip(), looks[-1].n, loop)
+    excuse = "It only refreshed a trained model's statistics." if _refreshes_statistics(loop, timeline) else ""
+    yield in_loop("untrained", text.strip(), looks[-1].n, loop, excuse)
+
+
+def _refreshes_statistics(loop: Stream, timeline: Timeline) -> bool:
+    earlier = (each for each in timeline.hooked_training if each.model == loop.model and each.ended < loop.began)
+    has_no_rate = all(look.rate == 0 for look in loop.looks if look.n)
+    return has_no_rate and any(look.others_changed for look in loop.looks) and any(map(has_moved, earlier))
 
 
 def _constant_output(loop: Stream) -> Iterator[Trouble]:
@@ -123,7 +130,7 @@ def _no_step(timeline: Timeline) -> Iterator[Trouble]:
     if empty:
         parts.append(f"The input at {empty['where']} gave no batch.")
     elif unreached:
-        parts.append(f"It never reached {unreached['where']}.")
+        parts.append(f"The training call at {unreached['where']} was never reached, or never succeeded.")
     else:
         parts.append("Its training operation was never run.")
     yield _lost_input(" ".join(parts), 0, (empty or unreached or optimizer)["where"])

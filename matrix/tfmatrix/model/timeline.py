@@ -41,6 +41,8 @@ class Look:
     changed: int | None = None
     """How many of the variables that learn differ from the look before."""
     first_changed: str = ""
+    others_changed: bool = False
+    """Whether any that do not learn differ, such as moving statistics."""
     bad: BadWeights | None = None
     rate: float | None = None
 

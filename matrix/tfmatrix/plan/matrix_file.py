@@ -165,6 +165,7 @@ def read_option(written: str, value: Any, folder: Path) -> tuple[str, Any]:
     shape = OPTION_TYPES[key]
     if typing.get_origin(shape) is tuple:
         value = _words(value)
+        _check_choices(written, value, typing.get_args(shape)[0])
     elif isinstance(value, Written):
         value = float(value)
     try:
@@ -172,6 +173,13 @@ def read_option(written: str, value: Any, folder: Path) -> tuple[str, Any]:
     except msgspec.ValidationError as error:
         raise UserError(f"{written} = {value!r} is not allowed: {error}.", _allowed(shape)) from None
     return key, check_option(key, anchored(key, converted, folder))
+
+
+def _check_choices(key: str, words: tuple[str, ...], shape: Any) -> None:
+    choices = typing.get_args(shape) if typing.get_origin(shape) is typing.Literal else None
+    for word in words:
+        if choices and word not in choices:
+            raise UserError(f"{word} is not allowed in {key}.", suggest(word, choices))
 
 
 def _flattened(entry: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -40,6 +40,7 @@ class Watched:
         self.optimizer: Callable[[], Any] = lambda: None
         self._read = read
         self._digests: Optional[List[int]] = None
+        self._digest_of_others = 0
         self._infinite_by_design: Set[int] = set()
         self._looked_at_step = 0
         self._took = 0.0
@@ -74,11 +75,14 @@ class Watched:
         numpy = sys.modules["numpy"]
         seen: Dict[str, Any] = {"largest": 0.0}
         names, digests = [], []
+        digest_of_others = 0
         for index, weight in enumerate(weights):
             array = numpy.asarray(weight.value)
             if weight.learns:
                 names.append(weight.name)
                 digests.append(zlib.crc32(array.tobytes()))
+            else:
+                digest_of_others = zlib.crc32(array.tobytes(), digest_of_others)
             if array.dtype.kind not in "fc" or not array.size:
                 continue
             largest = float(numpy.abs(array).max())
@@ -94,5 +98,6 @@ class Watched:
             changed = [name for name, now, before in zip(names, digests, self._digests) if now != before]
             seen["changed"] = len(changed)
             seen["first_changed"] = changed[0] if changed else ""
-        self._digests = digests
+            seen["others_changed"] = digest_of_others != self._digest_of_others
+        self._digests, self._digest_of_others = digests, digest_of_others
         return seen
