@@ -27,7 +27,7 @@ SECONDS = Seconds(0, 1e9, min_open=True)
 COUNT = Count(1, 10**9)
 LISTS_OF_VERSIONS = ("--tf", "--python", "--cuda", "--cudnn", "--with", "--as-of")
 SUFFIXES = (".py", ".ipynb", ".toml", ".zip")
-RATIO = click.FloatRange(1, 1e9, min_open=True)
+RATIO = click.FloatRange(1, 1000, min_open=True)
 TOLERANCE = click.FloatRange(0)
 
 
@@ -103,7 +103,7 @@ running = _together(
     _many("--fail-on", metavar="KINDS", help="Make starved, leak, slow or flat a failure instead of a note."),
     _many("--allow", metavar="KINDS", help="Make a silent fault, such as nan or untrained, a note."),
     click.option(
-        "--slow-ratio", type=RATIO, metavar="X", help="Slow is this many times the reference, above 1. Default: 3."
+        "--slow-ratio", type=RATIO, metavar="X", help="Slow is this many times the reference. Default: 3."
     ),
     _many("--fail-if", metavar="REGEX", help="Fail a cell if a line of its output matches."),
     click.option("--compare", is_flag=True, default=None, help="Check losses and arrays against the reference cell."),

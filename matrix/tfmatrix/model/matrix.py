@@ -35,7 +35,7 @@ class Options:
     loss: str | None = None
     fail_on: tuple[NoteKind, ...] = ()
     allow: tuple[SilentKind, ...] = ()
-    slow_ratio: Annotated[float, Meta(gt=1, le=1e9)] = 3
+    slow_ratio: Annotated[float, Meta(gt=1, le=1000)] = 3
     fail_if: tuple[str, ...] = ()
     compare: bool = False
     reference: tuple[str, ...] = ()
