@@ -123,7 +123,11 @@ def test_a_hang_gives_the_cards_state_at_that_moment(here, host, python):
 
 
 def test_compiling_ptx_is_no_hang_and_its_cache_is_kept(here, host, python):
-    compiling = "import os; os.system('for n in 1 2 3 4 5 6 7 8; do sleep 1; echo >> $CUDA_CACHE_PATH/kernels; done')"
+    compiling = """
+        import os, time
+        os.system("for n in 1 2 3 4 5 6 7 8; do sleep 1; echo >> $CUDA_CACHE_PATH/kernels; done &")
+        time.sleep(10)  # the growing cache is the only sign of life
+    """
     env = host(HOPPER) | {"TFMATRIX_CACHE": str(here.path / "cache")}
     cell = run(here, python, env, *here.scripts(a=compiling), "--device", "gpu", "--stall", 2).cell
     assert (verdict(cell), "from PTX" in " ".join(cell["notes"])) == ("error gpu-unused", True)

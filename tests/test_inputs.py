@@ -132,8 +132,12 @@ def values_of(shape):
     """Any value of a stored type. Hypothesis would leave each field that has a default at that."""
     origin, inner = typing.get_origin(shape), typing.get_args(shape)
     if dataclasses.is_dataclass(shape):
-        hints = typing.get_type_hints(shape)
+        hints = typing.get_type_hints(shape, include_extras=True)
         return st.builds(shape, **{name: values_of(hint) for name, hint in hints.items() if name != "format"})
+    if origin is typing.Annotated and inner[0] is float:
+        return st.floats(inner[1].gt or 1e-9, inner[1].le, exclude_min=True)
+    if origin is typing.Annotated:
+        return values_of(inner[0])
     if origin is tuple:
         several = st.lists(values_of(inner[0]), max_size=2).map(tuple)
         return several if inner[-1] is ... else st.tuples(*map(values_of, inner))
