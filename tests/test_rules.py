@@ -213,6 +213,16 @@ PAIRS = {
         new().add("optimizer", where="a.py:1").add("untouched"),
         new().add("optimizer", where="a.py:1").add("untouched").add("loaded"),
     ),
+    "a graph's loss is read and never lowered, and the graph only predicts": (
+        "untrained",
+        new().add("optimizer", where="a.py:1").add("untouched").result(True),
+        new().add("optimizer", where="a.py:1").add("untouched").result(True, "prediction"),
+    ),
+    "a loop is never entered, and a model's own train_step is never needed": (
+        "untrained",
+        new().add("optimizer", where="a.py:1").add("unreached", where="a.py:5").result(True),
+        new().add("optimizer", where="a.py:1").add("unreached", where="a.py:5", has_own_step=True).result(True),
+    ),
     "loaded weights get no batch, and a compiled model only predicts": (
         "untrained",
         passes(new().add("optimizer", where="a.py:1").add("loaded").add("unreached", where="a.py:5"), 0),

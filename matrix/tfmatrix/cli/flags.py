@@ -102,9 +102,7 @@ running = _together(
     click.option("--loss", metavar="REGEX", help="Read the loss from the output, from the first group."),
     _many("--fail-on", metavar="KINDS", help="Make starved, leak, slow or flat a failure instead of a note."),
     _many("--allow", metavar="KINDS", help="Make a silent fault, such as nan or untrained, a note."),
-    click.option(
-        "--slow-ratio", type=RATIO, metavar="X", help="Slow is this many times the reference. Default: 3."
-    ),
+    click.option("--slow-ratio", type=RATIO, metavar="X", help="Slow is this many times the reference. Default: 3."),
     _many("--fail-if", metavar="REGEX", help="Fail a cell if a line of its output matches."),
     click.option("--compare", is_flag=True, default=None, help="Check losses and arrays against the reference cell."),
     _many("--reference", metavar="SETTING", help="Such as 2.15 or device=cpu. Default: the CPU, else the oldest."),

@@ -124,8 +124,8 @@ def _no_step(timeline: Timeline) -> Iterator[Trouble]:
     empty = next((event for event in timeline.all("pass") if not event["batches"]), None)
     if not (unreached or timeline.all("untouched")):
         return
-    if timeline.all("loaded") and not empty:
-        return  # it evaluates weights that were trained before
+    if not empty and _only_uses_the_model(unreached, timeline):
+        return
     parts = ["An optimizer was set up, and the script ended without a training step."]
     if empty:
         parts.append(f"The input at {empty['where']} gave no batch.")
@@ -134,3 +134,13 @@ def _no_step(timeline: Timeline) -> Iterator[Trouble]:
     else:
         parts.append("Its training operation was never run.")
     yield _lost_input(" ".join(parts), 0, (empty or unreached or optimizer)["where"])
+
+
+def _only_uses_the_model(unreached: dict[str, Any] | None, timeline: Timeline) -> bool:
+    """A model's code often builds its optimizer whether or not this run is to train."""
+    if timeline.all("loaded"):
+        return True
+    results = {event["what"] for event in timeline.all("result")}
+    if unreached:
+        return bool(results and unreached.get("has_own_step"))
+    return results == {"prediction"}

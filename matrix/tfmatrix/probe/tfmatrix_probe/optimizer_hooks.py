@@ -22,7 +22,11 @@ LOADERS = (
     ("tensorflow.python.training.tracking.util", "TrackableSaver"),
     ("tensorflow.python.checkpoint.checkpoint", "TrackableSaver"),
 )
-TRAINING_CALL = re.compile(r"^[^#\n]*(\.(apply_gradients|minimize|train_on_batch)|opt\w*\.apply)\(", re.M)
+TRAINING_CALL = re.compile(
+    r"^[^#\n]*(\.apply_gradients|(?<!optimize)\.minimize|\.train_on_batch|opt\w*\.apply)\(", re.M
+)
+OWN_STEP = re.compile(r"def train_step\(self, \w+\)")
+"""A model that says how it would train has not thereby been asked to."""
 harmless = events.harmless("optimizers")
 _told: Set[str] = set()
 
@@ -97,4 +101,4 @@ def _find_training_call() -> None:
     """Whether a script that never applied its optimizer has a line that would have."""
     where = "" if "applied" in _told else frames.search_users_source(TRAINING_CALL)
     if where:
-        events.emit("unreached", where=where)
+        events.emit("unreached", where=where, has_own_step=bool(frames.search_users_source(OWN_STEP)))
