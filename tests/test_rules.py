@@ -357,3 +357,10 @@ def test_slowness_needs_the_ratio_and_a_real_difference():
     quick = timed(step_seconds=0.0001)
     assert compare.slow_pace(timed(step_seconds=0.001, steps=10_000), quick, 3).what == "A step"
     assert compare.slow_pace(timed(step_seconds=0.001, steps=100), quick, 3) is None
+
+
+def test_a_leak_is_found_however_unevenly_memory_was_sampled():
+    recording = new().add("stream", id="1.1", source="predict", trains=False)
+    for step in sorted({*range(16, 900, 16), *range(570, 620)}):
+        recording.add("step", id="1.1", n=step, memory=step * MEGABYTE)
+    assert recording.judge(fail_on=("leak",)).kind == "leak"

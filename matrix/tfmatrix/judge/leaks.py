@@ -61,9 +61,16 @@ def _by_the_clock(timeline: Timeline) -> list[Samples]:
 
 
 def _growth(samples: Samples) -> tuple[float, float] | None:
-    """The bytes gained and the span, if the lowest level rises from each sixth of the samples to the next."""
-    parts = [samples[len(samples) * n // PARTS : len(samples) * (n + 1) // PARTS] for n in range(PARTS)]
-    levels = [min(memory for _, memory in part) for part in parts]
+    """The bytes gained and the span, if the lowest level rises from each sixth of the span to the next.
+
+    Samples are not evenly spaced, so the parts are cut by position and not by count.
+    """
+    first, last = samples[0][0], samples[-1][0]
+    width = (last - first) / PARTS
+    parts: list[list[int]] = [[] for _ in range(PARTS)]
+    for position, memory in samples:
+        parts[min(PARTS - 1, int((position - first) / width))].append(memory)
+    levels = [min(part) for part in parts if part]
     rises = [later - earlier for earlier, later in itertools.pairwise(levels)]
-    is_steady = min(rises) > sum(rises) / len(rises) / 4
-    return (sum(rises), parts[-1][0][0] - parts[0][0][0]) if is_steady and sum(rises) >= LEAST_LEAK else None
+    is_steady = len(rises) >= 3 and min(rises) > sum(rises) / len(rises) / 4
+    return (sum(rises), (PARTS - 1) * width) if is_steady and sum(rises) >= LEAST_LEAK else None
