@@ -183,6 +183,11 @@ PAIRS = {
         new().fit(epochs=0, last_epoch=0, batches=0),
         new().fit(epochs=3, batches=24),
     ),
+    "a fresh model is given no epoch, and a trained one is": (
+        "untrained",
+        new().loop([], model="m").fit(id="1.0", epochs=0, last_epoch=0, batches=0),
+        new().loop(FALLING, model="m").fit(id="1.0", epochs=0, last_epoch=0, batches=0),
+    ),
     "later passes are empty, and one client has no data": (
         "untrained",
         passes(new(), 8, 0, 0),
@@ -364,3 +369,15 @@ def test_a_leak_is_found_however_unevenly_memory_was_sampled():
     for step in sorted({*range(16, 900, 16), *range(570, 620)}):
         recording.add("step", id="1.1", n=step, memory=step * MEGABYTE)
     assert recording.judge(fail_on=("leak",)).kind == "leak"
+
+
+@pytest.mark.parametrize(
+    ("megabytes_at", "kind"),
+    [(lambda step: step - 60 * (step > 300), "leak"), (lambda step: min(step, 310), None)],
+    ids=["a collection interrupts it", "a cache fills"],
+)
+def test_a_leak_may_pause_but_not_end(megabytes_at, kind):
+    recording = new().add("stream", id="1.1", source="predict", trains=False)
+    for step in range(1, 401):
+        recording.add("step", id="1.1", n=step, memory=megabytes_at(step) * MEGABYTE)
+    assert recording.judge(fail_on=("leak",)).kind == kind

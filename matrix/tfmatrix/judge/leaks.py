@@ -63,7 +63,8 @@ def _by_the_clock(timeline: Timeline) -> list[Samples]:
 def _growth(samples: Samples) -> tuple[float, float] | None:
     """The bytes gained and the span, if the lowest level rises from each sixth of the span to the next.
 
-    Samples are not evenly spaced, so the parts are cut by position and not by count.
+    Samples are not evenly spaced, so the parts are cut by position and not by count. One part may fail to rise, as
+    when Python's collector frees a little, if memory is still rising at the end.
     """
     first, last = samples[0][0], samples[-1][0]
     width = (last - first) / PARTS
@@ -72,5 +73,8 @@ def _growth(samples: Samples) -> tuple[float, float] | None:
         parts[min(PARTS - 1, int((position - first) / width))].append(memory)
     levels = [min(part) for part in parts if part]
     rises = [later - earlier for earlier, later in itertools.pairwise(levels)]
-    is_steady = len(rises) >= 3 and min(rises) > sum(rises) / len(rises) / 4
+    least_rise = sum(rises) / len(rises) / 4
+    pauses = sum(rise <= least_rise for rise in rises)
+    is_still_rising = parts[-1][-1] - levels[-1] > least_rise
+    is_steady = len(rises) >= 3 and (pauses == 0 or (pauses == 1 and is_still_rising))
     return (sum(rises), (PARTS - 1) * width) if is_steady and sum(rises) >= LEAST_LEAK else None

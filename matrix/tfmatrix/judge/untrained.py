@@ -19,7 +19,8 @@ MOST_OF_IT_RAN = "Most of the training did run."
 def troubles(timeline: Timeline, has_finished: bool) -> Iterator[Trouble]:
     """`has_finished` says that the script ran to its end, so that what it has not done, it never will."""
     for event in timeline.all("fit"):
-        yield from _short_fit(event)
+        if not _resumes_a_finished_run(event, timeline):
+            yield from _short_fit(event)
     yield from _empty_passes(timeline)
     for loop in timeline.hooked_training:
         yield from _still_weights(loop, timeline, has_finished)
@@ -31,6 +32,11 @@ def troubles(timeline: Timeline, has_finished: bool) -> Iterator[Trouble]:
 
 def _lost_input(text: str, step: int, where: str, excuse: str = "") -> Trouble:
     return Trouble(fault("untrained", text, step, where), excuse=excuse, can_be_dropped=False)
+
+
+def _resumes_a_finished_run(fit: dict[str, Any], timeline: Timeline) -> bool:
+    loop = timeline.streams.get(fit.get("id", ""))
+    return not fit["epochs"] and loop is not None and any(each.model == loop.model for each in timeline.training)
 
 
 def _short_fit(fit: dict[str, Any]) -> Iterator[Trouble]:
