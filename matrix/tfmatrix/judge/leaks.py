@@ -64,7 +64,7 @@ def _growth(samples: Samples) -> tuple[float, float] | None:
     """The bytes gained and the span, if the lowest level rises from each sixth of the span to the next.
 
     Samples are not evenly spaced, so the parts are cut by position and not by count. One part may fail to rise, as
-    when Python's collector frees a little, if memory is still rising at the end.
+    when Python's collector frees a little. Memory must still be rising within the last.
     """
     first, last = samples[0][0], samples[-1][0]
     width = (last - first) / PARTS
@@ -75,6 +75,7 @@ def _growth(samples: Samples) -> tuple[float, float] | None:
     rises = [later - earlier for earlier, later in itertools.pairwise(levels)]
     least_rise = sum(rises) / len(rises) / 4
     pauses = sum(rise <= least_rise for rise in rises)
-    is_still_rising = parts[-1][-1] - levels[-1] > least_rise
-    is_steady = len(rises) >= 3 and (pauses == 0 or (pauses == 1 and is_still_rising))
+    reached = parts[-1][-1] if pauses else max(parts[-1])
+    is_still_rising = reached - levels[-1] > least_rise
+    is_steady = len(rises) >= 3 and pauses <= 1 and is_still_rising
     return (sum(rises), (PARTS - 1) * width) if is_steady and sum(rises) >= LEAST_LEAK else None
