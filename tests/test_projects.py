@@ -219,3 +219,17 @@ def test_a_suite_fails_when_pytest_does_though_every_test_passed(here):
     here.write("conftest.py", "def pytest_sessionfinish(session):\n    session.exitstatus = 1")
     ran = here.run(here.write("test_fine.py", "def test_fine():\n    pass"))
     assert (ran.code, list(map(verdict, ran.cells))) == (1, ["exit", "pass"])
+
+
+def test_forbidden_lines_find_their_test_whatever_its_path_and_parameters_hold(here):
+    suite = here.write(
+        "checks/test_paths.py",
+        """
+        import pytest
+
+        @pytest.mark.parametrize("path", ["a/fine", "a/BROKEN"])
+        def test_reads(path):
+            print(path)
+        """,
+    )
+    assert list(map(verdict, here.run(suite, "--fail-if", "BROKEN").cells)) == ["pass", "output"]

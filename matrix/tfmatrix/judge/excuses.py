@@ -10,14 +10,20 @@ from tfmatrix.model.timeline import Stream, Timeline
 HIGHEST_START_OF_A_SWEEP = 1e-4
 
 
-def excuse(trouble: Trouble, troubles: Sequence[Trouble], timeline: Timeline) -> str:
-    """Why this is only a note, or nothing if it stands."""
+def of_each(troubles: Sequence[Trouble], timeline: Timeline) -> list[str]:
+    """For each trouble, why it is only a note, or nothing if it stands."""
+    if not troubles:
+        return []
+    troubled = {id(each.loop) for each in troubles if not each.excuse}
+    healthy = [loop for loop in timeline.hooked_training if id(loop) not in troubled and _ends_well(loop)]
+    return [_excuse(trouble, healthy, timeline) for trouble in troubles]
+
+
+def _excuse(trouble: Trouble, healthy: Sequence[Stream], timeline: Timeline) -> str:
     if trouble.excuse or not trouble.can_be_dropped:
         return trouble.excuse
     if trouble.loop and not trouble.loop.is_hooked:
         return _of_a_printed_loss(timeline)
-    troubled = {id(each.loop) for each in troubles if not each.excuse}
-    healthy = [loop for loop in timeline.hooked_training if id(loop) not in troubled and _ends_well(loop)]
     if trouble.outcome.kind == "diverged" and trouble.loop and "tunes_input" in trouble.loop.facts:
         return "This loop changes one variable and holds the model fixed, so it may raise the loss on purpose."
     if _follows_a_sweep(trouble, timeline):
@@ -39,7 +45,7 @@ def _of_a_printed_loss(timeline: Timeline) -> str:
     """Printed losses run all of a search's trials together, so the loops that the probe saw decide."""
     hooked = Timeline({name: each for name, each in timeline.streams.items() if each.is_hooked}, timeline.events)
     troubles = [each for each in numbers.troubles(hooked) if not each.excuse]
-    found = [excuse(each, troubles, hooked) for each in troubles]
+    found = of_each(troubles, hooked)
     return found[-1] if found and all(found) else ""
 
 

@@ -16,7 +16,8 @@ def wrong_results(timeline: Timeline, has_finished: bool) -> Iterator[Finding]:
     """Most telling first. Each fails a cell, unless the script dropped it or `--allow` names its kind."""
     troubles = list(numbers.troubles(timeline))
     troubles += untrained.troubles(timeline, has_finished)
-    judged = [Finding(trouble.outcome, excuses.excuse(trouble, troubles, timeline)) for trouble in troubles]
+    excused = zip(troubles, excuses.of_each(troubles, timeline), strict=True)
+    judged = [Finding(trouble.outcome, excuse) for trouble, excuse in excused]
     yield from (finding for finding in judged if finding.outcome.kind == "nan")
     for event in timeline.all("wrong"):
         yield Finding(fault("mismatch", _wrong_array(event)))

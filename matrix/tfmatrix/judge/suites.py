@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from xml.etree.ElementTree import ParseError
 
 import junitparser
@@ -47,7 +47,8 @@ def judge_tests(seen: Observation, setting: Setting, folder: Path) -> tuple[list
 
 def _forbidden_in(name: str, seen: Observation) -> str | None:
     """pytest prints a test's path from the working folder, and names it from the root of the project."""
-    own_part = name.rpartition("/")[2] if "[" not in name else name[name.index("::") :]
+    path, separator, test = name.partition("::")
+    own_part = PurePosixPath(path).name + separator + test
     return next((line for printed, line in seen.forbidden_in_tests.items() if printed.endswith(own_part)), None)
 
 
@@ -61,7 +62,7 @@ def of_the_whole(seen: Observation, setting: Setting, tests: Sequence[TestOutcom
     if seen.forbidden_line is not None and "output" not in kinds:
         return attempt.forbidden(seen.forbidden_line)
     for found in silent.inefficiencies(seen.timeline, setting.cell.on_gpu):
-        if found.kind in setting.options.fail_on:
+        if setting.fails_on(found.kind or ""):
             return found
     unchecked = list(checks.kinds_with_nothing_to_look_at(seen.timeline, setting.options))
     if "slow" in setting.options.fail_on:

@@ -38,9 +38,13 @@ def _outcome(event: dict[str, Any], lead: str) -> Outcome:
     return dataclasses.replace(outcome, message=f"{lead}: {outcome.message}")
 
 
+def _has_a_loop(pid: int | None, timeline: Timeline) -> bool:
+    return any(loop.pid == pid for loop in timeline.streams.values())
+
+
 def _used_tensorflow(pid: int, timeline: Timeline) -> bool:
     """A spawned worker imports TensorFlow along with the script, so that counts only if the script trained nowhere."""
-    if any(name.startswith(f"{pid}.") for name in timeline.streams):
+    if _has_a_loop(pid, timeline):
         return True
     return not timeline.training and any(event["pid"] == pid for event in timeline.all("importing"))
 
@@ -49,7 +53,7 @@ def _excuse(death: dict[str, Any], failed: set[int], timeline: Timeline) -> str:
     went_well = [event for event in timeline.all("worker-ended") if event["pid"] not in failed]
     if death and any(event["job"] == death["job"] and event["t"] > death["t"] for event in went_well):
         return "The script started it again, and it then ended well."
-    trained_itself = any(name.startswith(f"{timeline.main_pid}.") for name in timeline.streams)
+    trained_itself = _has_a_loop(timeline.main_pid, timeline)
     if timeline.last("checks-workers") and (went_well or trained_itself):
         return "The script reads its workers' exit status, and its other work went well."
     return ""

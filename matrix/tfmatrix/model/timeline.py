@@ -56,6 +56,7 @@ class Stream:
     where: str = ""
     model: str = ""
     """Loops and results with the same one share their weights. It is empty where that is not known."""
+    pid: int | None = None
     facts: set[str] = field(default_factory=set)
     looks: list[Look] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
@@ -147,7 +148,7 @@ class Timeline:
             self.chatter = (self.chatter + event["text"])[-MOST_CHATTER:]
         elif name == "stream":
             self.streams[event["id"]] = Stream(
-                event["source"], event["trains"], event.get("where", ""), event.get("model", "")
+                event["source"], event["trains"], event.get("where", ""), event.get("model", ""), event.get("pid")
             )
         elif name == "fact":
             facts = self.streams[event["id"]].facts

@@ -58,3 +58,17 @@ def wrap(owner: Any, name: str, make: Callable[[Any], Callable[..., Any]]) -> No
         wrapper = functools.wraps(original)(make(original))
         wrapper._tfmatrix = True  # type: ignore[attr-defined]
         setattr(owner, name, wrapper)
+
+
+def followed_by(action: Callable[[Any], None]) -> Callable[[Any], Callable[..., Any]]:
+    """For `wrap`: once the method has returned, act on its object."""
+
+    def make(original: Any) -> Callable[..., Any]:
+        def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+            result = original(self, *args, **kwargs)
+            action(self)
+            return result
+
+        return method
+
+    return make

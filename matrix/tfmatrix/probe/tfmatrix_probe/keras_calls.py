@@ -91,16 +91,7 @@ def _is_under_a_tape() -> bool:
     return bool(module.could_possibly_record())
 
 
-def watched_load(original: Any) -> Callable[..., Any]:
-    def load(self: Any, *args: Any, **kwargs: Any) -> Any:
-        result = original(self, *args, **kwargs)
-        _after_loading(self)
-        return result
-
-    return load
-
-
 @harmless
-def _after_loading(model: Any) -> None:
+def after_loading(model: Any) -> None:
     if hasattr(model, "fit"):
         events.emit("loaded", model=keras_models.id_of(model))

@@ -29,8 +29,8 @@ def _wrappers(package: str) -> Dict[str, Callable[[Any], Callable[..., Any]]]:
         "predict": keras_calls.watched_predict,
         "predict_generator": keras_calls.watched_predict,
         "predict_on_batch": keras_calls.watched_predict,
-        "load_weights": keras_calls.watched_load,
-        "set_weights": keras_calls.watched_load,
+        "load_weights": imports.followed_by(keras_calls.after_loading),
+        "set_weights": imports.followed_by(keras_calls.after_loading),
     }
 
 

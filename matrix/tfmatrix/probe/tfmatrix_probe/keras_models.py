@@ -124,17 +124,7 @@ class ModelWatcher:
                 return None
         if tensors.is_eager():
             return weights.eager(learning, others)
-        variables = learning + others
-        session = _session_of(variables)
-        if session is None:
-            return None
-        try:
-            with steps.Covered():
-                values = session.run(variables)
-        except sys.modules["tensorflow.python.framework.errors_impl"].OpError:
-            return None  # Keras initialises them on first use
-        pairs = enumerate(zip(variables, values))
-        return [weights.Weight(variable.name, value, index < len(learning)) for index, (variable, value) in pairs]
+        return weights.in_session(_session_of(learning + others), learning, others)
 
 
 def split_weights(model: Any) -> Tuple[List[Any], List[Any]]:

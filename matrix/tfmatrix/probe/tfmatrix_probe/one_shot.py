@@ -2,12 +2,11 @@
 
 import ast
 import collections
-import linecache
 import sys
 from types import FrameType, GeneratorType
 from typing import Any, Iterator, Mapping, Optional
 
-from tfmatrix_probe import events, frames
+from tfmatrix_probe import events, frames, source
 
 ONE_SHOT = (GeneratorType, zip, map, filter, enumerate)
 
@@ -39,12 +38,10 @@ def _check_frame(frame: FrameType) -> None:
 
 def _for_loops_around(frame: FrameType) -> Iterator[ast.For]:
     """Outermost first."""
-    tree = ast.parse("".join(linecache.getlines(frame.f_code.co_filename)))
-    for node in ast.walk(tree):
-        if isinstance(node, ast.For):
-            last_line = max(getattr(each, "lineno", 0) for each in ast.walk(node))
-            if frame.f_code.co_firstlineno <= node.lineno < (frame.f_lineno or 0) <= last_line:
-                yield node
+    line = frame.f_lineno or 0
+    for loop in source.of(frame.f_code.co_filename).around(line):
+        if isinstance(loop.node, ast.For) and frame.f_code.co_firstlineno <= loop.first < line:
+            yield loop.node
 
 
 def _is_stored(name: ast.Name) -> bool:
@@ -56,10 +53,10 @@ def _is_call_of(node: Any, function: str) -> bool:
 
 
 def _name_read_by(loop: ast.For) -> str:
-    source: Any = loop.iter
-    if _is_call_of(source, "enumerate") or _is_call_of(source, "tqdm"):
-        source = source.args[0] if source.args else None
-    return str(getattr(source, "id", ""))
+    read: Any = loop.iter
+    if _is_call_of(read, "enumerate") or _is_call_of(read, "tqdm"):
+        read = read.args[0] if read.args else None
+    return str(getattr(read, "id", ""))
 
 
 def _length_of_range(node: Any, variables: Mapping[str, Any]) -> Optional[int]:

@@ -40,18 +40,6 @@ def register() -> None:
         imports.on_import(module, _loader_hook(owner))
 
 
-def _followed_by(action: Callable[[Any], None]) -> Callable[[Any], Callable[..., Any]]:
-    def make(original: Any) -> Callable[..., Any]:
-        def method(self: Any, *args: Any, **kwargs: Any) -> Any:
-            result = original(self, *args, **kwargs)
-            action(self)
-            return result
-
-        return method
-
-    return make
-
-
 def _tell_once(event: str) -> None:
     if event not in _told:
         _told.add(event)
@@ -63,16 +51,16 @@ def _attach_optimizers(module: ModuleType) -> None:
     for name in BASE_CLASSES:
         owner = vars(module).get(name)
         if isinstance(owner, type) and owner.__module__ == module.__name__:
-            imports.wrap(owner, "__init__", _followed_by(_after_making))
+            imports.wrap(owner, "__init__", imports.followed_by(_after_making))
             for method in ("apply_gradients", "apply", "stateless_apply"):
-                imports.wrap(owner, method, _followed_by(_after_applying))
+                imports.wrap(owner, method, imports.followed_by(_after_applying))
 
 
 def _loader_hook(owner: str) -> Callable[[ModuleType], None]:
     @harmless
     def attach(module: ModuleType) -> None:
         if owner in vars(module):
-            imports.wrap(vars(module)[owner], "restore", _followed_by(lambda saver: _tell_once("loaded")))
+            imports.wrap(vars(module)[owner], "restore", imports.followed_by(lambda saver: _tell_once("loaded")))
 
     return attach
 

@@ -175,14 +175,16 @@ def _is_waiting(stack: Stack) -> bool:
     return threads.has_file(stack[:1], WAITING_FILES) or bool(WAITING_LINE.search(threads.current_line(stack)))
 
 
+def _is_in_a_while(stack: Stack) -> bool:
+    return any(loop.is_while for frame in threads.users_frames(stack) for loop in state.loops_around(frame))
+
+
 def _spins_in_python(stack: Stack) -> bool:
-    in_a_while = any(loop.is_while for frame in threads.users_frames(stack) for loop in state.loops_around(frame))
-    return in_a_while and not _is_waiting(stack) and not threads.has_file(stack[:1], TENSORFLOW_FILES)
+    return _is_in_a_while(stack) and not _is_waiting(stack) and not threads.has_file(stack[:1], TENSORFLOW_FILES)
 
 
 def _is_in_one_plain_call(main: Stack) -> bool:
-    in_a_while = any(loop.is_while for frame in threads.users_frames(main) for loop in state.loops_around(frame))
-    return not in_a_while and not threads.has_file(main, TENSORFLOW_FILES)
+    return not _is_in_a_while(main) and not threads.has_file(main, TENSORFLOW_FILES)
 
 
 def _may_wait_for_a_child(stack: Stack) -> bool:

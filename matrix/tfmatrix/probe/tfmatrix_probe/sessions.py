@@ -1,6 +1,5 @@
 """The weights in a TensorFlow 1 session, from when they are initialised until it closes or initialises them again."""
 
-import sys
 import weakref
 import zlib
 from typing import Any, Dict, List, Optional
@@ -44,26 +43,12 @@ class Run:
         return watched
 
     def _weights(self, learning: List[Any], others: List[Any]) -> Optional[List[weights.Weight]]:
-        values = self._values(learning + others)
-        if not values:
-            return None
-        pairs = enumerate(zip(learning + others, values))
-        return [weights.Weight(variable.name, value, index < len(learning)) for index, (variable, value) in pairs]
-
-    def _values(self, variables: List[Any]) -> List[Any]:
-        session = self._session()
-        if session is None or session._closed or self._has_ended or not variables:
-            return []
-        try:
-            with steps.Covered():
-                return list(session.run(variables))
-        except sys.modules["tensorflow.python.framework.errors_impl"].OpError:
-            return []  # some were never initialised
+        return None if self._has_ended else weights.in_session(self._session(), learning, others)
 
     def _digests(self) -> List[int]:
         session = self._session()
         variables = session.graph.get_collection("trainable_variables") if session else []
-        return [zlib.crc32(value.tobytes()) for value in self._values(variables)]
+        return [zlib.crc32(weight.value.tobytes()) for weight in self._weights(variables, []) or ()]
 
     def note_initial_weights(self) -> None:
         session: Any = self._session()

@@ -37,6 +37,7 @@ def _last_name(target: ast.AST) -> str:
 
 class Loop:
     def __init__(self, node: Any, reads_to_the_end: bool) -> None:
+        self.node = node
         lines = [inner.lineno for inner in ast.walk(node) if hasattr(inner, "lineno")]
         self.first, self.last = min(lines), max(lines)
         self.is_while = isinstance(node, ast.While)

@@ -32,6 +32,20 @@ def eager(learning: List[Any], others: List[Any]) -> Iterable[Weight]:
                 yield Weight(tensors.name_of(variable), variable.numpy(), learns)
 
 
+def in_session(session: Any, learning: List[Any], others: List[Any]) -> Optional[List[Weight]]:
+    """None if there are none, or some are not initialised yet."""
+    variables = learning + others
+    if session is None or session._closed or not variables:
+        return None
+    try:
+        with steps.Covered():
+            values = session.run(variables)
+    except sys.modules["tensorflow.python.framework.errors_impl"].OpError:
+        return None
+    pairs = enumerate(zip(variables, values))
+    return [Weight(variable.name, value, index < len(learning)) for index, (variable, value) in pairs]
+
+
 class Watched:
     """The weights that one stream trains. `read` gives None when they are gone or cannot be read yet."""
 
