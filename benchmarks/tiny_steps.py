@@ -1,23 +1,39 @@
-"""Times the smallest training step of each kind. It runs inside a cell, for watching.py."""
+"""Times the smallest training step of each kind. It runs inside a cell, for watching.py.
+
+A host's speed drifts by more than the probe costs, so watched and unwatched rounds take turns in one process. The
+cost is the median difference between neighbours. In an unwatched round each hook passes its call straight on.
+"""
 
 import time
+from statistics import median
 from typing import Any, Callable
 
 import numpy as np
 import tensorflow as tf
 import tfmatrix_probe
+from tfmatrix_probe.steps import Covered
 
-STEPS = 200
+STEPS = 50
+ROUNDS = 160
 ONES = np.ones((STEPS, 1), "float32")
 
 
+def milliseconds_a_step(run_steps: Callable[[], Any]) -> float:
+    began = time.perf_counter()
+    run_steps()
+    return 1000 * (time.perf_counter() - began) / STEPS
+
+
 def report(name: str, run_steps: Callable[[], Any]) -> None:
-    seconds = []
-    for _ in range(12):
-        began = time.perf_counter()
-        run_steps()
-        seconds.append(time.perf_counter() - began)
-    tfmatrix_probe.measure(name + " loop", 1000 * min(seconds) / STEPS)
+    run_steps()  # the first round traces
+    unwatched, costs = [], []
+    for _ in range(ROUNDS):
+        watched = milliseconds_a_step(run_steps)
+        with Covered():
+            unwatched.append(milliseconds_a_step(run_steps))
+        costs.append(watched - unwatched[-1])
+    tfmatrix_probe.measure(name + " unwatched", median(unwatched))
+    tfmatrix_probe.measure(name + " cost", median(costs))
 
 
 model = tf.keras.Sequential([tf.keras.layers.Dense(1, input_shape=(1,))])

@@ -1,7 +1,7 @@
-"""What watching costs a training step: each kind of loop, with and without the hooks, in turn.
+"""What watching costs a training step, in each kind of loop.
 
-The steps are as small as TensorFlow can make them, so nearly all of the difference is the probe's. Each side's
-figure is its quickest round, since other work on the host only ever adds time.
+The steps are as small as TensorFlow can make them, so nearly all of the difference is the probe's. tiny_steps.py
+takes the figures inside one cell.
 """
 
 import json
@@ -11,27 +11,28 @@ import tempfile
 from pathlib import Path
 
 LIMIT_MS = 0.3
-ROUNDS = 4
+SCRIPT = Path(__file__).with_name("tiny_steps.py")
 
 
-def measure(tensorflow: str, watch: bool) -> dict[str, float]:
+def measure(tensorflow: str) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "tfmatrix", "run", str(Path(__file__).with_name("tiny_steps.py")), "--json"]
+        command = [sys.executable, "-m", "tfmatrix", "run", str(SCRIPT), "--json"]
         command += ["--tf", tensorflow, "--device", "cpu", "--backend", "local", "--out", f"{folder}/run"]
-        done = subprocess.run(command + ([] if watch else ["--no-watch"]), capture_output=True, check=True)
+        done = subprocess.run(command, capture_output=True, check=True)
     measures: dict[str, float] = json.loads(done.stdout)["cells"][0]["measures"]
-    return {name: value for name, value in measures.items() if name.endswith(" loop")}
+    return measures
 
 
 def main() -> int:
     worst = 0.0
-    print("| TensorFlow | Loop | Unwatched, ms | Watched, ms | Cost, ms |\n|---|---|---|---|---|")
+    print("| TensorFlow | Loop | Unwatched, ms | Cost, ms | Cost, of a step |\n|---|---|---|---|---|")
     for tensorflow in sys.argv[1:] or ("1.14", "2.15", "latest"):
-        rounds = [(measure(tensorflow, False), measure(tensorflow, True)) for _ in range(ROUNDS)]
-        for loop in rounds[0][0]:
-            plain, watched = (min(each[side][loop] for each in rounds) for side in (0, 1))
-            worst = max(worst, watched - plain)
-            print(f"| {tensorflow} | {loop[:-5]} | {plain:.2f} | {watched:.2f} | {watched - plain:.2f} |", flush=True)
+        measures = measure(tensorflow)
+        loops = [name.removesuffix(" cost") for name in measures if name.endswith(" cost")]
+        for loop in loops:
+            plain, cost = measures[f"{loop} unwatched"], measures[f"{loop} cost"]
+            worst = max(worst, cost)
+            print(f"| {tensorflow} | {loop} | {plain:.2f} | {cost:.2f} | {cost / plain:.0%} |", flush=True)
     return int(worst >= LIMIT_MS)
 
 

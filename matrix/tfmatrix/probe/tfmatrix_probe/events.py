@@ -5,6 +5,7 @@ import fcntl
 import functools
 import itertools
 import json
+import math
 import os
 import time
 from typing import Any, Callable, Dict, List, Optional, Set, TypeVar, cast
@@ -34,19 +35,31 @@ def new_id() -> str:
 
 
 def emit(event: str, **fields: Any) -> None:
-    """One write for each event, so that a crash loses none and processes never interleave."""
     if _path:
         fields.update(e=event, t=time.time(), pid=os.getpid())
-        line = (_encode(fields) + "\n").encode("ascii")
-        for _ in range(2):  # a script may close every descriptor; a full disk, the runner sees for itself
-            try:
-                if not _descriptor:
-                    _descriptor.append(_open_events(_path))
-                os.write(_descriptor[0], line)
-                return
-            except (OSError, IndexError) as error:
-                if getattr(error, "errno", None) == errno.EBADF:
-                    _descriptor.clear()
+        write(_encode(fields) + "\n")
+
+
+def write(line: str) -> None:
+    """One write for each event, so that a crash loses none and processes never interleave."""
+    if not _path:
+        return
+    for _ in range(2):  # a script may close every descriptor; a full disk, the runner sees for itself
+        try:
+            if not _descriptor:
+                _descriptor.append(_open_events(_path))
+            os.write(_descriptor[0], line.encode("ascii"))
+            return
+        except (OSError, IndexError) as error:
+            if getattr(error, "errno", None) == errno.EBADF:
+                _descriptor.clear()
+
+
+def number(value: Optional[float]) -> str:
+    """As JSON. For all but the rare values, this is several times as quick as the encoder."""
+    if value is None:
+        return "null"
+    return "%.17g" % value if math.isfinite(value) else _encode(float(value))
 
 
 def _open_events(path: str) -> int:

@@ -1,5 +1,6 @@
 """Telling the user's own code from libraries and from the probe."""
 
+import functools
 import linecache
 import os
 import sys
@@ -13,6 +14,7 @@ CO_OPTIMIZED = 1
 Site = Tuple[str, int]
 
 
+@functools.lru_cache(maxsize=4096)
 def is_users(filename: str) -> bool:
     if filename.startswith("<"):
         return filename.startswith("<cell ")

@@ -49,13 +49,13 @@ class Fit:
         count = max(1, batch - self._index)
         self._index = batch
         self.batches += count
-        more: Dict[str, Any] = {"noise": noise, "may_rise": watcher.may_rise}
+        waited = None
         # Older Keras takes each batch from the generator between the callbacks.
         if watcher.tracker is None and self._ended and not hasattr(watcher.model(), "make_train_function"):
-            more["waited"], self._began = self._began - self._ended, self._ended
+            waited, self._began = self._began - self._ended, self._ended
         if not stream.count:
             watcher.describe(stream)
-        stream.step(loss, self._began, count, **more)
+        stream.step(loss, self._began, count, waited, noise, watcher.may_rise)
         self.loop.look_if_due(loss)
         if tensors.is_eager():
             profile.after_step(stream)
@@ -65,11 +65,8 @@ class Fit:
         last_batch = (getattr(self, "params", {}).get("steps") or 0) - 1
         return self._has_even_batches and batch == self._index + 1 and batch < last_batch
 
-    def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
-        self.on_batch_begin(batch, logs)
-
-    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        self.on_batch_end(batch, logs)
+    on_train_batch_begin = on_batch_begin
+    on_train_batch_end = on_batch_end
 
     def on_test_begin(self, logs: Any = None) -> None:
         profile.stop()

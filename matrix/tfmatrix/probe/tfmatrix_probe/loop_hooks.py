@@ -156,9 +156,9 @@ def _after_gradient(taken: _Gradient, result: Any) -> None:
             trace.gradients.append(taken)
         return
     key = frames.call_site(), id(taken.variables[0])
-    if key not in _tapes or _tapes[key].first_variable() is not taken.variables[0]:
-        _tapes[key] = _Loop("tape", [taken])
-    loop = _tapes[key]
+    loop = _tapes.get(key)
+    if loop is None or loop.first_variable() is not taken.variables[0]:
+        loop = _tapes[key] = _Loop("tape", [taken])
     if loop not in _unapplied:
         _unapplied[:] = [*_unapplied[-7:], loop]
     if loop.stream.count in (0, 4, 64):

@@ -1,5 +1,6 @@
 """Watches `Session.run`. A call that updates weights is a step; the main thread's other calls are only progress."""
 
+import operator
 import re
 import sys
 import time
@@ -84,6 +85,22 @@ def _at(result: Any, path: Path) -> Any:
 
 @harmless
 def _classify(session: Any, fetches: Any) -> Optional[_Call]:
+    """A training loop fetches the same things at every step, so they are looked into once."""
+    site = frames.call_site()
+    listed = list(fetches) if isinstance(fetches, (list, tuple)) else [fetches]
+    known: Dict[frames.Site, Tuple[List[Any], _Call]] = sessions.run_of(session).training_calls
+    if site in known:
+        before, last_call = known[site]
+        if len(before) == len(listed) and all(map(operator.is_, before, listed)):
+            return last_call
+    call = _look_into(session, fetches, site)
+    is_flat = not any(isinstance(each, (list, dict)) for each in listed)  # what is nested may change in place
+    if call and call.stream.trains and is_flat:
+        known[site] = listed, call
+    return call
+
+
+def _look_into(session: Any, fetches: Any, site: frames.Site) -> Optional[_Call]:
     graph = graphs.of(session.graph)
     updating, floats, initialises = [], [], False
     for path, fetch in _leaves(fetches):
@@ -102,7 +119,6 @@ def _classify(session: Any, fetches: Any) -> Optional[_Call]:
         if fetch is not operation and getattr(getattr(fetch, "dtype", None), "is_floating", False):
             floats.append((path, fetch))
     loss = _loss_among(floats, graph, trains=bool(updating))
-    site = frames.call_site()
     if updating:
         name = updating[0]
         if len(graph.effects) > MANY_OPERATIONS:  # a loop that makes a new operation for every step

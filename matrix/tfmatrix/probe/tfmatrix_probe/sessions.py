@@ -4,7 +4,7 @@ import weakref
 import zlib
 from typing import Any, Dict, List, Optional
 
-from tfmatrix_probe import events, graphs, one_shot, steps, weights
+from tfmatrix_probe import events, frames, graphs, one_shot, steps, weights
 
 harmless = events.harmless("Session.run")
 
@@ -16,6 +16,8 @@ class Run:
         self.id = events.new_id()
         self._session = weakref.ref(session)
         self._loops: Dict[str, weights.Watched] = {}
+        self.training_calls: Dict[frames.Site, Any] = {}
+        """For each line that trains: what it last fetched, and what was made of that."""
         self._initial: Optional[List[int]] = None
         self._has_ended = False
         steps.final_checks.append(self.end)

@@ -1,16 +1,21 @@
 """Streams of steps. Each training loop is one stream, so that a GAN's two losses are never mixed."""
 
+import collections
 import math
 import os
 import sys
 import threading
 import time
-from typing import Any, Callable, Dict, Hashable, List, Optional
+from typing import Any, Callable, Deque, Dict, Hashable, List, Optional
 
 from tfmatrix_probe import events, frames
 
 EVERY_STEP_UP_TO = 50000
 """Past this many steps, a stream writes at most 50 events a second."""
+SLOW_STEP = 0.01
+"""The seconds beyond which a step can afford a reading of the memory."""
+STEP_EVENT = '{"e":"step","id":"%s","n":%d,"t":%.7f,"loss":%s'
+"""Steps are written out by hand, because JSON's encoder would be a quarter of what watching one costs."""
 
 
 class _Thread(threading.local):
@@ -53,10 +58,10 @@ class Stream:
         self.count = 0
         self.earlier = 0
         """The steps that the same model took in other loops, which `--steps` counts too."""
-        self.recent: List[float] = []
+        self.recent: Deque[float] = collections.deque(maxlen=4)
         self._previous = 0.0
         self._written = 0.0
-        self._unwritten: Optional[Dict[str, Any]] = None
+        self._unwritten = ""
         self._facts: Dict[str, Any] = {}
         events.emit("stream", id=self.id, source=source, trains=trains, where=self.where, model=model)
 
@@ -70,31 +75,45 @@ class Stream:
         """Steps of under 5 ms cannot hide a wait that matters, and tracing them would slow them."""
         return self.count >= 8 and min(self.recent) >= 0.005
 
-    def step(self, loss: Optional[float], began: Optional[float] = None, count: int = 1, **more: Any) -> None:
+    def step(
+        self,
+        loss: Optional[float],
+        began: Optional[float] = None,
+        count: int = 1,
+        waited: Optional[float] = None,
+        noise: float = 0.0,
+        may_rise: bool = False,
+    ) -> None:
         now = time.perf_counter()
         self.count += count
         (trained if self.trains else calls)[0] += count
         start = began or self._previous
         self._previous = now
+        line = STEP_EVENT % (self.id, self.count, time.time(), events.number(loss))
         if start:
-            more["seconds"] = (now - start) / count
-            self.recent = [*self.recent[-3:], more["seconds"]]
-        more.update(id=self.id, n=self.count, loss=loss)
+            self.recent.append((now - start) / count)
+            line += ',"seconds":%.9f' % self.recent[-1]
+        if waited is not None:
+            line += ',"waited":%.9f' % waited
+        if noise:
+            line += ',"noise":' + events.number(noise)
+        if may_rise:
+            line += ',"may_rise":true'
         since = now - self._written
         if self.count <= EVERY_STEP_UP_TO or since > 0.02 or (loss is not None and not math.isfinite(loss)):
-            if since > 0.01 or self.count % _memory_stride(self.count) == 0:
-                more["memory"] = resident()
-            self._written, self._unwritten = now, None
-            events.emit("step", **more)
+            if since > SLOW_STEP or self.count % _memory_stride(self.count) == 0:
+                line += ',"memory":%d' % resident()
+            self._written, self._unwritten = now, ""
+            events.write(line + "}\n")
         else:
-            self._unwritten = more
+            self._unwritten = line
         if self.may_stop:
             self._stop_if_asked(now)
 
     def flush(self) -> None:
-        unwritten, self._unwritten = self._unwritten, None
+        unwritten, self._unwritten = self._unwritten, ""
         if unwritten:
-            events.emit("step", **unwritten)
+            events.write(unwritten + "}\n")
 
     def _stop_if_asked(self, now: float) -> None:
         if not _first_step:
@@ -153,7 +172,7 @@ def finish() -> None:
 
 
 def on_main_thread() -> bool:
-    return threading.current_thread() is threading.main_thread()
+    return threading.get_ident() == threading.main_thread().ident
 
 
 def take_wait() -> float:

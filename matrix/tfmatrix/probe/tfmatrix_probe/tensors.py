@@ -10,6 +10,8 @@ def is_eager() -> bool:
 
 
 def flatten(structure: Any) -> List[Any]:
+    if hasattr(structure, "dtype"):  # a lone tensor or variable, by the quickest way
+        return [structure]
     return list(sys.modules["tensorflow.python.util.nest"].flatten(structure))
 
 

@@ -16,7 +16,7 @@ from typing import Any, Dict, List, Optional
 
 import tfmatrix_keeper
 
-from tfmatrix_probe import attach, events
+from tfmatrix_probe import attach, events, frames
 
 SOCKET = "requests"
 HIDDEN = ("tensorflow", "tensorflow_core", "keras", "tf_keras")
@@ -65,6 +65,7 @@ def _become(request: Dict[str, Any]) -> None:
     os.chdir(request["cwd"])
     sys.path[2:2] = [entry for entry in os.environ["PYTHONPATH"].split(":") if entry not in sys.path]
     events.load()
+    frames.is_users.cache_clear()
     attach.begin()
     if "tempfile" in sys.modules:
         vars(sys.modules["tempfile"])["tempdir"] = None
