@@ -1,5 +1,6 @@
 """The project's tasks. Each runs in the locked environment that `./dev` makes."""
 
+import hashlib
 import importlib.util
 import sys
 from pathlib import Path
@@ -98,6 +99,18 @@ def gpu(session: nox.Session) -> None:
 def fuzz(session: nox.Session) -> None:
     """Fuzz the parsers with atheris, for two minutes or as libFuzzer's flags after `--` say."""
     locked(session, "uv", "run", "--frozen", "--with=atheris", "python", "tests/long/fuzz.py", *session.posargs)
+
+
+@nox.session
+def kernel_counter(session: nox.Session) -> None:
+    """Build the library that GPU cells preload. The same source gives the same bytes."""
+    zig = ["uv", "run", "--no-project", "--isolated", "--with=ziglang==0.15.2", "python", "-m", "ziglang"]
+    flags = ["-shared", "-O2", "-s", "-Wall", "-Werror", "-fvisibility=hidden", "-Wl,-Bsymbolic", "-ldl"]
+    source = Path("native/kernel_counter.c")
+    flags.append(f'-DSOURCE_SHA256="{hashlib.sha256(source.read_bytes()).hexdigest()}"')
+    for processor in ("x86_64", "aarch64"):
+        built = f"matrix/tfmatrix/probe/native/libkernel_counter-{processor}.so"
+        locked(session, *zig, "cc", f"--target={processor}-linux-gnu.2.17", *flags, str(source), "-o", built)
 
 
 @nox.session

@@ -8,13 +8,13 @@ import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import httpx
 from packaging.version import Version
 
 from tfmatrix import units
-from tfmatrix.backends.docker import base_image
+from tfmatrix.backends.docker import base_image, cards
 from tfmatrix.backends.docker.engine import Engine, NoEngine
 from tfmatrix.backends.local import LocalBackend, py_spy
 from tfmatrix.context import Context
@@ -78,14 +78,23 @@ def _engine(context: Context, host: Host) -> Iterator[Finding]:
         yield Finding("base image", "warning", f"The first run will pull {base_image.DEFAULT}.", fix)
     with contextlib.suppress(OSError, KeyError):
         yield _disk("engine's disk", Path(info["DockerRootDir"]).parent, "Free space there, or use --backend local.")
-    has_toolkit = "nvidia" in (info.get("Runtimes") or {}) or shutil.which("nvidia-container-runtime-hook")
-    if has_toolkit:
-        yield Finding("container toolkit", "ok", "NVIDIA's Container Toolkit is installed.")
-    elif host.cards:
+    yield toolkit(info, host)
+
+
+def toolkit(info: dict[str, Any], host: Host) -> Finding:
+    """How Docker, of which `info` is its own account, can hand a card to a container."""
+    check, named = "container toolkit", cards.cdi_names(info)
+    if cards.has_hook(info):
+        return Finding(check, "ok", "NVIDIA's Container Toolkit is installed.")
+    if named and all(card.uuid in named for card in host.cards):
+        return Finding(check, "ok", "Docker hands cards to containers through CDI.")
+    if named:
+        fix = "Run `nvidia-ctk cdi generate --device-name-strategy=uuid --output=/etc/cdi/nvidia.yaml`."
+        return Finding(check, "warning", "The CDI specification does not name every card by its UUID.", fix)
+    if host.cards:
         fix = "Install nvidia-container-toolkit and restart Docker, or use --backend local."
-        yield Finding("container toolkit", "warning", "Docker cannot hand a card to a container.", fix)
-    else:
-        yield Finding("container toolkit", "ok", "It is not installed, and without a card it is not needed.")
+        return Finding(check, "warning", "Docker cannot hand a card to a container.", fix)
+    return Finding(check, "ok", "It is not installed, and without a card it is not needed.")
 
 
 def _gpu(host: Host) -> Iterator[Finding]:
@@ -96,7 +105,7 @@ def _gpu(host: Host) -> Iterator[Finding]:
     yield Finding("driver", "ok", f"NVIDIA's driver is {host.driver}.")
     for card in host.cards:
         yield Finding(
-            "cards", "ok", f"{card.index}: {card.model}, capability {card.capability}, {units.size(card.memory)}."
+            "cards", "ok", f"{card.place}: {card.model}, capability {card.capability}, {units.size(card.memory)}."
         )
     if not host.cards:
         yield Finding("cards", "warning", f"GPU cells will be skipped: {host.no_gpu_because}", "Check `nvidia-smi`.")

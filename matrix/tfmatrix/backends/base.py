@@ -8,7 +8,7 @@ from typing import Protocol
 from tfmatrix.model.lock import Lock
 from tfmatrix.model.plan import Wanted
 
-SEARCH_PATHS = {"PATH": ":", "LD_LIBRARY_PATH": ":", "PYTHONPATH": ":", "XLA_FLAGS": " "}
+SEARCH_PATHS = {"PATH": ":", "LD_LIBRARY_PATH": ":", "LD_PRELOAD": ":", "PYTHONPATH": ":", "XLA_FLAGS": " "}
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ from tfmatrix.backends.base import Check, Environment, Launch, layered
 from tfmatrix.backends.borrowed_cuda import borrow
 from tfmatrix.errors import CellError
 from tfmatrix.files import digest, read_cached, remove_tree, write_json
+from tfmatrix.gpu import driver
 from tfmatrix.model.lock import Lock
 from tfmatrix.model.matrix import Options
 from tfmatrix.model.plan import Wanted
@@ -131,6 +132,8 @@ class LocalBackend:
         return str(scratch)
 
     def start(self, environment: Environment, launch: Launch) -> "LocalProcess":
+        if launch.gpu:
+            driver.make_devices(self.context)
         binds = [(str(bind.source), bind.target, bind.writable) for bind in launch.binds]
         if environment.lock and self.can_bind:  # a script's `pip install` must not change the cached environment
             binds.append((environment.location, environment.location, False))
@@ -145,7 +148,10 @@ class LocalBackend:
 
     @staticmethod
     def _variables(environment: Environment, launch: Launch) -> dict[str, str]:
-        return layered(environment.variables, launch.variables) | {"CUDA_VISIBLE_DEVICES": launch.gpu or "-1"}
+        variables = layered(environment.variables, launch.variables)
+        if launch.gpu and (folders := driver.library_path()):
+            variables = layered({"LD_LIBRARY_PATH": folders}, variables)
+        return variables | {"CUDA_VISIBLE_DEVICES": launch.gpu or "-1"}
 
     def interact(self, environment: Environment, launch: Launch) -> int:
         variables = self._variables(environment, launch)

@@ -155,8 +155,7 @@ class Attempts:
         if zygote:
             options = dataclasses.replace(options, stall=min(options.stall, WARM_STALL_SECONDS))
         error = "" if check.needs_driver and cell.on_gpu else check.error
-        given = card.uuid if card and ready.backend.name == "local" else None
-        setting = judging.Setting(cell, scenario, options, check.tensorflow, error, given)
+        setting = judging.Setting(cell, scenario, options, check.tensorflow, error)
 
         def execute(into: Path, finished: Sequence[str] = ()) -> Observation:
             return self._execute(cell, ready, card, options, into, show, finished, zygote)
@@ -164,7 +163,7 @@ class Attempts:
         seen = execute(folder)
         if zygote and (refused := seen.timeline.last("not-warm")):
             raise NotWarm(str(refused.get("reason")))
-        if scenario.kind != "pytest" or not seen.timeline.last("collected") or gpu.lost_card(seen.telemetry):
+        if scenario.kind != "pytest" or not seen.timeline.last("collected") or gpu.host_fault(seen.telemetry):
             return seen, judging.judge(seen, setting), []
         return self._suite(seen, setting, folder, execute)
 
@@ -179,7 +178,7 @@ class Attempts:
         tests: dict[str, TestOutcome] = {}
         seen, place, seconds = first, "", first.seconds
         while True:
-            if broken := gpu.lost_card(seen.telemetry) or judging.broken_import(seen, setting):
+            if broken := gpu.host_fault(seen.telemetry) or judging.broken_import(seen, setting):
                 return seen, judging.explained(broken, seen, setting, seen.timeline.raised("import-failed")), []
             settled, waiting = suites.judge_tests(seen, setting, folder / place)
             fresh = [dataclasses.replace(test, folder=place) for test in settled if test.name not in tests]

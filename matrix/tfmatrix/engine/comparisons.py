@@ -4,8 +4,9 @@ import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from tfmatrix.judge import checks, compare
+from tfmatrix.judge import checks, compare, tolerance
 from tfmatrix.judge.findings import ALLOWED, fault
+from tfmatrix.judge.values import Reported, agreement, has_common_ground
 from tfmatrix.model.attempt import Attempt, Comparison, Role
 from tfmatrix.model.matrix import Axes
 from tfmatrix.model.plan import Cell, Plan
@@ -46,8 +47,8 @@ class Comparer:
     def _passes(self, cell: Cell) -> list[Attempt]:
         return [a for a in self.attempts(cell) if a.role == "verdict" and a.outcome.status == "pass"]
 
-    def _reported(self, attempt: Attempt) -> compare.Reported:
-        return compare.Reported(self.run.timeline(attempt), self.run.attempt_folder(attempt.cell, attempt.number))
+    def _reported(self, attempt: Attempt) -> Reported:
+        return Reported(self.run.timeline(attempt), self.run.attempt_folder(attempt.cell, attempt.number))
 
     def _values(self, cell: Cell, reference: Cell) -> Comparison:
         tracking = self.plan.scenarios[cell.scenario].track_cpu
@@ -57,30 +58,31 @@ class Comparer:
 
     def values(self, cell: Cell, reference: Cell) -> Comparison:
         options, name = self.plan.matrix.options, _name(reference, cell)
-        rtol, atol = options.rtol, options.atol
+        theirs = self._reported(self._passes(reference)[0])
+        reported = {attempt.number: self._reported(attempt) for attempt in self._passes(cell)}
+        if not all(has_common_ground(each, theirs) for each in reported.values()):
+            note = f"There are no losses or arrays to compare with {name}. --loss can read a loss from the output."
+            return Comparison(reference.id, notes=(note,))
+        ours = next(iter(reported.values()))
+        allowed = tolerance.between(cell, reference, ours.timeline, theirs.timeline, options)
         if (tracking := self.plan.scenarios[cell.scenario].track_cpu) and not options.compare:
-            rtol = atol = tracking
-        theirs, outcomes = self._reported(self._passes(reference)[0]), {}
-        for attempt in self._passes(cell):
-            ours = self._reported(attempt)
-            if not compare.has_common_ground(ours, theirs):
-                note = f"There are no losses or arrays to compare with {name}. --loss can read a loss from the output."
-                return Comparison(reference.id, notes=(note,))
-            if found := compare.mismatch(ours, theirs, rtol, atol, name):
-                outcomes[attempt.number] = found
+            allowed = tolerance.Tolerance(tracking, tracking)
+        notes = list(tolerance.remarks(allowed, ours.timeline, theirs.timeline))
+        found = {number: agreement(each, theirs, allowed, name) for number, each in reported.items()}
+        outcomes = {number: each.mismatch for number, each in found.items() if each.mismatch}
         if not outcomes:
-            counts = [sum(len(stream.losses) for stream in each.timeline.loss_streams) for each in (ours, theirs)]
-            note = f"This has {counts[0]:,} losses and {name} has {counts[1]:,}; only their common steps were compared."
-            return Comparison(reference.id, notes=(note,) if counts[0] != counts[1] else ())
+            notes += [each.drift for each in found.values() if each.drift][:1]
+            return Comparison(reference.id, notes=(*notes, *_unequal_lengths(ours, theirs, name)))
         others = [a for a in self.attempts(reference) if a.role != "timing" and a.outcome.status == "pass"][1:]
-        second = others[0] if others else self.again(reference, "control")
-        if unsteady := compare.mismatch(self._reported(second), theirs, rtol, atol, "its first run"):
+        second = self._reported(others[0] if others else self.again(reference, "control"))
+        same_draws = dataclasses.replace(allowed, draws_differ=False)
+        if unsteady := agreement(second, theirs, same_draws, "its first run").mismatch:
             note = f"Two runs of the reference ({name}) disagree with each other, so no mismatch is reported."
             return Comparison(reference.id, notes=(f"{note} {unsteady.message} Seed the script.",))
         if "mismatch" in options.allow:
             note = f"mismatch: {next(iter(outcomes.values())).message} {ALLOWED}"
-            return Comparison(reference.id, notes=(note,))
-        return Comparison(reference.id, outcomes)
+            return Comparison(reference.id, notes=(*notes, note))
+        return Comparison(reference.id, outcomes, tuple(notes))
 
     def speed(self, cell: Cell, reference: Cell, found: Comparison) -> Comparison:
         scenario, name = self.plan.scenarios[cell.scenario], _name(reference, cell)
@@ -116,6 +118,12 @@ class Comparer:
 
     def _timed(self, cell: Cell) -> Attempt:
         return next((a for a in self.attempts(cell) if a.role == "timing"), None) or self.again(cell, "timing")
+
+
+def _unequal_lengths(ours: Reported, theirs: Reported, name: str) -> Iterator[str]:
+    own, other = (sum(len(stream.losses) for stream in each.timeline.loss_streams) for each in (ours, theirs))
+    if own != other:
+        yield f"This has {own:,} losses and {name} has {other:,}; only their common steps were compared."
 
 
 def _with_pace(found: Comparison, paces: Sequence[compare.Pace], name: str) -> Comparison:

@@ -73,6 +73,8 @@ def check_card(tensorflow: str, cuda: str, cudnn: str, driver: str, card: Card) 
     # Before CUDA 11, cuBLAS and cuDNN give errors or wrong values on a later architecture.
     if capability.major > newest.major and Version(cuda).major < 11:
         return Finding(f"{subject} is too new for CUDA {cuda}, whose libraries know cards up to {newest}.")
+    if blocker := _too_new_for_ptxas(build, cuda, capability):
+        return Finding(f"{subject} {blocker}")
     notes = []
     if capability > newest:
         notes.append(f"{subject} is newer than CUDA {cuda}, which knows cards up to {newest}.")
@@ -81,3 +83,16 @@ def check_card(tensorflow: str, cuda: str, cudnn: str, driver: str, card: Card) 
         if installed and installed < Version(release["shipped_with"]):
             notes.append(f"Compiling them may need driver {release['shipped_with']} or later.")
     return Finding(notes=tuple(notes), compiles_ptx=not has_code)
+
+
+def _too_new_for_ptxas(build: Build, cuda: str, capability: Version) -> str:
+    facts = table("cuda")
+    least = facts["needs_own_ptxas"]
+    knowing = [str(each) for each in cuda_releases() if capability <= Version(facts["cuda"][str(each)]["cards"][1])]
+    if capability < Version(least["capability"]) or cuda in knowing:
+        return ""
+    usable = [each for each in knowing if versions.matches(build.accepts, each)]
+    if not usable or Version(build.cudnn).major != Version(least["cudnn"]).major:
+        return f"is too new for the ptxas of CUDA {cuda}. Use a later TensorFlow."
+    cudnn = max(build.cudnn, least["cudnn"], key=Version)
+    return f"is too new for the ptxas of CUDA {cuda}. Try --cuda {usable[0]} --cudnn {cudnn}."

@@ -7,6 +7,7 @@ import platform
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import psutil
 import pynvml
@@ -33,7 +34,9 @@ def describe_host(gpus: Sequence[str] = ()) -> Host:
     cards, reason = [], "the driver lists no card."
     for index in range(count):
         try:
-            cards.append(_card(index))
+            found = _cards_at(index)
+            cards += found
+            reason = reason if found else f"card {index} is in MIG mode, and has no slices."
         except pynvml.NVMLError as error:
             reason = f"card {index} does not answer: {error}."
     chosen = _chosen(cards, gpus, reason)
@@ -46,26 +49,54 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _card(index: int) -> Card:
+def _cards_at(index: int) -> list[Card]:
+    """A card in MIG mode computes only through its slices, so each of those is a card."""
     handle = pynvml.nvmlDeviceGetHandleByIndex(index)
     major, minor = pynvml.nvmlDeviceGetCudaComputeCapability(handle)
-    memory = 0
-    with contextlib.suppress(pynvml.NVMLError_NotSupported, pynvml.NVMLError_NoPermission):
-        memory = pynvml.nvmlDeviceGetMemoryInfo(handle).total
-    return Card(index, pynvml.nvmlDeviceGetUUID(handle), pynvml.nvmlDeviceGetName(handle), f"{major}.{minor}", memory)
+    parts = _slices(handle) if _is_in_mig_mode(handle) else {None: handle}
+    cards = []
+    for number, part in parts.items():
+        uuid, model = pynvml.nvmlDeviceGetUUID(part), pynvml.nvmlDeviceGetName(part)
+        cards.append(Card(index, uuid, model, f"{major}.{minor}", _memory(part), number))
+    return cards
+
+
+def _is_in_mig_mode(handle: Any) -> bool:
+    try:
+        current, _pending = pynvml.nvmlDeviceGetMigMode(handle)
+    except (pynvml.NVMLError_NotSupported, pynvml.NVMLError_FunctionNotFound):
+        return False
+    return bool(current == pynvml.NVML_DEVICE_MIG_ENABLE)
+
+
+def _slices(handle: Any) -> dict[int | None, Any]:
+    found: dict[int | None, Any] = {}
+    for number in range(pynvml.nvmlDeviceGetMaxMigDeviceCount(handle)):
+        with contextlib.suppress(pynvml.NVMLError_NotFound, pynvml.NVMLError_NoPermission):
+            found[number] = pynvml.nvmlDeviceGetMigDeviceHandleByIndex(handle, number)
+    return found
+
+
+def _memory(handle: Any) -> int:
+    try:
+        return int(pynvml.nvmlDeviceGetMemoryInfo(handle).total)
+    except (pynvml.NVMLError_NotSupported, pynvml.NVMLError_NoPermission):
+        return 0
 
 
 def _chosen(cards: list[Card], words: Sequence[str], reason: str) -> tuple[Card, ...]:
     """The cards that `--gpus` names; without it, those that the user's CUDA_VISIBLE_DEVICES leaves."""
 
     def named(word: str) -> list[Card]:
+        if ":" in word:
+            return [card for card in cards if card.place == word]
         if word.isdecimal() and len(word) < 3:
             return [card for card in cards if card.index == int(word)]
         return [c for c in cards if word == "all" or c.uuid.startswith(word) or word.lower() in c.model.lower()]
 
     for word in words:
         if not (word and named(word)):
-            listed = "; ".join(f"{card.index} is a {card.model}" for card in cards)
+            listed = "; ".join(f"{card.place} is a {card.model}" for card in cards)
             fix = f"On this host, {listed}." if cards else f"This host has none: {reason}"
             raise UserError(f"--gpus {word} names no card.", fix)
     if not words and (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:

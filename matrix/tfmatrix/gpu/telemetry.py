@@ -17,6 +17,7 @@ ANSWER_SECONDS = 15
 THROTTLES = {0x8: "hardware slowdown", 0x20: "software thermal", 0x40: "hardware thermal", 0x80: "power brake"}
 """The other clock reasons, such as idling and the power cap, are normal."""
 XID_OFF_THE_BUS = 79
+EVERY_INSTANCE = 0xFFFFFFFF
 LOST = (pynvml.NVML_ERROR_GPU_IS_LOST, pynvml.NVML_ERROR_RESET_REQUIRED, pynvml.NVML_ERROR_DRIVER_NOT_LOADED)
 
 
@@ -70,6 +71,9 @@ class Sampler:
         self._own: set[int] = set()
         self._others: set[int] = set()
         self._lost = ""
+        self._whole: Any = None
+        """The card itself, or the one that a MIG slice is part of. Only that has events, clocks, heat and power."""
+        self._instance: int | None = None
         self._began = time.monotonic()
         self._registered, self._stop = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
@@ -100,7 +104,11 @@ class Sampler:
         events = None
         try:
             handle = _handle(self.card)
-            events = _optional(lambda: self._register(handle))
+            self._whole = handle
+            if self.card.slice is not None:
+                self._whole = _optional(lambda: pynvml.nvmlDeviceGetDeviceHandleFromMigDeviceHandle(handle)) or handle
+                self._instance = _optional(lambda: pynvml.nvmlDeviceGetGpuInstanceId(handle))
+            events = _optional(lambda: self._register(self._whole))
             self._sample(handle, events)  # whoever is on the card now is not this cell
             self._registered.set()
             while not self._stop.wait(INTERVAL):
@@ -125,10 +133,12 @@ class Sampler:
 
     def _sample(self, handle: Any, events: Any) -> None:
         while events and len(self._xids) < 100 and (event := _optional(lambda: pynvml.nvmlEventSetWait(events, 1))):
-            self._xids.append(event.eventData)
+            if self._instance is None or event.gpuInstanceId in (self._instance, EVERY_INSTANCE):
+                self._xids.append(event.eventData)
+        whole = self._whole
         reasons = _optional(
-            lambda: pynvml.nvmlDeviceGetCurrentClocksEventReasons(handle),
-            lambda: pynvml.nvmlDeviceGetCurrentClocksThrottleReasons(handle),
+            lambda: pynvml.nvmlDeviceGetCurrentClocksEventReasons(whole),
+            lambda: pynvml.nvmlDeviceGetCurrentClocksThrottleReasons(whole),
         )
         self._readings.append(
             Reading(
@@ -136,10 +146,10 @@ class Sampler:
                 _optional(lambda: pynvml.nvmlDeviceGetUtilizationRates(handle).gpu),
                 _optional(lambda: pynvml.nvmlDeviceGetMemoryInfo(handle).used),
                 _optional(
-                    lambda: pynvml.nvmlDeviceGetTemperature(handle, pynvml.NVML_TEMPERATURE_GPU),
-                    lambda: pynvml.nvmlDeviceGetTemperatureV(handle, pynvml.NVML_TEMPERATURE_GPU),
+                    lambda: pynvml.nvmlDeviceGetTemperature(whole, pynvml.NVML_TEMPERATURE_GPU),
+                    lambda: pynvml.nvmlDeviceGetTemperatureV(whole, pynvml.NVML_TEMPERATURE_GPU),
                 ),
-                _optional(lambda: pynvml.nvmlDeviceGetPowerUsage(handle) / 1000),
+                _optional(lambda: pynvml.nvmlDeviceGetPowerUsage(whole) / 1000),
                 tuple(name for bit, name in THROTTLES.items() if (reasons or 0) & bit),
             )
         )

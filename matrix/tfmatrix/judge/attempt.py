@@ -14,7 +14,7 @@ from tfmatrix.judge.signatures import headline, without_particulars
 from tfmatrix.model.attempt import Outcome
 from tfmatrix.model.matrix import Options
 from tfmatrix.model.observation import Observation
-from tfmatrix.model.plan import Cell, Scenario
+from tfmatrix.model.plan import OTHER_BACKENDS, Cell, Scenario
 from tfmatrix.model.timeline import Raised, Timeline
 
 CURVE_POINTS = 300
@@ -30,7 +30,6 @@ class Setting:
     tensorflow: str = ""
     """The version that imported when the environment was checked."""
     import_error: str = ""
-    visible_devices: str | None = None
 
     def fails_on(self, kind: str) -> bool:
         return kind in self.options.fail_on or kind in self.scenario.fail_on
@@ -42,7 +41,8 @@ class Setting:
 def judge(seen: Observation, setting: Setting) -> Outcome:
     timeline = seen.timeline
     notes = [*seen.notes, *(str(event.get("text")) for event in timeline.all("note")), *gpu.remarks(seen.telemetry)]
-    outcome = gpu.lost_card(seen.telemetry) or broken_import(seen, setting) or _of_the_script(seen, setting, notes)
+    outcome = gpu.host_fault(seen.telemetry) or broken_import(seen, setting) or _of_the_script(seen, setting, notes)
+    notes += gpu.work_on_the_cpu(timeline)
     raised = timeline.raised("import-failed" if outcome.kind == "import" else "exception")
     outcome = explained(outcome, seen, setting, raised)
     return dataclasses.replace(outcome, notes=tuple(dict.fromkeys((*outcome.notes, *notes)))[:50])
@@ -56,7 +56,7 @@ def explained(outcome: Outcome, seen: Observation, setting: Setting, raised: Rai
     diagnosis = diagnose(seen.output, text, setting.cell.on_gpu)
     if setting.cell.on_gpu and outcome.status != "error":
         blamed = diagnosis is not None and diagnosis.rule.error is not None and outcome.status == "fail"
-        if not blamed and (unused := gpu.unused(outcome, seen.timeline, diagnosis, setting.visible_devices)):
+        if not blamed and (unused := gpu.unused(outcome, seen.timeline, diagnosis)):
             return unused
     if diagnosis is None or not _applies(diagnosis, outcome):
         return outcome
@@ -75,24 +75,30 @@ def _applies(diagnosis: Diagnosis, outcome: Outcome) -> bool:
 
 def broken_import(seen: Observation, setting: Setting) -> Outcome | None:
     timeline = seen.timeline
-    if imported := timeline.last("imported"):
-        found, wanted = versions.try_parse(imported["version"]), versions.try_parse(setting.tensorflow)
-        if wanted and (found is None or found.release != wanted.release):
-            text = (
-                f"`import tensorflow` found {imported['file']}, not TensorFlow {setting.tensorflow}. Rename that file."
-            )
-            return Outcome("error", "import", text, "import shadowed")
-        return None
+    needed = setting.cell.keras_backend if setting.cell.keras_backend in OTHER_BACKENDS else "tensorflow"
+    imports = [event for event in timeline.all("imported") if event.get("name", "tensorflow") == needed]
+    if imports:
+        return _shadowed(imports[-1], setting) if needed == "tensorflow" else None
+    does_without = needed != "tensorflow" or bool(timeline.last("backend"))
     raised = timeline.raised("import-failed")
     if raised:
         detail = headline(raised)
     elif timeline.is_importing and (ending := endings.from_ending(seen, setting.options)):
         detail = ending.message
-    elif setting.import_error:
+    elif setting.import_error and not does_without:
         detail = _last_error(setting.import_error)
     else:
         return None
-    return Outcome("error", "import", f"TensorFlow does not import: {detail}", f"import {without_particulars(detail)}")
+    text = f"{OTHER_BACKENDS.get(needed, 'TensorFlow')} does not import: {detail}"
+    return Outcome("error", "import", text, f"import {without_particulars(detail)}")
+
+
+def _shadowed(imported: dict[str, str], setting: Setting) -> Outcome | None:
+    found, wanted = versions.try_parse(imported["version"]), versions.try_parse(setting.tensorflow)
+    if wanted and (found is None or found.release != wanted.release):
+        text = f"`import tensorflow` found {imported['file']}, not TensorFlow {setting.tensorflow}. Rename that file."
+        return Outcome("error", "import", text, "import shadowed")
+    return None
 
 
 def _last_error(text: str) -> str:
@@ -121,10 +127,11 @@ def _of_the_script(seen: Observation, setting: Setting, notes: list[str]) -> Out
         return ranked[0]
     if unchecked:
         return checks.not_checked(" ".join(unchecked))
+    basis = f"{checks.basis(timeline)} {gpu.basis(timeline)}".strip()
     if seen.ending != "stopped":
-        return Outcome("pass", basis=checks.basis(timeline))
+        return Outcome("pass", basis=basis)
     notes.append(stopped_as_asked(timeline))
-    return Outcome("pass", message=notes[-1], basis=checks.basis(timeline))
+    return Outcome("pass", message=notes[-1], basis=basis)
 
 
 def stopped_as_asked(timeline: Timeline) -> str:
@@ -169,12 +176,13 @@ def _remarks(seen: Observation, has_ended_well: bool) -> Iterator[str]:
         yield f"A worker died of an exception; look for `{died[0].rstrip(':')}` in the log."
     if has_ended_well and seen.timeline.main_pid is None:
         yield "The probe needs Python 3.6, so only the exit status and the output were watched."
-    elif has_ended_well and not seen.timeline.last("imported"):
+    elif has_ended_well and not seen.timeline.has_imported_a_backend:
         yield "The script never imported TensorFlow."
 
 
 def measures(timeline: Timeline) -> dict[str, float]:
     found = {str(event["name"]): float(event["value"]) for event in timeline.all("measure")}
+    found.update(gpu.measures(timeline))
     if shares := [wait[0] for stream in timeline.training if (wait := silent.waiting(stream))]:
         found["input_wait_share"] = round(max(shares), 3)
     return {name: value for name, value in found.items() if math.isfinite(value)}

@@ -1,46 +1,18 @@
-"""One cell's losses, arrays and speed beside another's."""
+"""Each cell's reference, and its speed beside that one's."""
 
-import array
-import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
 from tfmatrix import units, versions
-from tfmatrix.judge.findings import fault
-from tfmatrix.model.attempt import Attempt, Outcome
+from tfmatrix.model.attempt import Attempt
 from tfmatrix.model.matrix import Axes
-from tfmatrix.model.plan import Cell
+from tfmatrix.model.plan import OTHER_BACKENDS, Cell
 from tfmatrix.model.selectors import selects
-from tfmatrix.model.timeline import Timeline
 
 LEAST_STEP_DIFFERENCE = 0.005
 LEAST_SCRIPT_DIFFERENCE = 3
 LEAST_TOTAL_DIFFERENCE = 1
-
-
-@dataclass(frozen=True)
-class Reported:
-    timeline: Timeline
-    folder: Path
-
-    @property
-    def arrays(self) -> dict[tuple[str, int], dict[str, Any]]:
-        """By name, and by how many of that name came before."""
-        found: dict[tuple[str, int], dict[str, Any]] = {}
-        counts: dict[str, int] = defaultdict(int)
-        for event in self.timeline.all("array"):
-            found[event["name"], counts[event["name"]]] = event
-            counts[event["name"]] += 1
-        return found
-
-    def values(self, event: dict[str, Any]) -> Sequence[float]:
-        values, path = array.array("d"), self.folder / Path(event["file"]).name
-        data = path.read_bytes() if path.is_file() else b""
-        values.frombytes(data[: len(data) // 8 * 8])
-        return values
 
 
 def references(cells: Sequence[Cell], named: Axes, same_device: bool = False) -> dict[str, Cell]:
@@ -56,7 +28,7 @@ def references(cells: Sequence[Cell], named: Axes, same_device: bool = False) ->
         groups[cell.scenario, params, cell.axes.get("gpu") if same_device and not named else None].append(cell)
     chosen = {}
     for group in groups.values():
-        group.sort(key=lambda cell: (cell.on_gpu, versions.natural(cell.axes.get("tensorflow", ""))))
+        group.sort(key=_rank_as_a_reference)
         selected = [cell for cell in group if named and selects(named, cell.scenario, cell.axes, cell.asked)]
         twins = {_without_gpu(cell): cell for cell in group if not cell.on_gpu}
         for cell in group:
@@ -71,47 +43,12 @@ def references(cells: Sequence[Cell], named: Axes, same_device: bool = False) ->
     return chosen
 
 
+def _rank_as_a_reference(cell: Cell) -> tuple[object, ...]:
+    return cell.on_gpu, cell.keras_backend in OTHER_BACKENDS, versions.natural(cell.axes.get("tensorflow", ""))
+
+
 def _without_gpu(cell: Cell) -> tuple[tuple[str, str], ...]:
     return tuple(pair for pair in cell.axes.items() if pair[0] not in ("device", "gpu", "cuda", "cudnn"))
-
-
-def has_common_ground(ours: Reported, theirs: Reported) -> bool:
-    return bool(ours.timeline.loss_streams and theirs.timeline.loss_streams) or bool(ours.arrays.keys() & theirs.arrays)
-
-
-def mismatch(ours: Reported, theirs: Reported, rtol: float, atol: float, name: str) -> Outcome | None:
-    return next(_differences(ours, theirs, rtol, atol, name), None)
-
-
-def _excess(value: float, wanted: float, bound: float) -> float:
-    if value == wanted or (math.isnan(value) and math.isnan(wanted)):
-        return 0
-    return abs(value - wanted) - bound if math.isfinite(value - wanted) else math.inf
-
-
-def _differences(ours: Reported, theirs: Reported, rtol: float, atol: float, name: str) -> Iterator[Outcome]:
-    for mine, other in zip(ours.timeline.loss_streams, theirs.timeline.loss_streams, strict=False):
-        wanted = {step.number: step for step in other.steps}
-        for step in mine.steps:
-            twin = wanted.get(step.number)
-            if step.loss is None or twin is None or twin.loss is None:
-                continue
-            if _excess(step.loss, twin.loss, atol + rtol * abs(twin.loss) + step.noise + twin.noise) > 0:
-                text = f"The loss at step {step.number} is {step.loss:.6g}, and {twin.loss:.6g} in {name}."
-                yield fault("mismatch", text, step.number)
-    others = theirs.arrays
-    for key, event in ours.arrays.items():
-        if key not in others:
-            continue
-        shape = tuple(event["shape"])
-        if shape != tuple(others[key]["shape"]):
-            yield fault("mismatch", f"{key[0]} has the shape {shape}, and {tuple(others[key]['shape'])} in {name}.")
-        pairs = enumerate(zip(ours.values(event), theirs.values(others[key]), strict=False))
-        worst = max(((_excess(a, b, atol + rtol * abs(b)), n, a, b) for n, (a, b) in pairs), default=(0, 0, 0, 0))
-        if worst[0] > 0:
-            index = tuple(worst[1] // math.prod(shape[axis + 1 :]) % shape[axis] for axis in range(len(shape)))
-            text = f"{key[0]}, of shape {shape}, differs most at {index}: {worst[2]:.6g}, and {worst[3]:.6g} in {name}."
-            yield fault("mismatch", text)
 
 
 def loses_little(ours: Attempt, theirs: Attempt) -> bool:

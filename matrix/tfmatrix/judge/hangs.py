@@ -62,6 +62,8 @@ def _wait(stuck: Stuck, timeline: Timeline) -> Wait:
     if _waits_for_a_forked_child(stuck, timeline):
         text = "It is waiting for a child that was forked after TensorFlow started; use the spawn start method."
         return Wait(text, False)
+    if position.get("awaits_card"):
+        return Wait("It is waiting for the card, where a kernel has not ended.", True)
     if position.get("is_poll"):
         return Wait("It is polling for something that does not happen.", has_workers)
     if re.search(r"\bqueues?\.py", stack):

@@ -6,6 +6,10 @@ from typing import Literal
 from tfmatrix.model import FORMAT
 from tfmatrix.model.matrix import Axes, Matrix
 
+BACKEND_AXIS = "env.KERAS_BACKEND"
+OTHER_BACKENDS = {"jax": "JAX", "torch": "PyTorch"}
+"""Those of Keras 3 besides TensorFlow that tfmatrix installs and watches, with their names in prose."""
+
 
 @dataclass(frozen=True)
 class Scenario:
@@ -81,6 +85,11 @@ class Cell:
     def on_gpu(self) -> bool:
         return self.axes.get("device") == "gpu"
 
+    @property
+    def keras_backend(self) -> str:
+        """Empty unless the matrix names one."""
+        return self.axes.get(BACKEND_AXIS, "")
+
 
 @dataclass(frozen=True)
 class Card:
@@ -89,6 +98,12 @@ class Card:
     model: str
     capability: str
     memory: int
+    slice: int | None = None
+    """For a MIG slice, its number on the card that `index` names."""
+
+    @property
+    def place(self) -> str:
+        return str(self.index) if self.slice is None else f"{self.index}:{self.slice}"
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-PASSIVE = ("at", "memory", "chatter", "pass", "loaded", "result", "look", "stream")
+PASSIVE = ("at", "gpu", "memory", "chatter", "pass", "loaded", "result", "look", "stream")
 """Events that a hung script can go on causing. So can steps that train nothing, which the probe weighs itself."""
 MOST_CHATTER = 16_000
 
@@ -176,6 +176,11 @@ class Timeline:
     @property
     def is_importing(self) -> bool:
         return len(self.all("importing")) > len(self.all("imported")) + len(self.all("import-failed"))
+
+    @property
+    def has_imported_a_backend(self) -> bool:
+        """TensorFlow, JAX or PyTorch."""
+        return bool(self.last("imported") or self.last("backend"))
 
     @property
     def loss_streams(self) -> list[Stream]:

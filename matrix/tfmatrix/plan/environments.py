@@ -14,7 +14,7 @@ from tfmatrix import units, versions
 from tfmatrix.errors import UserError
 from tfmatrix.gpu import compatibility
 from tfmatrix.model.matrix import Options
-from tfmatrix.model.plan import Host, Skip, Wanted
+from tfmatrix.model.plan import BACKEND_AXIS, OTHER_BACKENDS, Host, Skip, Wanted
 from tfmatrix.model.selectors import is_package
 from tfmatrix.plan.options import check_image
 from tfmatrix.plan.releases import Releases, Wheels
@@ -73,7 +73,9 @@ class EnvironmentPlanner:
         oldest = table("packages")["oldest_tensorflow"]
         if version < Version(oldest):
             raise Impossible(f"tfmatrix builds TensorFlow {oldest} and later; use --image for an older one.")
-        wheels = self.releases.wheels(version, axes["device"])
+        backend = axes.get(BACKEND_AXIS, "")
+        uses_the_card = axes["device"] == "gpu" and backend not in OTHER_BACKENDS
+        wheels = self.releases.wheels(version, "gpu" if uses_the_card else "cpu")
         if wheels is None:
             raise Impossible(
                 f"TensorFlow {version} has no Linux {axes['device'].upper()} wheel for Python 3.6 or later."
@@ -85,6 +87,8 @@ class EnvironmentPlanner:
         pins = {canonicalize_name(key): f"{key}=={value}" for key, value in axes.items() if is_package(key)}
         plain = [line for line in self.options.requires if _name(line) not in pins]
         forced = (*pins.values(), *plain)
+        if backend in OTHER_BACKENDS:
+            forced = _with_backend(draft, backend, forced)
         loose = tuple(line for line in loose if _name(line) not in pins and _name(line) not in map(_name, plain))
         pythons = self._pythons(wheels, axes.get("python"), forced, loose)
         axes["python"] = pythons[0]
@@ -98,7 +102,7 @@ class EnvironmentPlanner:
             wheels_only=self.wheels_only and bool(forced or loose),
             strict=self.options.strict_requirements and bool(loose),
         )
-        return self._with_cuda(draft, wanted) if axes["device"] == "gpu" else wanted
+        return self._with_cuda(draft, wanted) if uses_the_card else wanted
 
     def _pythons(
         self, wheels: Wheels, named: str | None, forced: tuple[str, ...], loose: tuple[str, ...]
@@ -155,6 +159,27 @@ class EnvironmentPlanner:
             raise Impossible(finding.blocker)
         draft.notes += finding.notes
         draft.compiles_ptx |= finding.compiles_ptx
+
+
+def _with_backend(draft: Draft, backend: str, forced: tuple[str, ...]) -> tuple[str, ...]:
+    """The requirements with another of Keras' backends among them. On a card, it brings the CUDA that it pins."""
+    axes, facts = draft.axes, table("packages")["keras_backends"]
+    asked = {_name(line): Requirement(line) for line in forced}
+    has_keras_3 = Version(axes["tensorflow"]).release >= Version(facts["first_tensorflow"]).release
+    if "keras" in asked and asked["keras"].specifier:
+        has_keras_3 = not all(each.version.startswith("2.") for each in asked["keras"].specifier)
+    if not has_keras_3:
+        first = facts["first_tensorflow"]
+        raise Impossible(f"The {backend} backend needs Keras 3, which comes with TensorFlow {first} and later.")
+    needed = Requirement(facts[backend][axes["device"]])
+    if needed.name in asked:
+        needed.specifier = asked.pop(needed.name).specifier
+    named_cuda = [axes.pop(key) for key in ("cuda", "cudnn") if key in axes]
+    if named_cuda:
+        draft.notes.append(
+            f"{OTHER_BACKENDS[backend]} brings its own CUDA, so --cuda and --cudnn do not apply."
+        )
+    return (*(line for line in forced if _name(line) != needed.name), str(needed))
 
 
 def _name(line: str) -> str:

@@ -15,7 +15,7 @@ from tfmatrix import versions
 from tfmatrix.errors import UserError, suggest
 from tfmatrix.files import digest
 from tfmatrix.model.matrix import Axes, Matrix
-from tfmatrix.model.plan import Cell, Host, Plan, Scenario, Wanted
+from tfmatrix.model.plan import BACKEND_AXIS, Cell, Host, Plan, Scenario, Wanted
 from tfmatrix.model.selectors import ALIASES, FIXED_AXES, axis_order, is_package, selects
 from tfmatrix.plan import imports
 from tfmatrix.plan.axes import parse_settings
@@ -213,6 +213,8 @@ class _Planner:
             )
 
     def _cell(self, scenario: Scenario, combination: Combination, rest: Combination, words: Combination) -> Cell:
+        if BACKEND_AXIS in rest:
+            combination = combination | {BACKEND_AXIS: rest[BACKEND_AXIS]}
         key = (scenario.requires, *combination.items())
         if key not in self.drafts:
             made = self.environments.draft(combination, tuple(dict.fromkeys((*self.loose, *scenario.requires))))

@@ -19,7 +19,7 @@ from tfmatrix.model.attempt import Ending
 from tfmatrix.model.matrix import Options
 from tfmatrix.model.observation import Observation, Stuck
 from tfmatrix.model.plan import Card, Cell, Scenario
-from tfmatrix.watch import stacks
+from tfmatrix.watch import kernels, stacks
 from tfmatrix.watch.output import Output
 from tfmatrix.watch.watchdog import Watchdog
 from tfmatrix.watch.workspace import Workspace
@@ -73,6 +73,8 @@ class Execution:
                 telemetry = sampler.finish() if sampler else None
         text = output.finish()
         watchdog.read_events()
+        if self.card:
+            watchdog.add_event(e="gpu", kernels=kernels.count(space))
         timeline = watchdog.timeline
         if code in (126, 127) and not timeline.main_pid and (NOT_STARTED in text or "[FATAL tini" in text):
             raise CellError("host", text.strip().rpartition("\n")[2], text)
@@ -111,6 +113,9 @@ class Execution:
             "steps": options.steps,
             "for_seconds": options.for_seconds,
             "gpu": self.cell.on_gpu,
+            "card": self._card_as_cuda_names_it(),
+            "backend": self.cell.keras_backend,
+            "compare": options.compare,
             "stack_signal": stacks.STACK_SIGNAL,
             "finished_tests": self.finished_tests,
         }
@@ -120,6 +125,8 @@ class Execution:
             "TFMATRIX_JOB": space.inside("job.json"),
             "PYTHONPATH": ":".join([probe, *(roots if self.scenario.in_project and not serve else ())]),
         }
+        if self.card:
+            variables |= kernels.prepare(space)
         if ptx_cache:
             variables |= {"CUDA_CACHE_PATH": space.expose(ptx_cache, "ptx", writable=True)}
             variables |= {"CUDA_CACHE_MAXSIZE": str(PTX_CACHE_BYTES)}
@@ -133,6 +140,12 @@ class Execution:
             network=options.network,
             gpu=self.card.uuid if self.card else None,
         )
+
+    def _card_as_cuda_names_it(self) -> str:
+        """For CUDA_VISIBLE_DEVICES. A container has only its own card, and needs no name for it."""
+        if self.card is None:
+            return "-1"
+        return self.card.uuid if self.space.backend.name == "local" else ""
 
     def _look(self, process: Process, pid: int | None) -> Stuck:
         space = self.space

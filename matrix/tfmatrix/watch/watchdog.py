@@ -164,9 +164,11 @@ class Watchdog:
         while self.output.losses:
             moment, loss = self.output.losses.popleft()
             if FROM_OUTPUT not in self.timeline.streams:
-                self._add(e="stream", id=FROM_OUTPUT, source=FROM_OUTPUT, trains=True)
-            self._add(e="step", id=FROM_OUTPUT, n=self.timeline.streams[FROM_OUTPUT].count + 1, t=moment, loss=loss)
+                self.add_event(e="stream", id=FROM_OUTPUT, source=FROM_OUTPUT, trains=True)
+            self.add_event(
+                e="step", id=FROM_OUTPUT, n=self.timeline.streams[FROM_OUTPUT].count + 1, t=moment, loss=loss
+            )
 
-    def _add(self, **event: object) -> None:
+    def add_event(self, **event: object) -> None:
         self.timeline.add(event)
         self.own_events.append(json.dumps(event) + "\n")

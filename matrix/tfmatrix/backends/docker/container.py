@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from docker.errors import APIError
-from docker.types import DeviceRequest, LogConfig, Mount
+from docker.types import LogConfig, Mount
 
 from tfmatrix.backends.base import Bind, Environment, Launch, layered
+from tfmatrix.backends.docker.cards import request
 from tfmatrix.backends.docker.engine import FAILURES, Engine
 from tfmatrix.backends.local import py_spy
 from tfmatrix.errors import CellError
@@ -41,7 +42,7 @@ def settings(engine: Engine, environment: Environment, launch: Launch) -> dict[s
         mem_limit=launch.memory,
         memswap_limit=launch.memory,
         log_config=LogConfig(type="none"),
-        device_requests=[DeviceRequest(device_ids=[launch.gpu], capabilities=[["gpu"]])] if launch.gpu else None,
+        device_requests=[request(engine.info, launch.gpu)] if launch.gpu else None,
     )
     return {
         "entrypoint": list(launch.command[:1]),

@@ -43,10 +43,11 @@ def array(name: str, value: Any, expected: Any = None, tolerance: Any = 0.0) -> 
     import numpy
 
     actual = numpy.asarray(value, dtype="float64")
+    precision = getattr(getattr(value, "dtype", None), "name", "")
     if expected is None:
         file = "array-%d-%d" % (os.getpid(), next(events.serial))
         actual.tofile(os.path.join(events.job["out"], file))
-        events.emit("array", name=str(name), shape=actual.shape, file=file)
+        events.emit("array", name=str(name), shape=actual.shape, file=file, precision=precision)
         return
     wanted = numpy.asarray(expected, dtype="float64")
     if wanted.shape != actual.shape:

@@ -8,10 +8,10 @@ import sys
 from types import ModuleType
 from typing import IO, Iterator, List
 
-from tfmatrix_probe import events, failures, imports, positions, steps, workers
+from tfmatrix_probe import backends, events, failures, imports, own_card, positions, steps, workers
 
 _stacks: List[IO[str]] = []
-_importing = [0]
+_depth_of_imports = [0]
 
 
 def attach() -> None:
@@ -22,7 +22,11 @@ def attach() -> None:
         begin()
     atexit.register(workers.finish)
     atexit.register(steps.finish)
-    imports.around["tensorflow"] = _importing_tensorflow
+    for name in {"tensorflow", events.job["backend"]} & set(backends.NAMES):
+        imports.around[name] = _importing
+    for name in set(backends.NAMES) - set(imports.around):
+        imports.on_import(name, lambda module: events.emit("backend", name=module.__name__))
+    own_card.register()
     workers.register()
     workers.watch_this_program()
     sys.meta_path.insert(0, imports.Finder())
@@ -35,6 +39,10 @@ def attach() -> None:
         from tfmatrix_probe import gpu
 
         gpu.register()
+    if events.job["compare"]:
+        from tfmatrix_probe import alike
+
+        alike.register()
 
 
 def begin() -> None:
@@ -63,11 +71,12 @@ def _begin_forked() -> None:
 
 
 @contextlib.contextmanager
-def _importing_tensorflow(module: ModuleType) -> Iterator[None]:
-    outermost = not _importing[0]
-    _importing[0] += 1
+def _importing(module: ModuleType) -> Iterator[None]:
+    name = module.__name__
+    outermost = not _depth_of_imports[0]
+    _depth_of_imports[0] += 1
     if outermost:
-        events.emit("importing")
+        events.emit("importing", name=name)
     try:
         yield
     except BaseException as error:
@@ -75,8 +84,8 @@ def _importing_tensorflow(module: ModuleType) -> Iterator[None]:
             events.emit("import-failed", **failures.describe(error))
         raise
     finally:
-        _importing[0] -= 1
+        _depth_of_imports[0] -= 1
     if outermost:
-        loaded = sys.modules.get("tensorflow", module)
-        version, git = (str(getattr(loaded, name, "")) for name in ("__version__", "__git_version__"))
-        events.emit("imported", version=version, git=git, file=getattr(module, "__file__", ""))
+        loaded = sys.modules.get(name, module)
+        version, git = (str(getattr(loaded, each, "")) for each in ("__version__", "__git_version__"))
+        events.emit("imported", name=name, version=version, git=git, file=getattr(module, "__file__", ""))

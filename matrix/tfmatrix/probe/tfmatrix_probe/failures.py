@@ -12,7 +12,7 @@ ASKS_FOR_A_PACKAGE = re.compile(
     r"pip install ([A-Za-z][\w-]*)|[Cc]ould not import `?([A-Za-z]\w*)|requires `?(?!the\b|an?\b)([A-Za-z]\w*)"
 )
 IMPORT_NAMES = {"pillow": "PIL", "pyyaml": "yaml", "scipy": "scipy", "scikit-learn": "sklearn"}
-TENSORFLOW_FILE = re.compile(r"-packages/(tensorflow|tensorflow_core|keras|tf_keras)/")
+TENSORFLOW_FILE = re.compile(r"-packages/(tensorflow|tensorflow_core|keras|tf_keras|jax|torch)/")
 TENSORFLOW_NAMES = {"tf", "tensorflow", "keras", "train_on_batch", "apply_gradients"}
 
 

@@ -1,74 +1,89 @@
-"""Evidence that TensorFlow computed on the GPU. A CUDA context or reserved memory is none."""
+"""What a GPU cell reports besides its count of kernels. Nothing here may start the GPU in a process that has not."""
 
 import os
 import re
 import sys
-from types import ModuleType
-from typing import Any, Callable, List, Optional
+from typing import Any, Dict, Optional
 
-from tfmatrix_probe import events, imports, session_hooks, steps
+from tfmatrix_probe import backends, events, imports, kernels, placement, session_hooks, steps
 
-IDLE_PEAK = 1280
-"""Bytes that TensorFlow's allocator hands out just to set a device up."""
-NO_WORK = re.compile(r"= (NoOp|Const|HostConst|Identity|Placeholder|VariableV2|VarHandleOp|_\w+)\(")
 LIBRARY = re.compile(
     r"/\S.*/lib(cu(da|dart|blas|blasLt|fft|rand|solver|sparse|dnn\w*|pti)|nccl|nvrtc|nvJitLink)\.so[.\d]*$"
 )
 harmless = events.harmless("the GPU")
-_evidence: List[str] = []
+
+
+class _Tally:
+    """How many of a loop's steps launched a kernel."""
+
+    def __init__(self) -> None:
+        self.kernels = kernels.count()
+        self.steps = 0
+        self.steps_with_kernels = 0
+
+
+_tallies: Dict[str, _Tally] = {}
+_cards_of_sessions: Dict[str, int] = {}
 
 
 def register() -> None:
-    imports.on_import("tensorflow", lambda module: steps.final_checks.insert(0, report))
-    imports.on_import("tensorflow.python.framework.ops", _watch_results)
-    steps.on_first_step.append(_report_devices)
-    session_hooks.tracers.append(_read_trace)
+    if not kernels.attach():
+        events.emit("gpu", is_uncounted=True)
+        return
+    for name in backends.NAMES:
+        imports.on_import(name, lambda module: _report_at_the_end())
+    steps.on_first_step.append(_report_libraries)
+    steps.on_training_step.append(_after_step)
+    session_hooks.tracers.append(_note_cards_of_session)
+    if events.job["watch"]:
+        placement.register()
     if hasattr(os, "register_at_fork"):
-        os.register_at_fork(
-            after_in_child=lambda: steps.on_first_step.append(lambda: steps.final_checks.append(report))
-        )
+        os.register_at_fork(after_in_child=lambda: steps.on_first_step.append(_report_at_the_end))
 
 
-def _found(text: str) -> None:
-    if not _evidence:
-        _evidence.append(text)
-        events.emit("gpu", evidence=text)
-
-
-def _read_trace(metadata: Any) -> bool:
-    for device in metadata.step_stats.dev_stats:
-        for node in device.node_stats if "device:GPU:" in device.device else ():
-            if node.timeline_label and not NO_WORK.search(node.timeline_label):
-                _found("%s ran on %s" % (node.node_name, device.device))
-    return not _evidence
+def _report_at_the_end() -> None:
+    if _report not in steps.final_checks:
+        steps.final_checks.insert(0, _report)
 
 
 @harmless
-def _watch_results(module: ModuleType) -> None:
-    """TensorFlow 2.0 to 2.4 cannot tell the allocator's peak, so there a result that is read from the GPU counts."""
-
-    def make(original: Any) -> Callable[..., Any]:
-        def read(self: Any) -> Any:
-            if not _evidence and "device:GPU:" in self.backing_device:
-                _found("a result was read from %s" % self.backing_device)
-            return original(self)
-
-        return read
-
-    versions = sys.modules.get("tensorflow.python.framework.versions")
-    if versions and re.match(r"2\.[0-4]\.", versions.__version__):
-        imports.wrap(module._EagerTensorBase, "_numpy", make)
+def _after_step(stream: steps.Stream) -> None:
+    """Most steps decide, so that an evaluation on the card between two steps on the CPU does not."""
+    if stream.id not in _tallies:
+        _tallies[stream.id] = _Tally()
+        return
+    tally, launched = _tallies[stream.id], kernels.count()
+    tally.steps += 1
+    tally.steps_with_kernels += launched > tally.kernels
+    tally.kernels = launched
+    is_on_card = 2 * tally.steps_with_kernels >= tally.steps
+    stream.tell("on_card", is_on_card)
+    stream.tell("off_card", not is_on_card)
 
 
-def _visible() -> int:
+def _note_cards_of_session(session: Any, stream: steps.Stream, metadata: Any) -> None:
+    _cards_of_sessions[stream.id] = sum(device.device_type == "GPU" for device in session.list_devices())
+
+
+def _cards_seen_by_tensorflow() -> Optional[int]:
+    """None where it has not looked for any yet."""
     tensorflow = sys.modules["tensorflow"]
-    experimental = getattr(getattr(tensorflow, "config", None), "experimental", None)
-    if hasattr(experimental, "get_visible_devices"):
-        assert experimental
-        return len(experimental.get_visible_devices("GPU"))
-    from tensorflow.python.client import device_lib
+    if not tensorflow.test.is_built_with_cuda():
+        return 0
+    context: Any = getattr(sys.modules.get("tensorflow.python.eager.context"), "_context", None)
+    if getattr(context, "_physical_devices", None) is not None:
+        return len(context.get_visible_devices("GPU"))
+    return max(_cards_of_sessions.values(), default=None)
 
-    return sum(device.device_type == "GPU" for device in device_lib.list_local_devices())
+
+def _cards_seen() -> Optional[int]:
+    backend = backends.in_use()
+    if backend == "jax":
+        started = getattr(sys.modules.get("jax._src.xla_bridge"), "_backends", None)
+        return int("cuda" in started) if started else None
+    if backend == "torch":
+        return None if sys.modules["torch"].version.cuda else 0
+    return _cards_seen_by_tensorflow() if backend else None
 
 
 def _peak() -> Optional[int]:
@@ -84,24 +99,21 @@ def _peak() -> Optional[int]:
 
 
 @harmless
-def _report_devices() -> None:
-    """Sent early as well, since a cell that hangs or crashes never reaches `report`."""
+def _report_libraries() -> None:
+    """Sent at the first step as well, since a cell that hangs or crashes never reaches its end."""
     with open("/proc/self/maps", errors="replace") as lines:
         libraries = {match.group(0) for match in map(LIBRARY.search, lines) if match}
-    events.emit("gpu", libraries=sorted(libraries), variable=os.environ.get("CUDA_VISIBLE_DEVICES"))
+    events.emit("gpu", libraries=sorted(libraries))
 
 
 @harmless
-def report() -> None:
-    if "tensorflow" not in sys.modules:
-        return
-    _report_devices()
-    steps.thread.covered += 1
-    visible = _visible()
-    events.emit("gpu", visible=visible)
-    peak = _peak() if visible else None
-    if peak is not None:
-        events.emit("measure", name="gpu_peak_bytes", value=peak)
-        if peak > IDLE_PEAK:
-            _found("its allocator's peak was %d bytes" % peak)
-    steps.thread.covered -= 1
+def _report() -> None:
+    _report_libraries()
+    visible = _cards_seen()
+    if visible is not None:
+        events.emit("gpu", visible=visible)
+    if visible and kernels.count() and backends.in_use() == "tensorflow":
+        with steps.Covered(), kernels.Uncounted():
+            peak = _peak()
+        if peak is not None:
+            events.emit("measure", name="gpu_peak_bytes", value=peak)

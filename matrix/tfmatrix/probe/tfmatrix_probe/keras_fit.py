@@ -5,7 +5,7 @@ import sys
 import time
 from typing import Any, Callable, Dict
 
-from tfmatrix_probe import events, frames, keras_models, one_shot, profile, results, steps, tensors
+from tfmatrix_probe import events, frames, keras_models, one_shot, placement, profile, results, steps, tensors
 from tfmatrix_probe.keras_models import UNREAD, harmless
 
 LONG_FIT = 20
@@ -29,6 +29,8 @@ class Fit:
     def on_train_begin(self, logs: Any = None) -> None:
         if not self.loop.stream.count:
             self.loop.look()
+            if placement.is_wanted[0]:
+                placement.collect_graphs()
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         self.epochs += 1
@@ -55,6 +57,7 @@ class Fit:
             waited, self._began = self._began - self._ended, self._ended
         if not stream.count:
             watcher.describe(stream)
+            placement.report_graphs(stream)
         stream.step(loss, self._began, count, waited, noise, watcher.may_rise)
         self.loop.look_if_due(loss)
         if tensors.is_eager():
@@ -137,6 +140,7 @@ def watched_fit(original: Any, package: str) -> Callable[..., Any]:
                 history = original(self, *args, **kwargs)
         finally:
             profile.stop()
+            placement.report_graphs(None)
         callback.report()
         return history
 

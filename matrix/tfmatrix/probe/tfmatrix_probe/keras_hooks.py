@@ -4,7 +4,7 @@ import functools
 from types import ModuleType
 from typing import Any, Callable, Dict
 
-from tfmatrix_probe import imports, keras_calls, keras_fit, profile
+from tfmatrix_probe import backends, imports, keras_calls, keras_fit, profile
 from tfmatrix_probe.keras_models import PACKAGES, harmless
 
 
@@ -68,7 +68,9 @@ def _attach_by_public_names(keras: ModuleType) -> None:
     for method in ("fit", "train_on_batch"):
         if not hasattr(model_class, method):
             raise AttributeError("its Model has no %s" % method)
-    if keras.backend.backend() != "tensorflow":
-        raise ValueError("its backend is %s" % keras.backend.backend())
+    backend = keras.backend.backend()
+    if backend not in backends.NAMES:
+        raise ValueError("its backend is %s" % backend)
     _wrap_methods(model_class, keras.__name__)
-    _wrap_call(model_class)
+    if backend == "tensorflow":  # with the others, a call may be part of a trace or of a gradient
+        _wrap_call(model_class)

@@ -4,7 +4,7 @@ import sys
 import weakref
 from typing import Any, Dict, Iterable, List, Optional, Tuple
 
-from tfmatrix_probe import events, frames, steps, tensors, weights
+from tfmatrix_probe import alike, events, frames, steps, tensors, weights
 
 PACKAGES = ("tensorflow.python.keras", "tensorflow.python.keras._impl.keras", "keras", "keras.src", "tf_keras.src")
 FLOAT32_EPSILON = 1.2e-7
@@ -62,6 +62,7 @@ class ModelWatcher:
             stream.tell("frozen")
         if _ends_in_softmax_over_one_unit(model):
             stream.tell("softmax_over_one")
+        alike.describe_model(model)
 
     def begin_epoch(self) -> None:
         self._sum = self._count = 0.0
@@ -79,12 +80,13 @@ class ModelWatcher:
         shown = tensors.scalar(logs["loss" if "loss" in names else names[0]]) if names else None
         if self._looked < 3 and tensors.is_eager():
             self._looked += 1
+            self._take_back_state()
             self.tracker = self._find_tracker(shown)
         if self.tracker is None:
             return shown, 0.0, True
         # Reading the count is half of what watching a step costs, so it is worked out where it can be.
         is_steady = is_full and self._sizes[0] == self._sizes[1] > 0
-        count = self._count + self._sizes[1] if is_steady else tensors.read(self.tracker.count)
+        count = self._count + self._sizes[1] if is_steady else self._read_count()
         if shown and not count:  # a callback of the script's resets the metrics after each batch
             self.begin_epoch()
             return shown, 0.0, True
@@ -97,6 +99,16 @@ class ModelWatcher:
         loss = (total - self._sum) / added if abs(total) != float("inf") else shown
         self._sum, self._count = total, count
         return loss, 2 * FLOAT32_EPSILON * abs(total) / added, True
+
+    def _take_back_state(self) -> None:
+        """While Keras trains on JAX, the variables are empty. Its own callbacks fill them in this way."""
+        model: Any = self.model()
+        if hasattr(model, "jax_state_sync"):
+            model.jax_state_sync()
+
+    def _read_count(self) -> float:
+        self._take_back_state()
+        return tensors.read(self.tracker.count)
 
     def _find_tracker(self, shown: Optional[float]) -> Any:
         """The metric that `shown` is the mean of. A custom `train_step` may return the batch's own loss instead."""
@@ -117,6 +129,7 @@ class ModelWatcher:
         model = self.model()
         if model is None or not getattr(model, "built", True):
             return None
+        self._take_back_state()
         learning, others = split_weights(model)
         if self._has_own_step():  # it may learn in weights that no optimizer trains, as k-means does
             learning, others = learning + others, []

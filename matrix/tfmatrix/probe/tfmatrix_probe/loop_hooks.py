@@ -14,6 +14,7 @@ from tfmatrix_probe import (
     keras_calls,
     keras_models,
     one_shot,
+    placement,
     profile,
     results,
     steps,
@@ -85,6 +86,7 @@ _unapplied: List[_Loop] = []
 """The loops that have taken a gradient since an optimizer was last applied."""
 _tapes: Dict[Tuple[frames.Site, int], _Loop] = {}
 _functions: "weakref.WeakKeyDictionary[Any, _Loop]" = weakref.WeakKeyDictionary()
+_called: "weakref.WeakSet[Any]" = weakref.WeakSet()
 _predicting: "weakref.WeakKeyDictionary[Any, str]" = weakref.WeakKeyDictionary()
 
 
@@ -183,6 +185,9 @@ def _attach_function(module: ModuleType) -> None:
                 return original(*args, **kwargs)
             trace = _thread.trace = _newest_trace[0] = _Trace()
             keras_calls.thread.traced_model = None
+            if placement.is_wanted[0] and args[0] not in _called:
+                _called.add(args[0])
+                placement.collect_graphs()
             began = time.perf_counter()
             try:
                 result = original(*args, **kwargs)
@@ -206,10 +211,12 @@ def _after_call(function: Any, result: Any, trace: _Trace, began: float) -> None
     outputs = tensors.flatten(result)
     if trace.gradients:
         _note_training(function, outputs, trace)
-    if function not in _functions:
+    loop = _functions.get(function)
+    placement.report_graphs(loop.stream if loop else None)
+    if loop is None:
         _after_other_call(function, outputs, began)
         return
-    loop, waited = _functions[function], steps.take_wait()
+    waited = steps.take_wait()
     loss = tensors.scalar(outputs[loop.output]) if loop.output is not None else None
     loop.stream.step(loss, began - waited, waited=waited, may_rise=loop.may_rise)
     loop.weights.look_if_due(loss)

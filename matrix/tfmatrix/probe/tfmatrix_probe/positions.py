@@ -5,20 +5,20 @@ docs/verdicts.md lists the signs. The cheap ones are always read; the rest only 
 
 import _thread
 import re
-import sys
 import threading
 import time
 from typing import Dict, List, Set, Tuple
 
-from tfmatrix_probe import events, frames, state, steps, threads, traffic
+from tfmatrix_probe import backends, card_activity, events, frames, state, steps, threads, traffic
 from tfmatrix_probe.state import Stack
 
 BUSY_CORES = 0.1
 WAITING_FILES = r"/(threading|queue|selectors|subprocess|socket|ssl)\.py$|/multiprocessing/|/concurrent/"
 WAITING_LINE = re.compile(r"sleep\(|acquire\(|^with |\.get\(|wait|system\(|input\(")
 CHILD_LINE = re.compile(r"system\(|popen|wait|read|stdout")
-TENSORFLOW_FILES = r"/(tensorflow|tensorflow_core|keras|tf_keras)/"
+TENSORFLOW_FILES = r"/(tensorflow|tensorflow_core|keras|tf_keras|jax|torch)/"
 QUEUE_RUNNERS = r"queue_runner_impl\.py"
+NOWHERE = ("", "", False)
 _sleep = time.sleep
 
 
@@ -34,8 +34,9 @@ class _Sampler:
         self._memory_at = 0.0
         self._seen: Set[int] = set()
         self._counts = (0, 0)
-        self._position = ("", "")
+        self._position = NOWHERE
         self._traffic = traffic.Traffic()
+        self._card = card_activity.Activity(self._stall / 5)
         self._has_queue_runners = False
         self._cpu = (self._began, time.process_time(), False)
         """When the CPU time was last read, what it was, and whether the process had been busy since the time before."""
@@ -60,12 +61,14 @@ class _Sampler:
         own = threads.users_frames(main)[:1]
         where = frames.describe(own[0].f_code.co_filename, own[0].f_lineno or 0) if own else ""
         self._note_memory(main)
+        if events.job["gpu"]:
+            self._card.look()
         followed = self._followed(stacks, main)
         computing = self._computing_for(followed, main, where)
         is_quiet = time.monotonic() - self._moved_at > self._stall / 4
         if self._has_counted(main) or self._is_new(state.place(main)) or (is_quiet and self._advances(followed, main)):
             events.emit("moved", where=where)
-            self._position = ("", "")
+            self._position = NOWHERE
             self._moved_at = time.monotonic()
         elif is_quiet and computing:
             events.emit("computing", where=where, seconds=computing)
@@ -77,20 +80,22 @@ class _Sampler:
         """Not during an import, which grows steadily too."""
         now = time.monotonic()
         is_due = now - self._memory_at > (now - self._began) / 400
-        if is_due and "tensorflow" in sys.modules and not steps.trained[0] and not threads.has_file(main, "importlib"):
+        if is_due and backends.in_use() and not steps.trained[0] and not threads.has_file(main, "importlib"):
             self._memory_at = now
             events.emit("memory", bytes=steps.resident())
 
     def _note_position(self, where: str, main: Stack, followed: Dict[int, Stack]) -> None:
         line = threads.current_line(main)[:200]
-        if (where, line) != self._position:
-            self._position = where, line
+        position = where, line, self._card.is_awaited()
+        if position != self._position:
+            self._position = position
             is_poll = threads.is_asleep_in_a_loop(main) or threads.is_polling(main)
             events.emit(
                 "at",
                 where=where,
                 line=line,
                 is_poll=is_poll,
+                awaits_card=self._card.is_awaited(),
                 workers=len(followed.keys() - {self._main}),
                 lacks_runners=not self._has_queue_runners and _session_has_queues(main),
             )
@@ -155,11 +160,13 @@ class _Sampler:
         """Whether something other than honest work explains a busy CPU."""
         if any(_spins_in_python(stack) for stack in followed.values()):
             return True
-        if not threads.has_file(main[:1], TENSORFLOW_FILES):
+        if self._card.gets_work():
             return False
-        waits_on_a_card = bool(events.job["gpu"])  # which keeps a core busy whether or not the card is working
-        has_endless_input = steps.has_endless_input[0] or self._has_queue_runners
-        return waits_on_a_card or has_endless_input or steps.has_repeated(where)
+        if self._card.is_awaited():  # which keeps a core busy whether or not the kernel will ever end
+            return True
+        if self._card.may_be_compiled_for() or not threads.has_file(main[:1], TENSORFLOW_FILES):
+            return False
+        return steps.has_endless_input[0] or self._has_queue_runners or steps.has_repeated(where)
 
 
 def _session_has_queues(main: Stack) -> bool:

@@ -7,7 +7,7 @@ import sys
 import time
 from typing import Any, Iterator, List, Tuple
 
-from tfmatrix_probe import events, imports, steps
+from tfmatrix_probe import backends, events, imports, steps
 
 STEPS = 8
 SUBJECT = "the wait for input"
@@ -23,7 +23,8 @@ def after_step(stream: steps.Stream) -> None:
             stop()
     elif not _used[0] and stream.is_slow_enough_to_sample():
         _used[0] = True
-        profiler = getattr(getattr(sys.modules["tensorflow"], "profiler", None), "experimental", None)
+        tensorflow = sys.modules["tensorflow"] if backends.in_use() == "tensorflow" else None
+        profiler = getattr(getattr(tensorflow, "profiler", None), "experimental", None)
         if hasattr(profiler, "ProfilerOptions"):  # from TensorFlow 2.3
             assert profiler
             options = profiler.ProfilerOptions(host_tracer_level=2, python_tracer_level=0, device_tracer_level=0)

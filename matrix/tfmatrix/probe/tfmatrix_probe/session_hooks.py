@@ -18,8 +18,8 @@ KNOWN, NAMED, GUESSED = range(3)
 MANY_OPERATIONS = 200
 SAMPLED_STEPS = 8
 harmless = events.harmless("Session.run")
-tracers: List[Callable[[Any], bool]] = []
-"""Others that want to see traced runs. Each returns whether it still does."""
+tracers: List[Callable[[Any, steps.Stream, Any], None]] = []
+"""Others that want to see each line's first run traced. Each gets the session, the stream and the trace."""
 _samples: Dict[str, List[Tuple[float, float]]] = {}
 
 
@@ -160,7 +160,7 @@ def _run(original: Any) -> Callable[..., Any]:
         stream = call.stream
         samples = _samples.setdefault(stream.id, [])
         sampling = stream.trains and len(samples) < SAMPLED_STEPS and stream.is_slow_enough_to_sample()
-        traced = (sampling or (tracers and stream.count < 3)) and not (options and options.trace_level)
+        traced = (sampling or (tracers and not stream.count)) and not (options and options.trace_level)
         if traced:
             config = sys.modules["tensorflow.core.protobuf.config_pb2"]
             given, options = options, config.RunOptions(trace_level=config.RunOptions.SOFTWARE_TRACE)
@@ -174,7 +174,7 @@ def _run(original: Any) -> Callable[..., Any]:
             input_hooks.end_pass(call.site)
             raise
         if traced:
-            _read_trace(stream, run_metadata, time.perf_counter() - began, sampling)
+            _read_trace(self, stream, run_metadata, time.perf_counter() - began, sampling)
         _record(self, call, result, began, bool(feed_dict))
         return result
 
@@ -205,8 +205,9 @@ def _record(session: Any, call: _Call, result: Any, began: float, fed: bool) -> 
 
 
 @harmless
-def _read_trace(stream: steps.Stream, metadata: Any, seconds: float, sampling: bool) -> None:
-    tracers[:] = [tracer for tracer in tracers if tracer(metadata)]
+def _read_trace(session: Any, stream: steps.Stream, metadata: Any, seconds: float, sampling: bool) -> None:
+    for tracer in tracers:
+        tracer(session, stream, metadata)
     if sampling:
         nodes = (node for device in metadata.step_stats.dev_stats for node in device.node_stats)
         waits = [node.all_end_rel_micros / 1e6 for node in nodes if INPUTS.search(node.timeline_label)]

@@ -47,11 +47,13 @@ final_checks: List[Callable[[], None]] = []
 _streams: Dict[Hashable, "Stream"] = {}
 _first_step: List[float] = []
 on_first_step: List[Callable[[], None]] = []
+on_training_step: List[Callable[["Stream"], None]] = []
 
 
 class Stream:
     def __init__(self, source: str, trains: bool, site: frames.Site, model: str) -> None:
         self.id = events.new_id()
+        self.source = source
         self.where = frames.where(site)
         self.trains = trains
         self.may_stop = trains
@@ -107,6 +109,8 @@ class Stream:
             events.write(line + "}\n")
         else:
             self._unwritten = line
+        for listener in on_training_step if self.trains else ():
+            listener(self)
         if self.may_stop:
             self._stop_if_asked(now)
 

@@ -3,16 +3,20 @@
 import sys
 from typing import Any, List, Optional
 
+from tfmatrix_probe import backends
+
 
 def is_eager() -> bool:
+    """Keras' other backends always have values at hand where the probe looks."""
     context = sys.modules.get("tensorflow.python.eager.context")
-    return bool(context and context.executing_eagerly())
+    return bool(context and context.executing_eagerly()) or backends.of_keras() != "tensorflow"
 
 
 def flatten(structure: Any) -> List[Any]:
     if hasattr(structure, "dtype"):  # a lone tensor or variable, by the quickest way
         return [structure]
-    return list(sys.modules["tensorflow.python.util.nest"].flatten(structure))
+    nest = sys.modules.get("tensorflow.python.util.nest") or sys.modules["keras"].tree
+    return list(nest.flatten(structure))
 
 
 def scalar(value: Any) -> Optional[float]:
@@ -21,6 +25,8 @@ def scalar(value: Any) -> Optional[float]:
         return value
     if type(value).__name__ == "EagerTensor" and not value._rank():  # an eager scalar, by the quickest way
         return float(value._numpy())
+    if hasattr(value, "detach"):  # PyTorch's, which may be on a card or hold a gradient
+        value = value.detach().cpu().double()
     array = sys.modules["numpy"].asarray(value.numpy() if hasattr(value, "numpy") else value)
     if array.dtype.kind not in "fiuV" or not array.size:
         return None

@@ -6,7 +6,7 @@ import time
 import zlib
 from typing import Any, Callable, Dict, Iterable, List, NamedTuple, Optional, Set
 
-from tfmatrix_probe import events, steps, tensors
+from tfmatrix_probe import events, kernels, steps, tensors
 
 BUDGET = 50
 """After a look, this many times its length passes before the next, so that looking takes 2% of the time."""
@@ -38,7 +38,7 @@ def in_session(session: Any, learning: List[Any], others: List[Any]) -> Optional
     if session is None or session._closed or not variables:
         return None
     try:
-        with steps.Covered():
+        with steps.Covered(), kernels.Uncounted():
             values = session.run(variables)
     except sys.modules["tensorflow.python.framework.errors_impl"].OpError:
         return None
@@ -74,13 +74,13 @@ class Watched:
     @events.harmless("the weights")
     def look(self) -> None:
         began = time.perf_counter()
-        weights = self._read()
-        if weights is None:
-            return
-        seen = self._summarise(weights)
-        events.emit(
-            "look", id=self.stream.id, n=self.stream.count, rate=tensors.learning_rate(self.optimizer()), **seen
-        )
+        with kernels.Uncounted():
+            weights = self._read()
+            if weights is None:
+                return
+            seen = self._summarise(weights)
+            rate = tensors.learning_rate(self.optimizer())
+        events.emit("look", id=self.stream.id, n=self.stream.count, rate=rate, **seen)
         self._looked_at_step = self.stream.count
         self._took = time.perf_counter() - began
         self._next_time = time.perf_counter() + max(0.2, BUDGET * self._took)

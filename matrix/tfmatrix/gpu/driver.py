@@ -1,0 +1,22 @@
+"""What a local cell needs in order to reach NVIDIA's driver."""
+
+import os
+import shutil
+from pathlib import Path
+
+from tfmatrix.context import Context
+
+UNIFIED_MEMORY = Path("/dev/nvidia-uvm")
+
+
+def library_path() -> str:
+    """The folders of the user's LD_LIBRARY_PATH that hold the driver. CUDA's stub of it cannot run."""
+    folders = [Path(entry).absolute() for entry in os.environ.get("LD_LIBRARY_PATH", "").split(":") if entry]
+    return ":".join(str(each) for each in folders if (each / "libcuda.so.1").exists() and each.name != "stubs")
+
+
+def make_devices(context: Context) -> None:
+    """After a restart, CUDA has nvidia-modprobe make this device. That is setuid, which a user namespace undoes."""
+    modprobe = shutil.which("nvidia-modprobe")
+    if modprobe and not UNIFIED_MEMORY.exists():
+        context.command([modprobe, "--unified-memory", "--create-nvidia-device-file=0"])

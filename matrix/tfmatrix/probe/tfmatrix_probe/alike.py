@@ -1,0 +1,171 @@
+"""Under `--compare`, makes a cell compute like its reference, and reports what may still differ by design."""
+
+import functools
+import inspect
+import sys
+from types import ModuleType
+from typing import Any, Callable, Set, Tuple
+
+from tfmatrix_probe import backends, events, imports, steps
+
+harmless = events.harmless("the settings for --compare")
+_told: Set[Tuple[str, str]] = set()
+
+
+def register() -> None:
+    for name in backends.NAMES:
+        imports.on_import(name, lambda module: steps.final_checks.append(_report_precision))
+    imports.on_import("keras.src.random.seed_generator", _watch_draws)
+    imports.on_import("keras.src.trainers.trainer", _attach_trainer)
+    if events.job["gpu"]:
+        imports.on_import("tensorflow.python.framework.config", _full_precision_in_tensorflow)
+        imports.on_import("jax", _full_precision_in_jax)
+        imports.on_import("torch", _full_precision_in_torch)
+    if events.job["backend"]:
+        imports.on_import("keras.src.backend", _seed_with_numpy)
+        imports.on_import("keras.src.trainers.data_adapters.array_data_adapter", _shuffle_with_numpy)
+
+
+def _tell(event: str, what: str) -> None:
+    if (event, what) not in _told:
+        _told.add((event, what))
+        events.emit(event, what=what)
+
+
+@harmless
+def _full_precision_in_tensorflow(config: ModuleType) -> None:
+    if hasattr(config, "enable_tensor_float_32_execution"):  # TF32 came with 2.4
+        config.enable_tensor_float_32_execution(False)
+        _tell("set", "no_tf32")
+
+
+@harmless
+def _full_precision_in_jax(jax: ModuleType) -> None:
+    if jax.config.jax_default_matmul_precision is None:
+        jax.config.update("jax_default_matmul_precision", "highest")
+        _tell("set", "no_tf32")
+
+
+@harmless
+def _full_precision_in_torch(torch: ModuleType) -> None:
+    torch.backends.cudnn.allow_tf32 = False  # for matrix products, it is off already
+    _tell("set", "no_tf32")
+
+
+def _uses_tf32() -> bool:
+    """Whether the script has turned it on again."""
+    backend = backends.in_use()
+    library = sys.modules[backend]
+    if backend == "jax":
+        return library.config.jax_default_matmul_precision not in ("highest", "float32")
+    if backend == "torch":
+        return bool(library.backends.cudnn.allow_tf32 or library.backends.cuda.matmul.allow_tf32)
+    config = sys.modules.get("tensorflow.python.framework.config")
+    return bool(getattr(config, "tensor_float_32_execution_enabled", bool)())
+
+
+@harmless
+def _report_precision() -> None:
+    if events.job["gpu"] and _uses_tf32():
+        _tell("precision", "tf32")
+
+
+def describe_model(model: Any) -> None:
+    """Call for a Keras model that trains."""
+    if not events.job["compare"]:
+        return
+    for layer in getattr(model, "_flatten_layers", list)():
+        _tell("precision", str(getattr(layer, "compute_dtype", "float32")))
+    if getattr(model, "jit_compile", None) is True and backends.of_keras() == "tensorflow":
+        _tell("draws", "under_xla")
+
+
+@harmless
+def _attach_trainer(module: ModuleType) -> None:
+    """Left to itself, Keras 3 on TensorFlow uses XLA only where there is a GPU."""
+
+    def make(original: Any) -> Callable[..., Any]:
+        def resolve(self: Any) -> Any:
+            would_compile = original(self)
+            if not would_compile or backends.of_keras() != "tensorflow":
+                return would_compile
+            _tell("set", "no_xla")
+            return False
+
+        return resolve
+
+    imports.wrap(module.Trainer, "_resolve_auto_jit_compile", make)
+
+
+@harmless
+def _watch_draws(module: ModuleType) -> None:
+    """Dropout and its kin draw through a SeedGenerator, whose numbers each backend makes in its own way."""
+    imports.wrap(module.SeedGenerator, "next", imports.followed_by(lambda generator: _tell("draws", "in_layers")))
+
+
+def _normal(random: Any, shape: Any, mean: float, stddev: float) -> Any:
+    return random.normal(mean, stddev, shape)
+
+
+def _uniform(random: Any, shape: Any, minval: float, maxval: float) -> Any:
+    return random.uniform(minval, maxval, shape)
+
+
+def _truncated_normal(random: Any, shape: Any, mean: float, stddev: float) -> Any:
+    values = sys.modules["numpy"].asarray(random.standard_normal(shape))
+    while (abs(values) > 2).any():
+        outside = abs(values) > 2
+        values[outside] = random.standard_normal(outside.sum())
+    return mean + stddev * values
+
+
+@harmless
+def _seed_with_numpy(backend: ModuleType) -> None:
+    """From one seed, each backend would make other initial weights."""
+    for name, draw in ("normal", _normal), ("uniform", _uniform), ("truncated_normal", _truncated_normal):
+        imports.wrap(backend.random, name, functools.partial(_drawn_by_numpy, draw))
+
+
+def _drawn_by_numpy(draw: Callable[..., Any], original: Any) -> Callable[..., Any]:
+    def function(*args: Any, **kwargs: Any) -> Any:
+        bound = inspect.signature(original).bind(*args, **kwargs)
+        bound.apply_defaults()
+        given = dict(bound.arguments)
+        shape, seed, dtype = given.pop("shape"), given.pop("seed"), given.pop("dtype")
+        is_plain = isinstance(shape, (tuple, list)) and all(isinstance(each, int) for each in (seed, *shape))
+        if not is_plain or not all(isinstance(each, (int, float)) for each in given.values()):
+            return original(*args, **kwargs)
+        _tell("set", "numpy_weights")
+        values = draw(sys.modules["numpy"].random.RandomState(seed % 2**32), shape, **given)
+        keras = sys.modules["keras"]
+        return keras.ops.convert_to_tensor(values, dtype or keras.config.floatx())
+
+    return function
+
+
+@harmless
+def _shuffle_with_numpy(module: ModuleType) -> None:
+    """Each backend would shuffle `fit`'s arrays in its own way, so they are shuffled once, before it sees them."""
+
+    def make(original: Any) -> Callable[..., Any]:
+        def initialise(self: Any, *args: Any, **kwargs: Any) -> None:
+            original(self, *args, **kwargs)
+            _shuffle_once(self)
+
+        return initialise
+
+    imports.wrap(module.ArrayDataAdapter, "__init__", make)
+
+
+@harmless
+def _shuffle_once(adapter: Any) -> None:
+    numpy, tree = sys.modules["numpy"], sys.modules["keras"].tree
+    if not adapter._shuffle:
+        return
+    if not all(isinstance(each, numpy.ndarray) for each in tree.flatten(adapter._inputs)):
+        _tell("draws", "in_input")
+        return
+    order = numpy.random.RandomState(0).permutation(adapter._num_samples)
+    adapter._inputs = tree.map_structure(lambda rows: rows[order], adapter._inputs)
+    adapter._shuffle = False
+    _tell("set", "numpy_order")
