@@ -96,6 +96,18 @@ def gpu(session: nox.Session) -> None:
 
 
 @nox.session
+def gpu_pack(session: nox.Session) -> None:
+    """Pack the check for a GPU host that has no network, into dist/ or the file that follows `--`."""
+    locked(session, "python", "gpu_check/pack.py", *session.posargs)
+
+
+@nox.session
+def backends(session: nox.Session) -> None:
+    """Keras on TensorFlow, JAX and PyTorch, and the pack on PyTorch's CUDA build. Needs no card, and 10 GB."""
+    locked(session, "pytest", "tests/long/test_backends.py", *session.posargs)
+
+
+@nox.session
 def fuzz(session: nox.Session) -> None:
     """Fuzz the parsers with atheris, for two minutes or as libFuzzer's flags after `--` say."""
     locked(session, "uv", "run", "--frozen", "--with=atheris", "python", "tests/long/fuzz.py", *session.posargs)
@@ -108,9 +120,8 @@ def kernel_counter(session: nox.Session) -> None:
     flags = ["-shared", "-O2", "-s", "-Wall", "-Werror", "-fvisibility=hidden", "-Wl,-Bsymbolic", "-ldl"]
     source = Path("native/kernel_counter.c")
     flags.append(f'-DSOURCE_SHA256="{hashlib.sha256(source.read_bytes()).hexdigest()}"')
-    for processor in ("x86_64", "aarch64"):
-        built = f"matrix/tfmatrix/probe/native/libkernel_counter-{processor}.so"
-        locked(session, *zig, "cc", f"--target={processor}-linux-gnu.2.17", *flags, str(source), "-o", built)
+    built = "matrix/tfmatrix/probe/native/libkernel_counter.so"
+    locked(session, *zig, "cc", "--target=x86_64-linux-gnu.2.17", *flags, str(source), "-o", built)
 
 
 @nox.session

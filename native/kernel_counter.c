@@ -155,17 +155,11 @@ static void *wrap(void *original, enum role role) {
 
 /* ---- Functions that a program looks up ---- */
 
-#ifdef __aarch64__
-#define FIRST_GLIBC "GLIBC_2.17"
-#else
-#define FIRST_GLIBC "GLIBC_2.2.5"
-#endif
-
 typedef void *(*lookup)(void *, const char *);
 
 static lookup real_dlsym(void) {
   static _Atomic lookup found;
-  if (!found) found = (lookup)dlvsym(RTLD_NEXT, "dlsym", FIRST_GLIBC);
+  if (!found) found = (lookup)dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
   return found;
 }
 

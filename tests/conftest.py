@@ -8,6 +8,7 @@ from pathlib import Path
 import hypothesis
 import pytest
 
+import stand_in_driver
 from servers import PackageIndex
 from support import KERAS_2, OLD, SAMPLES, Folder, lacking, tfmatrix
 from tfmatrix.backends.docker.base_image import base_image
@@ -59,9 +60,10 @@ def facts():
 @pytest.fixture(scope="session")
 def library(tmp_path_factory):
     if not shutil.which("cc"):
-        lacking("The stand-in for NVML needs a C compiler.")
+        lacking("The stand-ins for NVML and the driver need a C compiler.")
     folder = tmp_path_factory.mktemp("nvml")
     subprocess.run(["cc", "-shared", "-fPIC", "-o", folder / "libnvidia-ml.so.1", SAMPLES / "fake_nvml.c"], check=True)
+    stand_in_driver.build(folder)
     return folder
 
 

@@ -20,14 +20,11 @@ OLD, KERAS_2, NEWEST = "1.14.0", "2.15.1", "latest"
 NO_NETWORK = dict.fromkeys(("https_proxy", "HTTPS_PROXY"), "http://127.0.0.1:9")
 
 PASCAL, TURING, HOPPER = ("GeForce GTX 1080 Ti", 61), ("GeForce RTX 2080 Ti", 75), ("H100", 90)
-ALLOCATOR = """
-    import os, time, tensorflow as tf
-    tf.config.experimental.get_visible_devices = lambda kind: ["a card"]
-    tf.config.experimental.get_memory_info = lambda device: {"current": 0, "peak": %d}
-    tf.matmul([[1.0]], [[2.0]])
+BUSY = """
+    import ctypes
+    ctypes.CDLL("libcuda.so.1").cuLaunchKernel(None)
 """
-"""A CPU build has no GPU allocator, so these two answers stand in for it."""
-IDLE, BUSY = ALLOCATOR % 1280, ALLOCATOR % 2**20
+"""Launches a kernel on the stand-in for the driver, which the `host` fixture provides."""
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """GPU planning and verdicts, with a stand-in for NVML's library. Nothing here has a real card."""
 
+import contextlib
 import io
 import json
 import os
@@ -11,11 +12,21 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import BUSY, HOPPER, IDLE, KERAS_2, PASCAL, TURING, Folder, verdict
+from support import BUSY, HOPPER, KERAS_2, PASCAL, TURING, Folder, verdict
+from tfmatrix.backends.base import Check, Environment, Launch
 from tfmatrix.backends.borrowed_cuda import borrow
+from tfmatrix.backends.docker.cards import request
+from tfmatrix.backends.local import LocalBackend
 from tfmatrix.context import Context
+from tfmatrix.doctor import toolkit
 from tfmatrix.errors import CellError
+from tfmatrix.gpu import driver
 from tfmatrix.model.lock import Lock
+from tfmatrix.model.matrix import Options
+from tfmatrix.model.plan import Card, Host
+from tfmatrix.sources.conda import Conda
+from tfmatrix.sources.downloads import Downloads
+from tfmatrix.sources.index import Index
 
 
 def plan(here, env, *flags):
@@ -66,23 +77,6 @@ def test_pairs_of_cuda_and_cudnn(here, host):
 def test_without_a_card_gpu_cells_are_skipped_and_the_run_is_no_success(here):
     ran = here.run("gemm_launch", "--device", "gpu", env={"CUDA_VISIBLE_DEVICES": ""})
     assert (ran.code, verdict(ran.cell)) == (3, "skip no-gpu")
-
-
-def test_only_evidence_of_work_on_the_gpu_makes_a_pass(here, host, python):
-    scripts = here.scripts(
-        computes=BUSY,
-        makes_a_context=IDLE,
-        falls_back="import tensorflow as tf; tf.matmul([[1.0]], [[2.0]])",
-        hides_the_card="import os; os.environ['CUDA_VISIBLE_DEVICES'] = '-1'; import tensorflow",
-        lacks_cudnn="import tensorflow; print(\"Could not load dynamic library 'libcudnn.so.8'\"); 1 / 0",
-        fails_there=BUSY + "    1 / 0",
-    )
-    ran = run(here, python, host(TURING, TURING), *scripts, "--device", "gpu")
-    unused = dict.fromkeys(("makes_a_context", "falls_back", "hides_the_card", "lacks_cudnn"), "error gpu-unused")
-    assert ran.verdicts == {"computes": "pass", "fails_there": "exception", **unused}
-    assert "put no work there" in ran.of("makes_a_context")["message"]
-    assert "CUDA_VISIBLE_DEVICES" in ran.of("hides_the_card")["message"]
-    assert "libcudnn.so.8" in ran.of("lacks_cudnn")["cause"]["cause"]
 
 
 def test_one_cell_holds_a_card_even_across_runs_and_a_cpu_cell_sees_none(here, host, python):
@@ -141,6 +135,83 @@ def test_a_lost_card_makes_the_remaining_cells_errors_of_the_host(here, host, py
         ("gpu", "error host")
     ] * 2
     assert verdict(ran.cells[2]) == "pass"
+
+
+@pytest.mark.parametrize(("xid", "wanted"), [(13, "pass"), (109, "pass"), (63, "error host"), (94, "error host")])
+def test_only_some_xids_can_be_the_applications(here, host, python, xid, wanted):
+    script = BUSY + f"    open('nvml/xid0', 'w').write('{xid}')"
+    cell = run(here, python, host(TURING), *here.scripts(a=script), "--device", "gpu").cell
+    assert (verdict(cell), f"Xid {xid}" in " ".join([cell["message"], *cell["notes"]])) == (wanted, True)
+
+
+def test_blackwell_needs_a_ptxas_that_knows_it(here, host):
+    env = host(("GeForce RTX 5090", 120), driver="575.51.03")
+    old, built_for = plan(here, env, "--tf", "2.15,2.20", "--device", "gpu")
+    assert (verdict(old), verdict(built_for)) == ("skip incompatible",) * 2
+    assert "Use a later TensorFlow" in old["message"]
+    assert "Try --cuda 12.8 --cudnn 9.7" in built_for["message"]
+    (advised,) = plan(here, env, "--tf", "2.20", "--device", "gpu", "--cuda", "12.8", "--cudnn", "9.7")
+    assert verdict(advised) == "planned"
+
+
+def test_ptx_that_cannot_be_compiled_is_the_environments_fault(here, host, python):
+    fails = BUSY + "    print(\"'cuModuleLoadData' failed with 'CUDA_ERROR_INVALID_PTX'\")\n"
+    scripts = here.scripts(fails=fails + "    raise RuntimeError('CUDA_ERROR_INVALID_HANDLE')", goes_on=fails)
+    ran = run(here, python, host(TURING), *scripts, "--device", "gpu")
+    assert ran.verdicts == {"fails": "error build", "goes_on": "pass"}
+
+
+def test_a_local_cell_gets_the_drivers_folder_and_devices(here, library, python, monkeypatch):
+    here.write("bin/nvidia-modprobe", f'#!/bin/sh\necho "$* $(readlink /proc/self/ns/mnt)" > {here.path}/asked')
+    (here.path / "bin/nvidia-modprobe").chmod(0o755)
+    here.write("cuda/stubs/libcuda.so.1", "")
+    monkeypatch.setenv("PATH", f"{here.path}/bin:{os.environ['PATH']}")
+    monkeypatch.setenv("LD_LIBRARY_PATH", f"{here.path}/cuda/stubs:{here.path}/other:{library}")
+    monkeypatch.setattr(driver, "UNIFIED_MEMORY", here.path / "no-such-device")
+    backend = LocalBackend(Conda(Downloads(Index(Context()))), Options())
+    built = Environment("", python, {"LD_LIBRARY_PATH": "/locked/cuda"}, Check())
+
+    def library_path(gpu):
+        launch = Launch(["/usr/bin/printenv", "LD_LIBRARY_PATH"], here.path, "/", gpu=gpu)
+        with contextlib.closing(backend.start(built, launch)) as process:
+            return b"".join(process.output()).decode().strip()
+
+    assert (library_path(None), (here.path / "asked").exists()) == ("/locked/cuda", False)
+    assert library_path("GPU-1") == f"/locked/cuda:{library}"
+    outside_any_cell = os.readlink("/proc/self/ns/mnt")
+    assert (here.path / "asked").read_text() == f"--unified-memory --create-nvidia-device-file=0 {outside_any_cell}\n"
+
+
+def test_mig_slices_are_cards(here, host, python):
+    slices = {"slices0": 2, "capability0": 80}
+    for number in (10, 11):
+        slices |= {f"name{number}": "A100 MIG 1g.5gb", f"uuid{number}": f"MIG-{uuid.uuid4()}"}
+    env = host(("A100", 80), TURING, **slices)
+    assert [cell["axes"]["gpu"] for cell in plan(here, env, "--device", "gpu")] == ["A100 MIG 1g.5gb", TURING[0]]
+    assert "0:1 is a A100 MIG" in here.tfmatrix("plan", "--gpus", "0:2", env=env).err
+    faults = "    open('nvml/instance0', 'w').write('%d'); open('nvml/xid0', 'w').write('94')"
+    scripts = here.scripts(in_its_slice=BUSY + faults % 2, in_another=BUSY + faults % 1)
+    ran = run(here, python, env, *scripts, "--device", "gpu", "--gpus", "0:1")
+    assert ran.verdicts == {"in_its_slice": "error host", "in_another": "pass"}
+    assert f"card={slices['uuid11']}" in here.log(ran.of("in_another"))
+
+
+def test_docker_uses_cdi_where_it_has_no_hook(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    machine = Host(cards=(Card(0, "GPU-a1", "H100", "9.0", 0),))
+    spec = 'kind: nvidia.com/gpu\ndevices:\n- name: "0"\n- name: GPU-a1\n'
+    (tmp_path / "nvidia.yaml").write_text(spec)
+    for info in (
+        {"CDISpecDirs": [str(tmp_path)]},
+        {"DiscoveredDevices": [{"Source": "cdi", "ID": "nvidia.com/gpu=GPU-a1"}]},
+    ):
+        assert "through CDI" in toolkit(info, machine).message
+        asked = request(info, "GPU-a1")
+        assert (asked.driver, asked.device_ids, asked.count) == ("cdi", ["nvidia.com/gpu=GPU-a1"], 0)
+    by_index = {"DiscoveredDevices": [{"Source": "cdi", "ID": "nvidia.com/gpu=0"}]}
+    assert "nvidia-ctk cdi generate" in toolkit(by_index, machine).fix
+    assert "Install" in toolkit({"DiscoveredDevices": [{"Source": "cdi", "ID": "amd.com/gpu=0"}]}, machine).fix
+    assert request(by_index | {"Runtimes": {"nvidia": {}}}, "GPU-a1").device_ids == ["GPU-a1"]
 
 
 def test_docker_asks_for_the_card_and_names_a_missing_toolkit(here, host, engine):

@@ -32,8 +32,8 @@ int nvmlDeviceGetUUID(long handle, char *into, unsigned size) { return text("uui
 int nvmlDeviceGetName(long handle, char *into, unsigned size) { return text("name", handle - 1, into, size); }
 int nvmlDeviceGetHandleByUUID(const char *uuid, long *handle) {
   char known[96];
-  for (*handle = 1; !text("uuid", *handle - 1, known, sizeof known); ++*handle)
-    if (!strcmp(uuid, known)) return OK;
+  for (*handle = 1; *handle < 40; ++*handle)
+    if (!text("uuid", *handle - 1, known, sizeof known) && !strcmp(uuid, known)) return OK;
   return NOT_FOUND;
 }
 int nvmlDeviceGetCudaComputeCapability(long handle, int *major, int *minor) {
@@ -62,11 +62,24 @@ int nvmlDeviceGetComputeRunningProcesses_v3(long handle, unsigned *count, unsign
   infos[0] = number("pid", handle - 1);
   return OK;
 }
+/* A card with a file `slices` is in MIG mode. Its slice N has the state of a card numbered 10 * (index + 1) + N. */
+int nvmlDeviceGetMigMode(long handle, unsigned *current, unsigned *pending) {
+  *current = *pending = number("slices", handle - 1) != 0;
+  return *current ? OK : NOT_SUPPORTED;
+}
+int nvmlDeviceGetMaxMigDeviceCount(long handle, unsigned *count) { *count = 7; return OK; }
+int nvmlDeviceGetMigDeviceHandleByIndex(long handle, unsigned index, long *slice) {
+  *slice = 10 * handle + index + 1;
+  return index < number("slices", handle - 1) ? OK : NOT_FOUND;
+}
+int nvmlDeviceGetDeviceHandleFromMigDeviceHandle(long slice, long *handle) { *handle = slice / 10; return OK; }
+int nvmlDeviceGetGpuInstanceId(long slice, unsigned *id) { *id = slice % 10; return OK; }
 int nvmlDeviceGetSupportedEventTypes(long handle, u64 *types) { *types = 8; return OK; }
 int nvmlEventSetCreate(long **set) { *set = malloc(sizeof(long)); return OK; }
 int nvmlDeviceRegisterEvents(long handle, u64 types, long *set) { *set = handle; return OK; }
 int nvmlEventSetFree(long *set) { free(set); return OK; }
 int nvmlEventSetWait_v2(long *set, u64 *event, unsigned milliseconds) {
   if (!(event[2] = number("xid", *set - 1))) return TIMEOUT;
+  event[3] = number("instance", *set - 1);
   return unlink(path("xid", *set - 1));
 }

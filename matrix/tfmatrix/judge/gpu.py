@@ -47,7 +47,7 @@ def unused(outcome: Outcome, timeline: Timeline, diagnosis: Diagnosis | None) ->
     elif fallback:
         why = "It could not open the GPU."
     elif _reported(timeline, "is_uncounted"):
-        why = "Kernels cannot be counted here: that needs glibc, x86-64 or Arm, and LD_PRELOAD left as it is."
+        why = "One of its processes could not count kernels. If the script sets LD_PRELOAD, make it add to it."
     elif not timeline.has_imported_a_backend:
         why = "It never imported TensorFlow."
     elif saw_no_card:

@@ -5,8 +5,6 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from uv import find_uv_bin
-
 from tfmatrix.context import Context
 from tfmatrix.sources.http import certificate_file
 from tfmatrix.sources.settings import Sources, without_credentials
@@ -19,6 +17,8 @@ DROPPED = ("UV_", "PIP_", "PYTHON", "VIRTUAL_ENV", "CONDA_")
 def run_uv(
     context: Context, sources: Sources, arguments: Sequence[str | Path], *, cwd: Path, cache: str = RESOLVING
 ) -> subprocess.CompletedProcess[str]:
+    from uv import find_uv_bin  # the pack that checks a GPU host builds nothing, and leaves uv out
+
     env = {name: value for name, value in os.environ.items() if name.startswith(KEPT) or not name.startswith(DROPPED)}
     if cache == RESOLVING:
         context.use(cache, "what uv keeps for resolving")

@@ -171,15 +171,14 @@ def _with_backend(draft: Draft, backend: str, forced: tuple[str, ...]) -> tuple[
     if not has_keras_3:
         first = facts["first_tensorflow"]
         raise Impossible(f"The {backend} backend needs Keras 3, which comes with TensorFlow {first} and later.")
-    needed = Requirement(facts[backend][axes["device"]])
-    if needed.name in asked:
-        needed.specifier = asked.pop(needed.name).specifier
+    needed = {each.name: each for each in map(Requirement, facts[backend][axes["device"]])}
+    for name in needed.keys() & asked.keys():
+        asked[name].extras |= needed[name].extras
     named_cuda = [axes.pop(key) for key in ("cuda", "cudnn") if key in axes]
     if named_cuda:
-        draft.notes.append(
-            f"{OTHER_BACKENDS[backend]} brings its own CUDA, so --cuda and --cudnn do not apply."
-        )
-    return (*(line for line in forced if _name(line) != needed.name), str(needed))
+        draft.notes.append(f"{OTHER_BACKENDS[backend]} brings its own CUDA, so --cuda and --cudnn do not apply.")
+    others = (line for line in forced if _name(line) not in needed)
+    return (*others, *(str(asked.get(name, each)) for name, each in needed.items()))
 
 
 def _name(line: str) -> str:

@@ -1,11 +1,12 @@
 """Python and the older CUDA releases, from conda-forge through rattler."""
 
+from __future__ import annotations
+
 import asyncio
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-
-import rattler
+from typing import TYPE_CHECKING
 
 from tfmatrix.errors import CellError
 from tfmatrix.files import digest, read_cached, remove_tree, write_json
@@ -13,6 +14,9 @@ from tfmatrix.model.lock import CondaPackage
 from tfmatrix.sources.downloads import Downloads
 from tfmatrix.sources.index import GLIBC_MINOR
 from tfmatrix.sources.settings import CONDA_FORGE, without_credentials
+
+if TYPE_CHECKING:  # it is imported where it is used, since the pack that checks a GPU host leaves it out
+    import rattler
 
 
 class Conda:
@@ -40,6 +44,8 @@ class Conda:
 
     def _lists(self) -> rattler.Gateway:
         """Reading conda-forge's lists takes a second, so they are kept for as long as the cache keeps their files."""
+        import rattler
+
         with self.context.exclusive("repodata"):
             is_kept = self.context.use("repodata", "conda-forge's lists").exists()
             if self._gateway is None or not is_kept:
@@ -47,6 +53,8 @@ class Conda:
             return self._gateway
 
     async def _solve(self, specs: Sequence[str]) -> list[rattler.RepoDataRecord]:
+        import rattler
+
         # A fixed system keeps the lock the same on every host.
         system = {"__glibc": f"2.{GLIBC_MINOR}", "__linux": "4.18", "__unix": "0"}
         return await rattler.solve(
@@ -75,6 +83,8 @@ class Conda:
 
     def install(self, packages: Sequence[CondaPackage], target: Path, label: str, moved_to: str | None = None) -> None:
         """Install into `target`, for use there or at `moved_to`."""
+        import rattler
+
         self.downloads.fetch(packages, label)
         target.parent.mkdir(parents=True, exist_ok=True)
         unpacked = Path(tempfile.mkdtemp(dir=self.context.scratch()))
@@ -111,6 +121,8 @@ def _package(record: rattler.RepoDataRecord) -> CondaPackage:
 
 
 def _record(package: CondaPackage, path: Path) -> rattler.RepoDataRecord:
+    import rattler
+
     build, sha256 = rattler.BuildString(package.build), bytes.fromhex(package.sha256)
     record = rattler.PackageRecord(package.name, package.version, build, 0, package.subdir, sha256=sha256)
     return rattler.RepoDataRecord(record, package.filename, path.as_uri(), f"{CONDA_FORGE}/")

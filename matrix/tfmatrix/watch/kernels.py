@@ -1,28 +1,23 @@
 """The runner's side of counting a GPU cell's kernels. native/kernel_counter.c is the other."""
 
-import os
-import platform
 import sys
 
 from tfmatrix.files import is_plain_file
-from tfmatrix.resources import PROBE
 from tfmatrix.watch.workspace import Workspace
 
-LIBRARY = f"libkernel_counter-{platform.machine()}.so"
+LIBRARY = "libkernel_counter.so"
 COUNT_FILE = "kernels"
 COUNT_BYTES = 8
 
 
 def prepare(space: Workspace) -> dict[str, str]:
     """Make the file that the cell counts in, and return the variables under which it does."""
-    if not (PROBE / "native" / LIBRARY).exists():
-        return {}
     (space.out / COUNT_FILE).write_bytes(bytes(COUNT_BYTES))
     folder = f"{space.backend.probe}/native"
     variables = {"TFMATRIX_KERNELS": space.inside(f"out/{COUNT_FILE}")}
     if " " in folder:  # LD_PRELOAD splits at spaces, and has no way to escape one
         return variables | {"LD_PRELOAD": LIBRARY, "LD_LIBRARY_PATH": folder}
-    return variables | {"LD_PRELOAD": os.path.join(folder, LIBRARY)}
+    return variables | {"LD_PRELOAD": f"{folder}/{LIBRARY}"}
 
 
 def count(space: Workspace) -> int:

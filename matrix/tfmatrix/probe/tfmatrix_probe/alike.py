@@ -16,7 +16,7 @@ def register() -> None:
     for name in backends.NAMES:
         imports.on_import(name, lambda module: steps.final_checks.append(_report_precision))
     imports.on_import("keras.src.random.seed_generator", _watch_draws)
-    imports.on_import("keras.src.trainers.trainer", _attach_trainer)
+    imports.on_import("keras", _attach_trainer)
     if events.job["gpu"]:
         imports.on_import("tensorflow.python.framework.config", _full_precision_in_tensorflow)
         imports.on_import("jax", _full_precision_in_jax)
@@ -81,7 +81,7 @@ def describe_model(model: Any) -> None:
 
 
 @harmless
-def _attach_trainer(module: ModuleType) -> None:
+def _attach_trainer(keras: ModuleType) -> None:
     """Left to itself, Keras 3 on TensorFlow uses XLA only where there is a GPU."""
 
     def make(original: Any) -> Callable[..., Any]:
@@ -94,7 +94,8 @@ def _attach_trainer(module: ModuleType) -> None:
 
         return resolve
 
-    imports.wrap(module.Trainer, "_resolve_auto_jit_compile", make)
+    for owner in keras.models.Model.__mro__:
+        imports.wrap(owner, "_resolve_auto_jit_compile", make)
 
 
 @harmless

@@ -9,10 +9,12 @@ from tfmatrix_probe import events, session_hooks, steps
 
 NO_WORK = re.compile(
     r"_|NoOp|(Host)?Const|Identity|Placeholder|Variable|Var(Handle|IsInit)|ReadVariable|Shape|Reshape"
-    r"|Switch|Merge|Assert|.*Iterator|Optional|Queue"
+    r"|Switch|Merge|Assert|.*Iterator|.*Dataset|Optional|Queue"
 )
 """Operations that compute nothing, and the reading of input, which belongs on the CPU."""
 TRACED_KIND = re.compile(r"= (\w+)\(")
+LEAST_OPERATIONS = 3
+"""Fewer are no training step. XLA makes a step one operation, on one device."""
 MOST_EAGER_OPERATIONS = 20000
 Placed = Tuple[str, str]
 """An operation's kind, and its device."""
@@ -30,7 +32,7 @@ def register() -> None:
 def _report(stream: steps.Stream, placed: List[Placed]) -> None:
     working = [(kind, device) for kind, device in placed if not NO_WORK.match(kind)]
     on_cpu = collections.Counter(kind for kind, device in working if "GPU" not in device)
-    if working:
+    if len(working) >= LEAST_OPERATIONS:
         kinds = [kind for kind, _ in on_cpu.most_common(3)]
         events.emit("placement", id=stream.id, operations=len(working), on_cpu=sum(on_cpu.values()), kinds=kinds)
 

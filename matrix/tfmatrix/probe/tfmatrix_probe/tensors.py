@@ -1,9 +1,10 @@
 """Reading TensorFlow's values without importing it."""
 
+import contextlib
 import sys
-from typing import Any, List, Optional
+from typing import Any, ContextManager, List, Optional, cast
 
-from tfmatrix_probe import backends
+from tfmatrix_probe import backends, events
 
 
 def is_eager() -> bool:
@@ -47,7 +48,15 @@ def name_of(variable: Any) -> str:
 
 def learning_rate(optimizer: Any) -> Optional[float]:
     """None for a schedule that the optimizer does not evaluate, and in graph mode."""
-    rate = getattr(optimizer, "learning_rate", None)
+    with _on_the_cpu():
+        rate = getattr(optimizer, "learning_rate", None)
     if isinstance(rate, float) or (hasattr(rate, "numpy") and is_eager()):
         return scalar(rate)
     return None
+
+
+def _on_the_cpu() -> ContextManager[Any]:
+    """Keras evaluates a schedule when its rate is read, and TensorFlow would do that on a card."""
+    if events.job["gpu"] and backends.in_use() == "tensorflow" and is_eager():
+        return cast(ContextManager[Any], sys.modules["tensorflow"].device("/CPU:0"))
+    return contextlib.ExitStack()
