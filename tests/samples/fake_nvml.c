@@ -83,3 +83,10 @@ int nvmlEventSetWait_v2(long *set, u64 *event, unsigned milliseconds) {
   event[3] = number("instance", *set - 1);
   return unlink(path("xid", *set - 1));
 }
+/* PyTorch calls these itself, to word its error when a card is full. */
+int nvmlInit_v2(void) { return OK; }
+int nvmlDeviceGetHandleByPciBusId_v2(const char *id, long *handle) { *handle = 1; return OK; }
+int nvmlDeviceGetComputeRunningProcesses(long handle, unsigned *count) { *count = 0; return OK; }
+int nvmlDeviceGetNvLinkRemoteDeviceType(void) { return NOT_SUPPORTED; }
+int nvmlDeviceGetNvLinkRemotePciInfo_v2(void) { return NOT_SUPPORTED; }
+int nvmlSystemGetCudaDriverVersion_v2(int *version) { *version = 12080; return OK; }

@@ -1,6 +1,7 @@
 /* A stand-in for libcuda and libcudart: host memory serves as device memory, and kernels are counted, never run.
    MAJOR is the compute capability. SHIFT is 32 from CUDA 10 on, whose cudaDeviceProp holds a UUID, and 0 before.
    A kernel called `endless` never ends. */
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -189,18 +190,37 @@ int cudaLaunch() {
   launches++;
   return 0;
 }
+/* As the real runtime does, this looks the driver's function up. */
 int cudaLaunchKernel() {
-  launches++;
-  return 0;
+  int (*launch)(void*) = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuLaunchKernel");
+  return launch(NULL);
 }
+int __cudaLaunchKernel() { return cudaLaunchKernel(); }
+int cudaMalloc(void** p, size_t n) { return n > 2ULL << 30 ? 2 : cuMemAlloc_v2(p, n); }
+int cudaMemGetInfo(size_t* f, size_t* t) { return cuMemGetInfo_v2(f, t); }
+int cudaHostAlloc(void** p, size_t n) { return cuMemAlloc_v2(p, n); }
+int cudaStreamIsCapturing(void* s, int* v) { return cuStreamIsCapturing(s, v); }
 int cuLaunchKernelEx() {
   launches++;
   return 0;
 }
 int cuGetProcAddress_v2(const char* name, void** function) {
-  *function = strcmp(name, "cuLaunchKernel") ? NULL : (void*)cuLaunchKernel;
+  *function = strcmp(name, "cuLaunchKernel") ? dlsym(dlopen("libcuda.so.1", RTLD_NOW), name) : (void*)cuLaunchKernel;
   return *function ? 0 : 500;
 }
+int cudaGetDriverEntryPointByVersion(const char* name, void** function, unsigned version, u64 flags, int* status) {
+  *status = cuGetProcAddress_v2(name, function) != 0;
+  return 0;
+}
+int nvrtcVersion(int* major, int* minor) {
+  *major = 12, *minor = 8;
+  return 0;
+}
+int nvrtcGetPTXSize(void* program, size_t* size) {
+  *size = 1;
+  return 0;
+}
+int nvrtcGetCUBINSize(void* program, size_t* size) { return nvrtcGetPTXSize(program, size); }
 int cuGetErrorString(int e, const char** s) {
   *s = "stand-in";
   return 0;
