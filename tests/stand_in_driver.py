@@ -8,12 +8,12 @@ from support import SAMPLES
 LIBRARIES = {
     9: "cudart.so.9.0 cublas.so.9.0 cufft.so.9.0 curand.so.9.0 cusolver.so.9.0 cudnn.so.7",
     12: "cudart.so.12 cublas.so.12 cublasLt.so.12 cufft.so.11 curand.so.10 cusolver.so.11 cusparse.so.12 cudnn.so.9 "
-    "nvrtc.so.12",
+    "nvrtc.so.12 nvidia-ml.so.1",
     13: "cudart.so.13 cublas.so.13 cublasLt.so.13 cufft.so.12 curand.so.10 cusolver.so.12 cusparse.so.12 cudnn.so.9 "
     "nvrtc.so.13 cupti.so.13 cufile.so.0 cusparseLt.so.0 nccl.so.2 nvshmem_host.so.3 nvJitLink.so.13",
 }
 SYMBOL = re.compile(
-    rb"\0((?:__cuda|cu(?:[A-Z]|da[A-Z]|blas|dnn|fft|rand|solver|sparse|pti)|nvrtc|nccl|nvshmem)\w+)(?=\0)"
+    rb"\0((?:__cuda|cu(?:[A-Z]|da[A-Z]|blas|dnn|fft|rand|solver|sparse|pti)|nvml|nvrtc|nccl|nvshmem)\w+)(?=\0)"
 )
 REPORT = re.compile(r"\[fake cuda\] starts=(?P<starts>\d) contexts=\d kernels=(?P<kernels>\d+) card=(?P<card>\S+)")
 

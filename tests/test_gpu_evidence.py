@@ -133,7 +133,7 @@ def test_the_newest_gpu_wheel(here, host, newest):
         eager=LOOP % "",
         compiled=LOOP % "tf.function",
         forks="""
-            import ctypes, os, tensorflow as tf
+            import os, tensorflow as tf
             if os.fork():
                 os.wait()
             else:
@@ -208,19 +208,10 @@ def test_a_script_that_names_a_card_gets_the_one_that_its_cell_holds(here, host,
 
 WORKS = """
 #include <dlfcn.h>
-#include <stdlib.h>
-#include <string.h>
 #include <time.h>
-#include <unistd.h>
 #define FOR_SECONDS(n) for (time_t end = time(0) + n; time(0) < end;)
 static void *from_the_driver(const char *name) { return dlsym(dlopen("libcuda.so.1", RTLD_NOW), name); }
-void compiles(void) {
-  FOR_SECONDS(8) {
-    char *volatile held = malloc(1 << 20);
-    memset(held, 1, 1 << 20);
-    for (clock_t end = clock() + CLOCKS_PER_SEC / 20; clock() < end;) continue;
-  }
-}
+void compiles(void) { FOR_SECONDS(8) continue; }
 void autotunes(void) {
   int (*launch)(void *) = from_the_driver("cuLaunchKernel"), (*await)(void) = from_the_driver("cuCtxSynchronize");
   FOR_SECONDS(8) launch(0), await();
@@ -248,27 +239,21 @@ def test_compiling_and_autotuning_are_no_hang_and_an_endless_kernel_is(here, hos
     assert all("waiting for the card" in ran.of(name)["message"] for name in ("waits", "polls"))
 
 
-def test_a_real_compilation_is_no_hang_even_with_endless_input(here, host, python):
+def test_xla_gets_time_to_compile_and_an_input_that_spins_is_still_a_hang(here, host, python):
     script = """
-        import tensorflow as tf
-        tf.data.Dataset.range(3).repeat()
-        @tf.function(jit_compile=True, autograph=False)
-        def long_chain(value):
-            for size in range(2, 260):
-                value = tf.reduce_sum(tf.sort(tf.sin(value + tf.range(size, dtype="float32"))))
-            return value
-        long_chain(tf.constant(1.0))
+    import tensorflow as tf
+    rows = iter(tf.data.Dataset.range(3, output_type="float32").repeat().filter(lambda row: row > %d))
+    @tf.function(jit_compile=True, autograph=False)
+    def chain(value):
+        for size in range(2, %d):
+            value = tf.reduce_sum(tf.sort(tf.sin(value + tf.range(size, dtype="float32"))))
+        return value
+    tf.function(lambda: chain(next(rows)))()
     """
-    cell = run(
-        here,
-        host(TURING),
-        *here.scripts(a=BUSY + script.replace("\n    ", "\n")),
-        "--interpreter",
-        python,
-        "--stall",
-        2,
-    ).cell
-    assert (verdict(cell), '"computing"' in here.log(cell, "events.jsonl")) == ("pass", True), cell
+    scripts = here.scripts(compiles=BUSY + script % (0, 120), spins=BUSY + script % (5, 3))
+    ran = run(here, host(TURING), *scripts, "--interpreter", python, "--stall", 2)
+    assert ran.verdicts == {"compiles": "pass", "spins": "hang"}, ran.cells
+    assert '"computing"' in here.log(ran.of("compiles"), "events.jsonl")
 
 
 def test_the_built_counter_is_that_of_its_source():

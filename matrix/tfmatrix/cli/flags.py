@@ -61,7 +61,9 @@ axes = _together(
 backend = click.option("--backend", type=click.Choice(["auto", "docker", "local"]), help="Default: auto.")
 host = _together(
     click.option("--base-image", metavar="IMAGE", help="The glibc image to build on. Default: a slim Debian."),
-    _many("--gpus", metavar="CARDS", help="The cards to use, by index, UUID or model; 0:1 is a MIG slice. Default: all."),
+    _many(
+        "--gpus", metavar="CARDS", help="The cards to use, by index, UUID or model; 0:1 is a MIG slice. Default: all."
+    ),
     click.option("--project", metavar="DIR", help="Give each attempt its own copy of this folder to work in."),
     _many("--data", metavar="SRC[:DST][:rw]", help="Mount data without copying it. Read-only unless :rw."),
     click.option("--no-network", "network", flag_value=False, default=None, type=bool, help="Cut off the network."),
@@ -106,7 +108,9 @@ running = _together(
     _many("--fail-if", metavar="REGEX", help="Fail a cell if a line of its output matches."),
     click.option("--compare", is_flag=True, default=None, help="Check losses and arrays against the reference cell."),
     _many("--reference", metavar="SETTING", help="Such as 2.15 or device=cpu. Default: the CPU, else the oldest."),
-    click.option("--rtol", type=TOLERANCE, metavar="X", help="Relative tolerance of --compare. Default: 1e-3, or by precision."),
+    click.option(
+        "--rtol", type=TOLERANCE, metavar="X", help="Relative tolerance of --compare. Default: 1e-3, or by precision."
+    ),
     click.option("--atol", type=TOLERANCE, metavar="X", help="Absolute tolerance of --compare. Default: 1e-5."),
 )
 

@@ -1,11 +1,9 @@
-"""In a GPU cell, tells compiling and autotuning from a wait for a kernel that never ends. All keep a core busy."""
+"""In a GPU cell, tells autotuning from a wait for a kernel that never ends. Both keep a core busy."""
 
 import math
 import time
 
-from tfmatrix_probe import kernels, steps
-
-LEAST_CHANGE_OF_MEMORY = 2**20
+from tfmatrix_probe import kernels
 
 
 class Activity:
@@ -14,15 +12,12 @@ class Activity:
     def __init__(self, window: float) -> None:
         self._window = window
         self._kernels = 0
-        self._memory = 0
-        self._launched_at = self._waited_at = self._allocated_at = -math.inf
+        self._launched_at = self._waited_at = -math.inf
 
     def look(self) -> None:
-        now, launched, memory = time.monotonic(), kernels.count(), steps.resident()
+        now, launched = time.monotonic(), kernels.count()
         if launched != self._kernels:
             self._kernels, self._launched_at = launched, now
-        if abs(memory - self._memory) >= LEAST_CHANGE_OF_MEMORY:
-            self._memory, self._allocated_at = memory, now
         if kernels.is_waiting():
             self._waited_at = now
 
@@ -35,7 +30,3 @@ class Activity:
 
     def is_awaited(self) -> bool:
         return self._is_recent(self._waited_at)
-
-    def may_be_compiled_for(self) -> bool:
-        """A compiler keeps taking and freeing memory. An input pipeline that spins does not."""
-        return self._is_recent(self._allocated_at)

@@ -179,6 +179,8 @@ def _are_all_zero(gradients: Any) -> bool:
 def _attach_function(module: ModuleType) -> None:
     def make(original: Any) -> Callable[..., Any]:
         def call(*args: Any, **kwargs: Any) -> Any:
+            if getattr(args[0], "_jit_compile", None) or getattr(args[0], "_experimental_compile", None):
+                steps.has_xla_function[0] = True
             if steps.thread.covered:
                 steps.ticks[0] += steps.on_main_thread()
             if steps.thread.covered or _current_trace() is not None:

@@ -4,7 +4,9 @@ docs/verdicts.md lists the signs. The cheap ones are always read; the rest only 
 """
 
 import _thread
+import os
 import re
+import sys
 import threading
 import time
 from typing import Dict, List, Set, Tuple
@@ -13,6 +15,8 @@ from tfmatrix_probe import backends, card_activity, events, frames, state, steps
 from tfmatrix_probe.state import Stack
 
 BUSY_CORES = 0.1
+STALLS_FOR_COMPILING = 10
+"""Nothing in Python tells XLA at work from an input that spins, so such a call gets this many times --stall."""
 WAITING_FILES = r"/(threading|queue|selectors|subprocess|socket|ssl)\.py$|/multiprocessing/|/concurrent/"
 WAITING_LINE = re.compile(r"sleep\(|acquire\(|^with |\.get\(|wait|system\(|input\(")
 CHILD_LINE = re.compile(r"system\(|popen|wait|read|stdout")
@@ -143,7 +147,7 @@ class _Sampler:
             seconds = now - self._calls[ident][1]
             if seconds > self._stall / 5 and not _is_waiting(stack):
                 longest = max(longest, seconds)
-        if not self._is_busy(now) or not longest or self._may_be_spinning(followed, main, where):
+        if not self._is_busy(now) or not longest or self._may_be_spinning(followed, main, where, longest):
             return 0.0
         return longest
 
@@ -156,7 +160,7 @@ class _Sampler:
         self._cpu = now, cpu, cpu - cpu_then > BUSY_CORES * (now - then)
         return self._cpu[2]
 
-    def _may_be_spinning(self, followed: Dict[int, Stack], main: Stack, where: str) -> bool:
+    def _may_be_spinning(self, followed: Dict[int, Stack], main: Stack, where: str, seconds: float) -> bool:
         """Whether something other than honest work explains a busy CPU."""
         if any(_spins_in_python(stack) for stack in followed.values()):
             return True
@@ -164,9 +168,16 @@ class _Sampler:
             return False
         if self._card.is_awaited():  # which keeps a core busy whether or not the kernel will ever end
             return True
-        if self._card.may_be_compiled_for() or not threads.has_file(main[:1], TENSORFLOW_FILES):
+        may_be_compiling = seconds < STALLS_FOR_COMPILING * self._stall and _uses_xla()
+        if may_be_compiling or not threads.has_file(main[:1], TENSORFLOW_FILES):
             return False
         return steps.has_endless_input[0] or self._has_queue_runners or steps.has_repeated(where)
+
+
+def _uses_xla() -> bool:
+    context = getattr(sys.modules.get("tensorflow.python.eager.context"), "_context", None)
+    clusters_graphs = getattr(context, "_optimizer_jit", None) or "auto_jit" in os.environ.get("TF_XLA_FLAGS", "")
+    return steps.has_xla_function[0] or bool(clusters_graphs) or backends.in_use() == "jax"
 
 
 def _session_has_queues(main: Stack) -> bool:

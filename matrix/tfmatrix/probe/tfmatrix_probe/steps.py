@@ -42,6 +42,7 @@ calls = [0]
 """The steps of its loops that train nothing."""
 has_optimizer = [False]
 has_session = [False]
+has_xla_function = [False]
 has_endless_input = [False]
 final_checks: List[Callable[[], None]] = []
 _streams: Dict[Hashable, "Stream"] = {}
