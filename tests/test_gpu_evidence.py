@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import stand_in_driver
-from support import BUSY, HOPPER, NEWEST, ROOT, TURING, tfmatrix, verdict
+from support import BUSY, HOPPER, NEWEST, ROOT, TURING, tfmatrix
 from tfmatrix.backends.local import LocalBackend
 from tfmatrix.context import Context
 from tfmatrix.lock.locker import Locker
