@@ -24,7 +24,13 @@ def grid(session: nox.Session) -> None:
 if importlib.util.find_spec("tfmatrix"):  # a nox from elsewhere can still run the other sessions
     from tfmatrix.nox import matrix_sessions
 
-    matrix_sessions("quick", name="quick", default=False)
+    matrix_sessions("quick", name="cells", default=False)
+
+
+@nox.session
+def quick(session: nox.Session) -> None:
+    """The tests that need no download, no TensorFlow and no Docker."""
+    locked(session, "pytest", "tests/quick", "--numprocesses=2", *session.posargs)
 
 
 @nox.session

@@ -16,19 +16,19 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
-from tfmatrix.context import Context
+from tfmatrix.config.cluster import host_for
 from tfmatrix.model.attempt import Attempt, Outcome
 from tfmatrix.model.grid import Result
 from tfmatrix.model.news import Night
-from tfmatrix.nightly import changes
-from tfmatrix.nightly.history import History
-from tfmatrix.nightly.page import render_index
-from tfmatrix.plan.cluster import host_for
 from tfmatrix.plan.planner import make_plan
 from tfmatrix.report.files import write_run_reports
-from tfmatrix.request import requested
+from tfmatrix.runtime.context import Context
 from tfmatrix.sources.index import Index
-from tfmatrix.store import Run
+from tfmatrix.store.run import Run
+from tfmatrix.workflows.nightly import changes
+from tfmatrix.workflows.nightly.history import History
+from tfmatrix.workflows.nightly.page import render_index
+from tfmatrix.workflows.request import requested
 
 CELLS_A_NIGHT = 200
 

@@ -10,10 +10,10 @@ import click
 
 from tfmatrix import api
 from tfmatrix.cli.commands import cli
-from tfmatrix.model.attempt import KINDS
+from tfmatrix.config.matrix_file import SPELLINGS
+from tfmatrix.model.kinds import Kind
 from tfmatrix.model.matrix import Options, Slurm
 from tfmatrix.nox import matrix_sessions
-from tfmatrix.plan.matrix_file import SPELLINGS
 
 
 def table(head: tuple[str, ...], rows: Iterable[Iterable[str]]) -> str:
@@ -72,7 +72,10 @@ def functions() -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    kinds = ((f"`{status}`", ", ".join(f"`{kind}`" for kind in names)) for status, names in KINDS.items())
+    kinds = [
+        (f"`{status}`", ", ".join(f"`{kind}`" for kind in Kind if kind.traits.status == status))
+        for status in ("fail", "error", "skip")
+    ]
     parts = [
         "# Reference",
         "`./dev nox -s reference` generates this page from the code.",

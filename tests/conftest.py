@@ -13,11 +13,11 @@ from servers import PackageIndex
 from support import KERAS_2, OLD, SAMPLES, Folder, lacking, tfmatrix
 from tfmatrix.backends.docker.base_image import base_image
 from tfmatrix.backends.docker.engine import Engine, NoEngine
-from tfmatrix.context import Context
-from tfmatrix.errors import CellError
-from tfmatrix.locking import HOST_LOCKS
+from tfmatrix.model.cell_error import CellError
+from tfmatrix.runtime.context import Context
 from tfmatrix.sources.downloads import Downloads
 from tfmatrix.sources.index import Index
+from tfmatrix.util.file_locks import HOST_LOCKS
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=100, suppress_health_check=["too_slow"]
@@ -113,7 +113,7 @@ def old_environment(tmp_path_factory):
 @pytest.fixture
 def own_cache(old_environment, tmp_path_factory, monkeypatch):
     """A cache with nothing built. It has the shared one's downloads, which saves fetching them for each test."""
-    shared, cache = Context().cache, tmp_path_factory.mktemp("cache")
+    shared, cache = Context().cache.root, tmp_path_factory.mktemp("cache")
     for name in ("index", "solved"):
         shutil.copytree(shared / name, cache / name, ignore=shutil.ignore_patterns(".*"))
     for path in shared.glob("locks/*.json"):

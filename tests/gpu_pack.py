@@ -8,7 +8,7 @@ import sys
 from uv import find_uv_bin
 
 from support import ROOT
-from tfmatrix.context import Context
+from tfmatrix.runtime.context import Context
 from tfmatrix.sources.conda import Conda
 from tfmatrix.sources.downloads import Downloads
 from tfmatrix.sources.index import Index

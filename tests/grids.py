@@ -2,9 +2,9 @@
 
 import itertools
 
-from tfmatrix.files import write_json
 from tfmatrix.model.grid import Grid, Result
 from tfmatrix.model.plan import Host
+from tfmatrix.util.files import write_json
 
 
 def results(scenario, axes, fails, kind="hang", **more):

@@ -16,7 +16,7 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLES = ROOT / "tests/samples"
 COMMAND = [sys.executable, "-m", "tfmatrix"]
-OLD, KERAS_2, NEWEST = "1.14.0", "2.15.1", "latest"
+OLD, KERAS_2, NEWEST = "1.14.0", "2.15.1", "2.22.1"
 NO_NETWORK = dict.fromkeys(("https_proxy", "HTTPS_PROXY"), "http://127.0.0.1:9")
 
 PASCAL, TURING, HOPPER = ("GeForce GTX 1080 Ti", 61), ("GeForce RTX 2080 Ti", 75), ("H100", 90)

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support import OLD, finish, verdict, wait_until
-from tfmatrix import usage
 from tfmatrix.cache.eviction import to_remove
 from tfmatrix.cache.inventory import Item
-from tfmatrix.context import Context
+from tfmatrix.runtime import usage
+from tfmatrix.runtime.context import Context
 
 
 @given(st.lists(st.tuples(st.integers(0, 9), st.booleans(), st.integers(0, 9)), max_size=10), st.integers(0, 60))
@@ -89,9 +89,9 @@ def test_gc_removes_only_the_images_that_this_cache_used_and_nothing_holds(here,
             make(f"tfmatrix:test-{os.getpid()}-{n}", "other" if n == 3 else "tfmatrix") for n in range(4)
         )
         for name in ours, held, retagged:
-            context.use(usage.IMAGES + name, "a test")
+            context.cache.use(usage.IMAGES + name, "a test")
         with usage.holding(stack):
-            Context(here.path / "another-cache").use(usage.IMAGES + held)
+            Context(here.path / "another-cache").cache.use(usage.IMAGES + held)
         shown = here.tfmatrix("gc", "--all", env=env).out
         assert [bool(engine.image_id(name)) for name in (ours, held, anothers, retagged)] == [False, True, True, True]
         assert ("removed" in shown, "in use" in shown, "The limit" in shown) == (True, True, False)

@@ -8,9 +8,9 @@ import pytest
 import grids
 from tfmatrix.model.identity import lasting_axes
 from tfmatrix.model.news import Night
-from tfmatrix.nightly import changes
-from tfmatrix.nightly.history import History
 from tfmatrix.report.news import summarise
+from tfmatrix.workflows.nightly import changes
+from tfmatrix.workflows.nightly.history import History
 
 VERDICTS = {
     ".": ("pass", None),

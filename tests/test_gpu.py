@@ -17,16 +17,16 @@ from tfmatrix.backends.base import Check, Environment, Launch
 from tfmatrix.backends.borrowed_cuda import borrow
 from tfmatrix.backends.docker.cards import request
 from tfmatrix.backends.local import LocalBackend
-from tfmatrix.context import Context
-from tfmatrix.doctor import toolkit
-from tfmatrix.errors import CellError
 from tfmatrix.gpu import driver
+from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.lock import Lock
 from tfmatrix.model.matrix import Options
 from tfmatrix.model.plan import Card, Host
+from tfmatrix.runtime.context import Context
 from tfmatrix.sources.conda import Conda
 from tfmatrix.sources.downloads import Downloads
 from tfmatrix.sources.index import Index
+from tfmatrix.workflows.doctor import toolkit
 
 
 def plan(here, env, *flags):

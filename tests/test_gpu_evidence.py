@@ -11,14 +11,14 @@ import pytest
 import stand_in_driver
 from support import BUSY, HOPPER, NEWEST, ROOT, TURING, tfmatrix
 from tfmatrix.backends.local import LocalBackend
-from tfmatrix.context import Context
-from tfmatrix.lock.locker import Locker
 from tfmatrix.model.matrix import Options
-from tfmatrix.model.plan import Wanted
-from tfmatrix.resources import PROBE
+from tfmatrix.model.plan import EnvironmentSpec
+from tfmatrix.resolve.locker import Locker
+from tfmatrix.runtime.context import Context
 from tfmatrix.sources.conda import Conda
 from tfmatrix.sources.downloads import Downloads
 from tfmatrix.sources.index import Index
+from tfmatrix.util.resources import PROBE
 
 UNUSED = "error gpu-unused"
 
@@ -27,7 +27,7 @@ def gpu_wheel_on_stand_in(folder, distribution, tensorflow, python, cuda):
     """The flags that run a real GPU wheel, installed without the gigabytes of CUDA that the stand-in replaces."""
     conda = Conda(Downloads(Index(Context())))
     with contextlib.closing(LocalBackend(conda, Options())) as backend:
-        built = backend.build(Locker(conda).lock(Wanted(tensorflow, distribution, (python,))))
+        built = backend.build(Locker(conda).lock(EnvironmentSpec(tensorflow, distribution, (python,))))
     (package,) = Path(built.location).glob(f"lib/python{python}/site-packages/tensorflow")
     libraries = {*package.glob("libtensorflow_*.so*"), *package.glob("python/_pywrap_tensorflow_internal.so")}
     stand_in_driver.build(folder, cuda, {path.resolve() for path in libraries})

@@ -12,22 +12,21 @@ from hypothesis import strategies as st
 from packaging.version import Version
 
 from support import OLD, verdict
-from tfmatrix import versions
-from tfmatrix.context import Context
-from tfmatrix.errors import UserError
-from tfmatrix.files import to_json
+from tfmatrix.config.matrix_file import read_matrix
 from tfmatrix.model.attempt import Attempt, Comparison
 from tfmatrix.model.bisection import Bisection
 from tfmatrix.model.grid import Grid
 from tfmatrix.model.lock import Lock
 from tfmatrix.model.news import Night, StoredNews
 from tfmatrix.model.plan import Host, Plan
-from tfmatrix.plan.matrix_file import read_matrix
 from tfmatrix.plan.planner import make_plan
 from tfmatrix.plan.shards import shard_of
-from tfmatrix.request import requested
+from tfmatrix.runtime.context import Context
 from tfmatrix.sources.index import Index
-from tfmatrix.store import read_stored
+from tfmatrix.store import formats
+from tfmatrix.util import versions
+from tfmatrix.util.errors import UserError
+from tfmatrix.workflows.request import requested
 
 FORMS = [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("utf-16-be", "\n")]
 SCRIPT = """\
@@ -154,11 +153,12 @@ def values_of(shape):
 @given(data=st.data())
 def test_a_record_comes_back_whole_and_a_cut_one_is_refused(tmp_path_factory, shape, data):
     record, path = data.draw(values_of(shape)), tmp_path_factory.getbasetemp() / "record.json"
-    path.write_bytes(stored := to_json(record))
-    assert read_stored(path, shape) == record
+    formats.JsonFormat(shape).write(path, record)
+    stored = path.read_bytes()
+    assert formats.JsonFormat(shape).read(path) == record
     path.write_bytes(stored[: data.draw(st.integers(0, len(stored) - 2))])
     with pytest.raises(UserError, match="damaged"):
-        read_stored(path, shape)
+        formats.JsonFormat(shape).read(path)
 
 
 @pytest.mark.parametrize("path", ["a\\u0000b", "~no-such-user/a", "a" * 300])

@@ -8,7 +8,7 @@ import pytest
 
 from servers import Webhook
 from support import OLD, SAMPLES, finish, verdict, wait_until
-from tfmatrix.store import Run
+from tfmatrix.store.run import Run
 
 MOODY = """
     import os, sys, tempfile

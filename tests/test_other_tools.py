@@ -45,9 +45,9 @@ def test_a_matrix_that_cannot_be_planned_leaves_the_other_sessions_working(here)
 
 def test_the_projects_own_noxfile_lists_the_bundled_matrix():
     listed = subprocess.check_output(
-        [sys.executable, "-m", "nox", "-l", "--json", "-s", "quick"], cwd=ROOT, stderr=subprocess.DEVNULL
+        [sys.executable, "-m", "nox", "-l", "--json", "-s", "cells"], cwd=ROOT, stderr=subprocess.DEVNULL
     )
-    assert "quick(loss_explosion-tf:latest-cpu-steps:1000)" in [each["session"] for each in json.loads(listed)]
+    assert "cells(loss_explosion-tf:latest-cpu-steps:1000)" in [each["session"] for each in json.loads(listed)]
 
 
 def test_the_pytest_example(project):

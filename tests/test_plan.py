@@ -7,7 +7,7 @@ import pytest
 from packaging.version import Version
 
 from support import NO_NETWORK, verdict
-from tfmatrix import versions
+from tfmatrix.util import versions
 
 
 def plan(here, *arguments):

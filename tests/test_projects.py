@@ -6,9 +6,9 @@ import shutil
 import pytest
 
 from support import KERAS_2, OLD, SAMPLES, contents, verdict
-from tfmatrix.context import default_cache
-from tfmatrix.errors import UserError
-from tfmatrix.plan.requirements import Requirements
+from tfmatrix.runtime.context import default_cache
+from tfmatrix.subjects.requirements import Requirements
+from tfmatrix.util.errors import UserError
 
 
 def test_a_project_with_a_custom_op_and_an_endless_loop(here):

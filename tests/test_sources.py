@@ -6,9 +6,9 @@ import threading
 
 import pytest
 
-from tfmatrix.context import Context
-from tfmatrix.errors import CellError
+from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.lock import Archive
+from tfmatrix.runtime.context import Context
 from tfmatrix.sources.downloads import Downloads, public_address
 from tfmatrix.sources.index import Index
 

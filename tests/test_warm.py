@@ -3,7 +3,7 @@
 import pytest
 
 from support import KERAS_2, NEWEST, OLD, SAMPLES, contents, processes_in, verdict, wait_until
-from tfmatrix.engine.warm import is_safe_to_fork
+from tfmatrix.executors.warm import is_safe_to_fork
 from tfmatrix.model.plan import Cell
 
 

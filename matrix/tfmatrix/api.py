@@ -11,23 +11,23 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfmatrix.bisect import driver
-from tfmatrix.bisect.prober import Planner
 from tfmatrix.bundle.unpacking import is_bundle, open_run
-from tfmatrix.context import Context
+from tfmatrix.config.axes import parse_settings
+from tfmatrix.config.cluster import host_for
+from tfmatrix.config.options import check_pattern
 from tfmatrix.engine import runs
-from tfmatrix.errors import UserError
 from tfmatrix.judge.verdict import exit_status, planned
 from tfmatrix.model.bisection import Bisection, Culprit
 from tfmatrix.model.events import Event, Finished
 from tfmatrix.model.grid import Explanation, Grid, Result
-from tfmatrix.plan.axes import parse_settings
-from tfmatrix.plan.cluster import host_for
-from tfmatrix.plan.options import check_pattern
 from tfmatrix.plan.planner import make_plan
 from tfmatrix.report.files import explained, stored_grid
-from tfmatrix.request import requested
+from tfmatrix.runtime.context import Context
 from tfmatrix.sources.index import Index
+from tfmatrix.util.errors import UserError
+from tfmatrix.workflows.bisect import driver
+from tfmatrix.workflows.bisect.prober import Planner
+from tfmatrix.workflows.request import requested
 
 __all__ = ["Bisection", "Culprit", "Explanation", "Result", "Results", "UserError", "bisect", "load", "plan", "run"]
 

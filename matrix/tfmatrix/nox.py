@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 import nox
 
-from tfmatrix.cell_by_cell import Cells, worst
-from tfmatrix.errors import UserError
 from tfmatrix.report.text import word
+from tfmatrix.util.errors import UserError
+from tfmatrix.workflows.cell_by_cell import Cells, worst
 
 __all__ = ["matrix_sessions"]
 

@@ -18,10 +18,10 @@ def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Col
     if not any(map(file_path.match, parent.config.getini("tfmatrix_files"))):
         if not parent.session.isinitpath(file_path) or file_path.name == "pyproject.toml":
             return None
-        from tfmatrix.plan.imports import source_text
+        from tfmatrix.subjects.imports import source_text
 
         if not OWN_KEYS.search(source_text(file_path)):  # another plugin's, perhaps
             return None
-    from tfmatrix.pytest_items import MatrixFile
+    from tfmatrix.integrations.pytest_items import MatrixFile
 
     return MatrixFile.from_parent(parent, path=file_path)

@@ -8,16 +8,17 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["tfmatrix", "tomllib"]):
-    from tfmatrix import units, versions
-    from tfmatrix.errors import UserError
+    from tfmatrix.config import axes
+    from tfmatrix.config.matrix_file import read_matrix
     from tfmatrix.judge import attempt
     from tfmatrix.model.mounts import parse_mount
     from tfmatrix.model.timeline import Timeline
-    from tfmatrix.plan import axes, imports, notebooks
-    from tfmatrix.plan.matrix_file import read_matrix
-    from tfmatrix.plan.requirements import Requirements, inline_metadata
     from tfmatrix.plan.shards import parse_shard
     from tfmatrix.report.text import clean
+    from tfmatrix.subjects import imports, notebooks
+    from tfmatrix.subjects.requirements import Requirements, inline_metadata
+    from tfmatrix.util import units, versions
+    from tfmatrix.util.errors import UserError
 
 ROOT = Path(__file__).resolve().parents[2]
 RELEASES = [versions.parse(name) for name in ("1.14.0", "2.9.3", "2.10.0", "2.15.0.post1", "2.16.0rc0", "2.16.1")]

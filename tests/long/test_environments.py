@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from support import NEWEST, SAMPLES, contents, verdict
-from tfmatrix.plan.axes import is_tensorflow
+from tfmatrix.model.packages import is_tensorflow
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from support import NEWEST, SAMPLES, tfmatrix
-from tfmatrix import versions
+from tfmatrix.util import versions
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from support import SAMPLES, finish, verdict
-from tfmatrix import versions
-from tfmatrix.context import Context
+from tfmatrix.runtime.context import Context
 from tfmatrix.sources.index import Index
+from tfmatrix.util import versions
 
 
 def first_releases():

@@ -3,8 +3,8 @@
 import pytest
 
 from support import verdict
-from tfmatrix.doctor import support
 from tfmatrix.gpu.host import describe_host
+from tfmatrix.workflows.doctor import support
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from tfmatrix.model.lock import Lock
-from tfmatrix.model.plan import Wanted
+from tfmatrix.model.plan import EnvironmentSpec
 
 SEARCH_PATHS = {"PATH": ":", "LD_LIBRARY_PATH": ":", "LD_PRELOAD": ":", "PYTHONPATH": ":", "XLA_FLAGS": " "}
 
@@ -90,7 +90,7 @@ class Backend(Protocol):
 
     def build(self, lock: Lock) -> Environment: ...
 
-    def adopt(self, wanted: Wanted) -> Environment:
+    def adopt(self, wanted: EnvironmentSpec) -> Environment:
         """An image or interpreter that is used as it is."""
 
     def inside(self, scratch: Path) -> str:

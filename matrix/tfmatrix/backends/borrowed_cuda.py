@@ -9,10 +9,10 @@ from pathlib import Path, PurePosixPath
 
 from tfmatrix.backends.docker.engine import Engine, NoEngine
 from tfmatrix.backends.install import link_libdevice
-from tfmatrix.context import Context
-from tfmatrix.errors import CellError
-from tfmatrix.files import digest, remove_tree
+from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.lock import Lock
+from tfmatrix.runtime.context import Context
+from tfmatrix.util.files import digest, remove_tree
 
 WANTED = re.compile(r"lib(cu(dart|blas|fft|rand|solver|sparse|dnn|pti)|nccl)\.so\.[\d.]+|libdevice[\w.]*\.bc")
 FIX = "Name an image or a folder that has them with --cuda-from."
@@ -31,12 +31,12 @@ def borrow(context: Context, lock: Lock) -> Path:
         except (NoEngine, CellError) as error:
             raise CellError("build", f"The libraries of CUDA {lock.cuda} come from {source}. {error} {FIX}") from None
     key = digest(identity)
-    target = context.use(f"prefixes/{key}", f"CUDA {lock.cuda} from {source}")
+    target = context.cache.use(f"prefixes/{key}", f"CUDA {lock.cuda} from {source}")
     with context.exclusive(f"prefix-{key}"):
         if not (target / "ready").exists():
             remove_tree(target)
             (target / "lib").mkdir(parents=True)
-            with context.activity(f"Copying CUDA {lock.cuda} from {source}"):
+            with context.events.activity(f"Copying CUDA {lock.cuda} from {source}"):
                 if source.startswith("/"):
                     _from_folder(files, target / "lib")
                 else:
@@ -73,7 +73,7 @@ def _from_folder(files: list[Path], target: Path) -> None:
 def _from_image(engine: Engine, image: str, target: Path) -> None:
     with engine.exported(image) as chunks, tarfile.open(fileobj=io.BufferedReader(_Chunks(chunks)), mode="r|") as tar:
         for member in tar:
-            engine.context.check()
+            engine.context.stop.check()
             name = PurePosixPath(member.name)
             place = target / name.name
             if not _is_wanted(name) or place.is_symlink() or place.exists():

@@ -4,13 +4,13 @@ import contextlib
 import os
 from pathlib import Path
 
-from tfmatrix.context import Context
-from tfmatrix.files import write_atomic
 from tfmatrix.model.lock import Lock
+from tfmatrix.runtime.context import Context
+from tfmatrix.util.files import write_atomic
 
 
 def _pointer(context: Context, lock: Lock) -> Path:
-    return context.folder("bytecode") / f"{lock.distribution}-{lock.tensorflow}-{lock.python}"
+    return context.cache.folder("bytecode") / f"{lock.distribution}-{lock.tensorflow}-{lock.python}"
 
 
 def offer(context: Context, lock: Lock, folder: Path) -> None:

@@ -7,17 +7,20 @@ from tfmatrix.backends.base import Backend
 from tfmatrix.backends.docker.backend import DockerBackend
 from tfmatrix.backends.docker.engine import Engine, NoEngine
 from tfmatrix.backends.local import LocalBackend
-from tfmatrix.errors import CellError, UserError
+from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.matrix import Options
 from tfmatrix.model.mounts import parse_mount
-from tfmatrix.model.plan import Wanted
+from tfmatrix.model.plan import EnvironmentSpec
 from tfmatrix.sources.conda import Conda
+from tfmatrix.util.errors import UserError
 
 
 class Backends:
     """An image always runs on Docker, and an interpreter always runs locally."""
 
-    def __init__(self, conda: Conda, options: Options, wanted: Iterable[Wanted], untrusted: bool = False) -> None:
+    def __init__(
+        self, conda: Conda, options: Options, wanted: Iterable[EnvironmentSpec], untrusted: bool = False
+    ) -> None:
         self._untrusted = untrusted
         environments = list(wanted)
         has_image = any(each.image for each in environments)
@@ -48,11 +51,11 @@ class Backends:
                 why = " A bundle is a stranger's code, so it runs in a container." if self._untrusted else ""
                 other = ", or if you trust it, use --backend local." if self._untrusted else other
                 raise UserError(f"{error}{why}", f"{error.fix}{other}") from None
-            conda.context.notice(f"{error} {fallback}")
+            conda.context.events.notice(f"{error} {fallback}")
         except CellError as error:
             if options.backend == "docker" or options.base_image:
                 raise UserError(error.message, "Name an image that the engine has with --base-image.") from None
-            conda.context.notice(f"There is no base image. {error.message} {fallback}")
+            conda.context.events.notice(f"There is no base image. {error.message} {fallback}")
 
     def _check_local(self, options: Options) -> None:
         if not options.network and not self.local.can_bind:
@@ -64,9 +67,11 @@ class Backends:
                 fix = f"Give a place inside the working folder, like {mount.source}:data, or use --backend docker."
                 raise UserError(f"The local backend cannot make the folder {mount.target} on the host.", fix)
             if not mount.writable and not self.local.can_bind:
-                self.local.context.notice("This host does not let users make namespaces, so --data stays writable.")
+                self.local.context.events.notice(
+                    "This host does not let users make namespaces, so --data stays writable."
+                )
 
-    def of(self, wanted: Wanted) -> Backend:
+    def of(self, wanted: EnvironmentSpec) -> Backend:
         if wanted.image and self.docker:
             return self.docker
         return self.local if wanted.interpreter else self.default

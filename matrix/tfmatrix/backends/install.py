@@ -8,14 +8,14 @@ from pathlib import Path
 import msgspec
 from packaging.utils import canonicalize_name
 
-from tfmatrix import versions
 from tfmatrix.backends.base import Check
-from tfmatrix.errors import CellError
-from tfmatrix.files import remove_tree
-from tfmatrix.lock.uv import complaint, run_uv
-from tfmatrix.lock.wheels import wheel_of
+from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.lock import Lock
+from tfmatrix.resolve.uv import complaint, run_uv
+from tfmatrix.resolve.wheels import wheel_of
 from tfmatrix.sources.conda import Conda
+from tfmatrix.util import versions
+from tfmatrix.util.files import remove_tree
 
 UNPACKED = "uv-unpacked"
 CHECK_MARK = "tfmatrix-check "
@@ -42,11 +42,11 @@ def install_packages(conda: Conda, lock: Lock, target: Path, python: str) -> Non
     interpreter = conda.prefix(lock.interpreter, f"Python {lock.python}") / "bin/python"
     downloads.fetch(lock.packages, label(lock))
     for package in lock.packages:
-        context.use(unpacked_item(package.name, package.version), f"{package.name} {package.version}")
+        context.cache.use(unpacked_item(package.name, package.version), f"{package.name} {package.version}")
     wheels = [wheel_of(downloads, package, interpreter, lock.python, lock.as_of) for package in lock.packages]
     with (
-        context.activity(f"Unpacking {label(lock)}"),
-        tempfile.TemporaryDirectory(dir=context.scratch()) as cwd,
+        context.events.activity(f"Unpacking {label(lock)}"),
+        tempfile.TemporaryDirectory(dir=context.cache.scratch()) as cwd,
     ):
         arguments = ["pip", "install", "--offline", "--no-index", "--no-deps", "--link-mode=hardlink"]
         arguments += [f"--python={interpreter}", f"--prefix={target}", *(wheel.as_uri() for wheel in wheels)]

@@ -19,14 +19,16 @@ import psutil
 from tfmatrix.backends import bytecode, install
 from tfmatrix.backends.base import Check, Environment, Launch, layered
 from tfmatrix.backends.borrowed_cuda import borrow
-from tfmatrix.errors import CellError
-from tfmatrix.files import digest, read_cached, remove_tree, write_json
 from tfmatrix.gpu import driver
+from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.lock import Lock
 from tfmatrix.model.matrix import Options
-from tfmatrix.model.plan import Wanted
-from tfmatrix.resources import PROBE
+from tfmatrix.model.plan import EnvironmentSpec
+from tfmatrix.runtime.tools import run_tool
 from tfmatrix.sources.conda import Conda
+from tfmatrix.store.cache_keys import cache_key
+from tfmatrix.util.files import read_cached, remove_tree, write_json
+from tfmatrix.util.resources import PROBE
 
 SUPERVISOR = Path(__file__).with_name("supervisor.py")
 FROM_HOST = (
@@ -55,13 +57,13 @@ class LocalBackend:
     @functools.cached_property
     def can_bind(self) -> bool:
         """Whether the kernel lets this user make a mount namespace."""
-        folder = str(self.context.scratch())
+        folder = str(self.context.cache.scratch())
         job = {"command": ["true"], "cwd": "/", "variables": {}, "binds": [(folder, folder, False)], "network": False}
         with contextlib.closing(LocalProcess(job, None)) as trial:
             return trial.wait(20) == 0
 
     def _folder(self, lock: Lock) -> Path:
-        return self.context.folder("environments") / digest(lock.archives, lock.cuda_from)
+        return self.context.cache.folder("environments") / cache_key(lock.archives, lock.cuda_from)
 
     def is_built(self, lock: Lock) -> bool:
         return (self._folder(lock) / "ready.json").exists()
@@ -80,7 +82,7 @@ class LocalBackend:
             f"environments/{folder.name}",
             [f"prefixes/{path.name}" for path in (interpreter, cuda) if path.name],
         )
-        self.context.use(
+        self.context.cache.use(
             item, install.label(lock), needs + [install.unpacked_item(*pair) for pair in lock.versions.items()]
         )
         with self.context.exclusive(f"environment-{folder.name}"):
@@ -91,7 +93,7 @@ class LocalBackend:
                 (folder / "pyvenv.cfg").write_text(f"home = {interpreter}/bin\ninclude-system-site-packages = false\n")
                 for name in ("python", "python3", f"python{lock.python}"):
                     (folder / "bin" / name).symlink_to(interpreter / "bin/python")
-                with self.context.activity(f"Checking {install.label(lock)}"):
+                with self.context.events.activity(f"Checking {install.label(lock)}"):
                     bytecode.take(self.context, lock, folder)
                     check = self._check(python, variables, "--compile")
                 install.require_named_tensorflow(lock, check)
@@ -99,10 +101,10 @@ class LocalBackend:
                 bytecode.offer(self.context, lock, folder)
         return Environment(str(folder), python, variables, check, lock, item=item)
 
-    def adopt(self, wanted: Wanted) -> Environment:
+    def adopt(self, wanted: EnvironmentSpec) -> Environment:
         inherited = {name: os.environ[name] for name in ("LD_LIBRARY_PATH", "XLA_FLAGS") if name in os.environ}
         variables = layered(self._host_variables() | inherited, {"PATH": os.path.dirname(wanted.interpreter)})
-        with self.context.activity(f"Checking {wanted.interpreter}"):
+        with self.context.events.activity(f"Checking {wanted.interpreter}"):
             return Environment(
                 wanted.interpreter, wanted.interpreter, variables, self._check(wanted.interpreter, variables)
             )
@@ -113,17 +115,21 @@ class LocalBackend:
         return kept | {"PATH": os.environ.get("PATH", os.defpath)}
 
     def _check(self, python: str, variables: dict[str, str], *flags: str) -> Check:
-        with tempfile.TemporaryDirectory(dir=self.context.scratch()) as home:
+        with tempfile.TemporaryDirectory(dir=self.context.cache.scratch()) as home:
             clean = variables | {"HOME": home, "LANG": "C.UTF-8", "CUDA_VISIBLE_DEVICES": "-1"}
-            result = self.context.command([python, PROBE / "check.py", *flags], clean, Path(home))
+            result = run_tool(self.context.stop, [python, PROBE / "check.py", *flags], clean, Path(home))
         return install.read_check(result.stdout, python)
 
     def _require_system_packages(self) -> None:
         names = [name.partition("=")[0] for name in self.options.system_packages]
         if names and not shutil.which("dpkg-query"):
-            self.context.notice(f"The local backend cannot install {', '.join(names)}; the host's own tools are used.")
+            self.context.events.notice(
+                f"The local backend cannot install {', '.join(names)}; the host's own tools are used."
+            )
         elif names:
-            listing = self.context.command(["dpkg-query", "-W", "-f=${Package} ${db:Status-Status}\n", *names]).stdout
+            listing = run_tool(
+                self.context.stop, ["dpkg-query", "-W", "-f=${Package} ${db:Status-Status}\n", *names]
+            ).stdout
             if missing := [name for name in names if f"{name} installed" not in listing.splitlines()]:
                 fix = f"Run `apt-get install {' '.join(missing)}`, or use --backend docker."
                 raise CellError("host", f"The local backend cannot install system packages. {fix}")

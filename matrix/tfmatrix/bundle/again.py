@@ -5,14 +5,15 @@ import datetime
 from pathlib import Path
 
 from tfmatrix.bundle import trust
-from tfmatrix.errors import UserError
 from tfmatrix.gpu import compatibility
 from tfmatrix.model.matrix import Matrix
-from tfmatrix.model.plan import Cell, Host, Plan, Scenario, Skip
+from tfmatrix.model.plan import Cell, Host, Plan, Skip
+from tfmatrix.model.scenario import Scenario
 from tfmatrix.plan.planner import choose
-from tfmatrix.resources import table
 from tfmatrix.sources.index import Index
-from tfmatrix.store import Run
+from tfmatrix.store.run import Run
+from tfmatrix.util.errors import UserError
+from tfmatrix.util.resources import table
 
 
 def stored_plan(run: Run, is_bundle: bool) -> Plan:

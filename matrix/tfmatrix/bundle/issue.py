@@ -4,20 +4,20 @@ import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
-from tfmatrix import units, versions
 from tfmatrix.model.grid import Grid, Result
 from tfmatrix.model.plan import Plan
 from tfmatrix.model.selectors import FIXED_AXES
 from tfmatrix.report import text
 from tfmatrix.report.commands import axis_flags
-from tfmatrix.report.evidence import Evidence
+from tfmatrix.report.evidence import RunDetails
 from tfmatrix.report.layout import Choice
 from tfmatrix.report.markdown import fenced, overview, plain
+from tfmatrix.util import units, versions
 
 CODE_BYTES, LOG_BYTES, TABLE_BYTES = 16_000, 6000, 20_000
 
 
-def render_issue(grid: Grid, plan: Plan, evidence: Evidence, bisection: str, dockerfile: str) -> str:
+def render_issue(grid: Grid, plan: Plan, evidence: RunDetails, bisection: str, dockerfile: str) -> str:
     failing = text.worst_first(grid.cells)
     about = failing or [cell for cell in grid.cells if cell.attempts]
     first = about[0]
@@ -66,7 +66,7 @@ def _nightly(grid: Grid, first: Result, source: str) -> str:
     return f"No: no nightly was run. This would run one:\n\n{fenced(command, 'shell')}"
 
 
-def _code(plan: Plan, first: Result, evidence: Evidence, dockerfile: str) -> str:
+def _code(plan: Plan, first: Result, evidence: RunDetails, dockerfile: str) -> str:
     """The form shows this field as one block of code, so the instructions are comments in it."""
     cell = next(cell for cell in plan.cells if cell.id == first.cell)
     scenario = plan.scenarios[cell.scenario]

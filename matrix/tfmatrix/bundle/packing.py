@@ -10,20 +10,21 @@ from typing import TypeVar
 
 import msgspec
 
-from tfmatrix import units
 from tfmatrix.backends.docker.dockerfiles import portable
 from tfmatrix.bundle.issue import render_issue
 from tfmatrix.bundle.redaction import Redactor
-from tfmatrix.errors import UserError
-from tfmatrix.files import read_text, sha256_of, write_atomic, write_json
 from tfmatrix.model.grid import Grid, Result
 from tfmatrix.model.matrix import Slurm
-from tfmatrix.model.plan import Cell, Plan, Scenario
+from tfmatrix.model.plan import Cell, Plan
+from tfmatrix.model.scenario import Scenario
 from tfmatrix.report import text
-from tfmatrix.report.evidence import Evidence
+from tfmatrix.report.evidence import RunDetails
 from tfmatrix.report.files import explained, grid_of, render_all
 from tfmatrix.report.layout import Choice
-from tfmatrix.store import Run
+from tfmatrix.store.run import Run
+from tfmatrix.util import units
+from tfmatrix.util.errors import UserError
+from tfmatrix.util.files import read_text, sha256_of, write_atomic, write_json
 
 T = TypeVar("T")
 LIMIT = 25_000_000
@@ -46,7 +47,7 @@ def pack(run: Run, out: Path) -> Packed:
         raise UserError(f"{run.folder} is a merged report, which has no scripts or locks.", "Bundle each of its runs.")
     for log_bytes in LOG_BYTES:
         with tempfile.TemporaryDirectory() as name:
-            packer = _Packer(run, Run(Path(name, "bundle")), out.name, log_bytes)
+            packer = _Packer(run, Run(Path(name, "bundle"), durable=False), out.name, log_bytes)
             packed, archive = packer.fill(), Path(name, "bundle.zip")
             with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as zipped:
                 for file in packed.files:
@@ -87,10 +88,10 @@ class _Packer:
             if comparison := self.run.comparison(cell.id):
                 self.copy.save_comparison(cell.id, self._cleaned(comparison))
         if bisection := self.run.bisection():
-            write_json(self.copy.folder / "bisect.json", bisection := self._cleaned(bisection))
+            self.copy.save_bisection(bisection := self._cleaned(bisection))
         grid = explained(grid_of(self.copy), dict.fromkeys(plan.scenarios, self.name))
         dockerfile = self._environments(plan, grid)
-        evidence, preface = Evidence(self.copy, grid.cells, self.name), bisection.text if bisection else ""
+        evidence, preface = RunDetails(self.copy, grid.cells, self.name), bisection.text if bisection else ""
         files = render_all(grid, evidence, Choice(), preface) | {
             "issue.md": render_issue(grid, plan, evidence, preface, dockerfile)
         }
@@ -213,10 +214,10 @@ def removal(counts: dict[str, int]) -> str:
 
 
 def _command(plan: Plan, scenario: Scenario, cell: Cell) -> list[str]:
-    variables = [f"{name}={value}" for name, value in cell.prefixed("env.").items()]
+    variables = [f"{name}={value}" for name, value in cell.variables.items()]
     variables = [*(["PYTHONPATH=.:src"] if scenario.in_project else []), *variables]
     start = {"module": ["-m"], "pytest": ["-m", "pytest"]}.get(scenario.kind, [])
-    params = [f"--{name}={value}" for name, value in cell.prefixed("param.").items()]
+    params = [f"--{name}={value}" for name, value in cell.parameters.items()]
     if scenario.kind == "notebook":  # IPython's own reader needs nbformat, which the lock does not hold
         source = "import json, sys; from IPython import InteractiveShell as S; shell = S.instance()\n"
         source += "for cell in json.load(open(sys.argv[1]))['cells']:\n"

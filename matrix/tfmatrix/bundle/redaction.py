@@ -11,9 +11,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from tfmatrix.files import digest
 from tfmatrix.model.plan import Plan
 from tfmatrix.sources.settings import read_sources
+from tfmatrix.util.files import digest
 
 REMOVED = "REDACTED"
 SECRET_NAME = r"(?:token|secret|passw(?:or)?d|api[_-]?key|access[_-]?key|private[_-]?key|credentials?|auth)(?![a-z])"

@@ -7,17 +7,18 @@ from urllib.parse import unquote
 from packaging.requirements import InvalidRequirement, Requirement
 
 from tfmatrix.bundle.unpacking import stays_inside
-from tfmatrix.errors import UserError
+from tfmatrix.config.axes import axis_key
+from tfmatrix.config.options import check_image, check_option
 from tfmatrix.model.lock import Archive, CondaPackage, Lock
 from tfmatrix.model.matrix import Options, Slurm
-from tfmatrix.model.plan import Cell, Plan, Scenario, Skip, Wanted
-from tfmatrix.plan.axes import axis_key
-from tfmatrix.plan.options import check_image, check_option
-from tfmatrix.resources import table
+from tfmatrix.model.plan import Cell, EnvironmentSpec, Plan, Skip
+from tfmatrix.model.scenario import Scenario
 from tfmatrix.sources.downloads import FILES
 from tfmatrix.sources.index import Index
 from tfmatrix.sources.settings import CONDA_FORGE
-from tfmatrix.store import Run
+from tfmatrix.store.run import Run
+from tfmatrix.util.errors import UserError
+from tfmatrix.util.resources import table
 
 OF_THIS_HOST = ("backend", "base_image", "jobs", "project", "requirements", "data", "keep", "gpus", "cuda_from", "only")
 """Options that name or choose something of the host's. Only the user's own flags set them."""
@@ -81,7 +82,7 @@ def requirements_of(plan: Plan, scenario: str) -> tuple[str, ...]:
     return _from_the_index(tuple(dict.fromkeys(line for key in keys for line in plan.environments[key].loose)))
 
 
-def refusal(wanted: Wanted, lock: Lock | None, index: Index, on_host: bool) -> Skip | None:
+def refusal(wanted: EnvironmentSpec, lock: Lock | None, index: Index, on_host: bool) -> Skip | None:
     """Why an environment of the bundle's is not built here. With `on_host`, the user has accepted its code anyway."""
     if wanted.interpreter:
         return Skip("incompatible", "This cell used an interpreter on the reporter's own machine.")

@@ -7,9 +7,9 @@ import zlib
 from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
 
-from tfmatrix import units
-from tfmatrix.errors import UserError
-from tfmatrix.store import Run
+from tfmatrix.store.run import Run
+from tfmatrix.util import units
+from tfmatrix.util.errors import UserError
 
 MOST_BYTES = 500 * 2**20
 MOST_FILES = 50_000

@@ -8,13 +8,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from tfmatrix import units, usage
 from tfmatrix.backends.docker.engine import FAILURES, Engine, NoEngine
 from tfmatrix.cache import inventory
 from tfmatrix.cache.inventory import Item
-from tfmatrix.context import Context
-from tfmatrix.errors import CellError, UserError
-from tfmatrix.files import remove_tree
+from tfmatrix.model.cell_error import CellError
+from tfmatrix.runtime import usage
+from tfmatrix.runtime.context import Context
+from tfmatrix.util import units
+from tfmatrix.util.errors import UserError
+from tfmatrix.util.files import remove_tree
 
 LIMIT_VARIABLE = "TFMATRIX_CACHE_LIMIT"
 DEFAULT_LIMIT = "12G"
@@ -49,21 +51,21 @@ class Cache:
         self._guard = threading.Lock()
 
     def items(self, measure_again: bool = False) -> list[Item]:
-        cache = self.context.cache
+        cache = self.context.cache.root
         found = inventory.folders(cache, measure_again)
         if inventory.image_names(cache):
             try:
                 self._engine = self._engine or Engine(self.context)
                 found += inventory.images(cache, self._engine)
             except (NoEngine, CellError) as error:
-                self.context.notice(f"{error} Its images are left out of the cache's size.")
+                self.context.events.notice(f"{error} Its images are left out of the cache's size.")
         return found
 
     def remove(self, items: Sequence[Item]) -> list[Item]:
         """Those that went. One that something has used since it was listed stays, with what it needs."""
         removed, staying = [], set[str]()
         for item in items:
-            self.context.check()
+            self.context.stop.check()
             if item.name not in staying and self._remove(item):
                 removed.append(item)
             else:
@@ -71,7 +73,7 @@ class Cache:
         return removed
 
     def _remove(self, item: Item) -> bool:
-        cache = self.context.cache
+        cache = self.context.cache.root
         with contextlib.ExitStack() as afterwards, usage.if_unused(cache, item.name) as unused:
             if not unused or inventory.last_use(cache, item.name, item.paths) != item.last_used:
                 return False
@@ -80,7 +82,9 @@ class Cache:
                     self._engine.api.remove_image(item.name.removeprefix(usage.IMAGES))  # refused under a container
                     usage.record_of(cache, item.name).unlink()
                 for path in item.paths:  # moved away whole, so that a kill leaves nothing that looks ready
-                    afterwards.callback(remove_tree, path.replace(Path(tempfile.mkdtemp(dir=self.context.scratch()))))
+                    afterwards.callback(
+                        remove_tree, path.replace(Path(tempfile.mkdtemp(dir=self.context.cache.scratch())))
+                    )
             except (*FAILURES, OSError):
                 return False
         return True
@@ -101,7 +105,7 @@ class Cache:
         with self.context.exclusive("trimming"):
             removed = self.remove(to_remove(self.items(), self.limit - self._promised))
         if any(item.name.startswith(("environments/", usage.IMAGES)) for item in removed):
-            self.context.notice(
+            self.context.events.notice(
                 f"Removing the environments used longest ago, to keep the cache under {units.size(self.limit)}."
                 f" {LIMIT_VARIABLE} changes that."
             )

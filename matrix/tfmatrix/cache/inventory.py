@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfmatrix import usage
 from tfmatrix.backends.docker.engine import Engine
 from tfmatrix.backends.install import UNPACKED, unpacked_item
-from tfmatrix.files import read_cached, write_json
+from tfmatrix.runtime import usage
+from tfmatrix.util.files import read_cached, write_json
 
 BY_KEY = ("environments", "prefixes", "files", "setups")
 """Each holds folders named by a hash. The last thing written in one is at its top, so its own time tells a change."""

@@ -10,7 +10,8 @@ import sys
 from typing import NoReturn
 
 from tfmatrix.cli.commands import cli
-from tfmatrix.errors import Cancelled, CellError, Exit, UserError
+from tfmatrix.model.cell_error import CellError
+from tfmatrix.util.errors import Cancelled, Exit, UserError
 
 
 def main() -> NoReturn:

@@ -7,18 +7,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tfmatrix.bisect import driver
-from tfmatrix.bisect.prober import Planner
 from tfmatrix.cli.console import attended, print_json
 from tfmatrix.cli.flags import joined_lists, spread_settings
+from tfmatrix.config.axes import parse_settings
+from tfmatrix.config.cluster import host_for
+from tfmatrix.config.options import check_pattern
 from tfmatrix.engine import runs
-from tfmatrix.errors import Exit, UserError
-from tfmatrix.plan.axes import parse_settings
-from tfmatrix.plan.cluster import host_for
-from tfmatrix.plan.options import check_pattern
 from tfmatrix.report.text import clean
-from tfmatrix.request import at_flag, requested
 from tfmatrix.sources.index import Index
+from tfmatrix.util.errors import Exit, UserError
+from tfmatrix.workflows.bisect import driver
+from tfmatrix.workflows.bisect.prober import Planner
+from tfmatrix.workflows.request import at_flag, requested
 
 
 def bisect(targets: Sequence[str], out: str | None, resume: bool, as_json: bool, **values: Any) -> Exit:

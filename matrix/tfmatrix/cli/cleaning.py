@@ -3,13 +3,14 @@
 import datetime
 from collections.abc import Sequence
 
-from tfmatrix import scratch, units, usage
 from tfmatrix.cache.eviction import Cache, to_remove
 from tfmatrix.cache.inventory import Item, size_of
 from tfmatrix.cli.console import attended, print_json
-from tfmatrix.errors import Exit, UserError
 from tfmatrix.report.text import one_line
-from tfmatrix.request import at_flag
+from tfmatrix.runtime import scratch, usage
+from tfmatrix.util import units
+from tfmatrix.util.errors import Exit, UserError
+from tfmatrix.workflows.request import at_flag
 
 KINDS = {
     "environments": "environment",
@@ -30,9 +31,9 @@ def gc(limit: str | None, everything: bool, dry_run: bool, as_json: bool) -> Exi
         room = 0 if everything else units.parse_size(limit, needs_unit=True) if limit else None
     with attended() as context:
         cache = Cache(context, room)
-        left = list(scratch.abandoned(context.folder("scratch")))
+        left = list(scratch.abandoned(context.cache.folder("scratch")))
         leftovers = size_of(left)
-        with context.exclusive("trimming"), context.activity("Measuring the cache", announce=False):
+        with context.exclusive("trimming"), context.events.activity("Measuring the cache", announce=False):
             items = sorted(cache.items(measure_again=True), key=lambda item: -item.last_used)
             going = to_remove(items, -1 if everything else cache.limit)
             if not dry_run:
@@ -48,15 +49,15 @@ def gc(limit: str | None, everything: bool, dry_run: bool, as_json: bool) -> Exi
             for item in items
         ]
         totals = {"limit": cache.limit, "bytes": total, "freed": freed, "dry_run": dry_run}
-        print_json({"format": 1, "cache": str(context.cache), **totals, "items": rows})
+        print_json({"format": 1, "cache": str(context.cache.root), **totals, "items": rows})
         return Exit.OK
     _table(items, gone, "would go" if dry_run else "removed")
     for name, what in NEVER_REMOVED.items():
-        if size := size_of([context.cache / name]):
-            print(f"Not counted, and never removed: {units.size(size)} of {what}, in {context.cache / name}.")
+        if size := size_of([context.cache.root / name]):
+            print(f"Not counted, and never removed: {units.size(size)} of {what}, in {context.cache.root / name}.")
     print(
         f"{'Would free' if dry_run else 'Freed'} {units.size(freed)} of {units.size(total)}, leaving"
-        f" {units.size(total - freed)} in {context.cache} and its images."
+        f" {units.size(total - freed)} in {context.cache.root} and its images."
         + ("" if everything else f" The limit is {units.size(cache.limit)}.")
     )
     return Exit.OK

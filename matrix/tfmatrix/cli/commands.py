@@ -9,7 +9,7 @@ import click
 
 from tfmatrix import __version__
 from tfmatrix.cli import flags
-from tfmatrix.errors import UserError
+from tfmatrix.util.errors import UserError
 
 targets = click.argument("targets", nargs=-1, metavar="[TARGET]...")
 

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from tfmatrix.cli.console import print_json
 from tfmatrix.cli.terminal import show_grid
-from tfmatrix.errors import Exit
 from tfmatrix.judge.verdict import exit_status
 from tfmatrix.model.grid import Grid
 from tfmatrix.report.layout import Choice
+from tfmatrix.store import formats
+from tfmatrix.util.errors import Exit
 
 
 def show(grid: Grid, folder: Path, as_json: bool, choice: Choice = Choice()) -> None:
@@ -20,7 +21,7 @@ def show(grid: Grid, folder: Path, as_json: bool, choice: Choice = Choice()) -> 
         except OSError as error:
             print(f"tfmatrix: Cannot add the grid to GITHUB_STEP_SUMMARY: {error}.", file=sys.stderr)
     if as_json:
-        print_json(grid)
+        print_json(formats.GRID.document(grid))
     else:
         show_grid(grid, folder, choice)
 

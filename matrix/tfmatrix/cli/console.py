@@ -10,11 +10,11 @@ from rich.console import Console
 from rich.progress import Progress, ProgressColumn, SpinnerColumn, Task, TaskID, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from tfmatrix.context import Context
-from tfmatrix.files import to_json
 from tfmatrix.model.events import Activity, Event, Finished, Notice
 from tfmatrix.model.grid import Result
 from tfmatrix.report import text
+from tfmatrix.runtime.context import Context
+from tfmatrix.util.files import to_json
 
 STYLES = {"pass": "green", "fail": "bold red", "flaky": "bold magenta", "error": "bold yellow", "skip": "dim"}
 

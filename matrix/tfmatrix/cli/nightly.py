@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tfmatrix import units
 from tfmatrix.cli.conclusion import show
 from tfmatrix.cli.console import attended
-from tfmatrix.errors import Exit, UserError
 from tfmatrix.judge.verdict import exit_status
-from tfmatrix.nightly.driver import Routine, run_night
-from tfmatrix.nightly.history import History
-from tfmatrix.nightly.webhook import check_address, telling_of_refusals
 from tfmatrix.report.news import tally
 from tfmatrix.report.text import one_line
-from tfmatrix.request import at_flag, requested
+from tfmatrix.util import units
+from tfmatrix.util.errors import Exit, UserError
+from tfmatrix.workflows.nightly.driver import Routine, run_night
+from tfmatrix.workflows.nightly.history import History
+from tfmatrix.workflows.nightly.webhook import check_address, telling_of_refusals
+from tfmatrix.workflows.request import at_flag, requested
 
 DEFAULT_BUDGET = "1h"
 

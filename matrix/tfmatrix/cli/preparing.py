@@ -9,27 +9,28 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
-from tfmatrix import units
 from tfmatrix.backends.base import Bind, Launch, layered
 from tfmatrix.cli.console import attended, print_json
 from tfmatrix.cli.terminal import show_grid
+from tfmatrix.config.cluster import host_for
 from tfmatrix.engine.environments import BUILDERS, Environments
-from tfmatrix.errors import CellError, Exit, UserError
 from tfmatrix.gpu.cards import Cards
 from tfmatrix.judge.verdict import planned
-from tfmatrix.lock.estimate import estimate_download
+from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.grid import Grid
 from tfmatrix.model.matrix import Matrix
 from tfmatrix.model.mounts import parse_mount
-from tfmatrix.model.plan import Plan, Scenario
-from tfmatrix.plan.cluster import host_for
+from tfmatrix.model.plan import Plan
+from tfmatrix.model.scenario import Scenario
 from tfmatrix.plan.planner import make_plan
 from tfmatrix.report.text import clean, one_line, settings
-from tfmatrix.request import requested, with_flags
+from tfmatrix.resolve.estimate import estimate_download
 from tfmatrix.sources.index import Index
+from tfmatrix.store import formats
+from tfmatrix.util import units
+from tfmatrix.util.errors import Exit, UserError
 from tfmatrix.watch.workspace import workspace
+from tfmatrix.workflows.request import requested, with_flags
 
 
 def plan(targets: Sequence[str], as_json: bool, **values: Any) -> Exit:
@@ -43,7 +44,7 @@ def plan(targets: Sequence[str], as_json: bool, **values: Any) -> Exit:
         name=matrix.name, created=made.created, hosts=(made.host,), cells=tuple(planned(made, c) for c in made.cells)
     )
     if as_json:
-        print_json(msgspec.to_builtins(grid) | {"download_bytes": size, "download_is_estimate": bool(unlocked)})
+        print_json(formats.GRID.document(grid) | {"download_bytes": size, "download_is_estimate": bool(unlocked)})
     else:
         show_grid(grid, None)
         download = f"about {units.size(size)}" if unlocked else units.size(size) if size else "nothing"
@@ -115,7 +116,7 @@ def shell(rest: Sequence[str], **values: Any) -> int:
                 stack.enter_context(Cards(context, host.cards).hold(cell.axes["gpu"])) if "gpu" in cell.axes else None
             )
             if cell.on_gpu and not card:
-                context.notice(f"This shell has no GPU: {host.no_gpu_because}")
+                context.events.notice(f"This shell has no GPU: {host.no_gpu_because}")
         space = stack.enter_context(workspace(context, ready.backend))
         in_docker = ready.backend.name == "docker"
         cwd = space.inside("work") if in_docker else str(here)
@@ -126,7 +127,7 @@ def shell(rest: Sequence[str], **values: Any) -> int:
             rest or ("bash",),
             space.scratch,
             cwd,
-            layered(space.variables() | {"TERM": os.environ.get("TERM", "dumb")}, cell.prefixed("env.")),
+            layered(space.variables() | {"TERM": os.environ.get("TERM", "dumb")}, cell.variables),
             [Bind(here, cwd, True), *(Bind(m.source, str(Path(cwd, m.target)), m.writable) for m in mounts)],
             units.parse_size(options.memory) if options.memory else None,
             options.network,

@@ -5,20 +5,21 @@ import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
-from tfmatrix import units
 from tfmatrix.bundle.packing import pack, removal
 from tfmatrix.bundle.unpacking import is_bundle, open_run
 from tfmatrix.cli.conclusion import conclude
 from tfmatrix.cli.console import print_json
 from tfmatrix.cli.terminal import show_diff
-from tfmatrix.errors import Exit, UserError
-from tfmatrix.plan.axes import split
+from tfmatrix.config.axes import split
 from tfmatrix.report import differences
 from tfmatrix.report.files import explained, stored_grid, targets_of, write_reports
 from tfmatrix.report.layout import Choice, lay_out
 from tfmatrix.report.merge import alone, merge
 from tfmatrix.report.text import one_line
-from tfmatrix.store import Run, new_folder
+from tfmatrix.store.names import new_folder
+from tfmatrix.store.run import Run
+from tfmatrix.util import units
+from tfmatrix.util.errors import Exit, UserError
 
 
 def report(

@@ -5,19 +5,19 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
-from tfmatrix.bisect.search import attempts_to_clear
 from tfmatrix.bundle.again import plan_again, stored_plan
 from tfmatrix.bundle.unpacking import is_bundle, open_run
 from tfmatrix.cli.conclusion import conclude
 from tfmatrix.cli.console import attended
+from tfmatrix.config.cluster import host_for
 from tfmatrix.engine import runs
-from tfmatrix.errors import Exit, UserError
 from tfmatrix.model.grid import Grid
-from tfmatrix.plan.cluster import host_for
 from tfmatrix.report import text
 from tfmatrix.report.files import grid_of
-from tfmatrix.request import with_flags
 from tfmatrix.sources.index import Index
+from tfmatrix.util.errors import Exit, UserError
+from tfmatrix.workflows.bisect.search import attempts_to_clear
+from tfmatrix.workflows.request import with_flags
 
 MOST_REPEATS = 20
 
@@ -40,7 +40,7 @@ def rerun(
         if rates and not values["repeat"]:  # one pass would make a flaky failure look fixed
             repeat = max(matrix.options.repeat, min(MOST_REPEATS, attempts_to_clear(min(rates), 0.95)))
             matrix = dataclasses.replace(matrix, options=dataclasses.replace(matrix.options, repeat=repeat))
-            index.context.notice(f"Some cells were flaky, so each runs {repeat} times. --repeat changes that.")
+            index.context.events.notice(f"Some cells were flaky, so each runs {repeat} times. --repeat changes that.")
         plan = plan_again(earlier, old, matrix, ids, index, host_for(matrix))
         plan = dataclasses.replace(plan, previous={r.id: text.word(r) for r in before if r.cell in ids})
         stored, grid = runs.run_plan(index, plan, folder, earlier)

@@ -7,12 +7,12 @@ from typing import Any
 
 from tfmatrix.cli.conclusion import conclude
 from tfmatrix.cli.console import attended
+from tfmatrix.config.cluster import host_for
 from tfmatrix.engine import runs
-from tfmatrix.errors import Exit
-from tfmatrix.plan.cluster import host_for
 from tfmatrix.plan.planner import make_plan
-from tfmatrix.request import requested
 from tfmatrix.sources.index import Index
+from tfmatrix.util.errors import Exit
+from tfmatrix.workflows.request import requested
 
 
 def run(targets: Sequence[str], out: str | None, resume: bool, exit_zero: bool, as_json: bool, **values: Any) -> Exit:

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from tfmatrix.cli.console import print_json
-from tfmatrix.context import Context
-from tfmatrix.doctor import examine, support
-from tfmatrix.errors import Exit, UserError
 from tfmatrix.gpu.host import describe_host
 from tfmatrix.report.text import one_line
-from tfmatrix.resources import PACKAGE
+from tfmatrix.runtime.context import Context
+from tfmatrix.util.errors import Exit, UserError
+from tfmatrix.util.resources import PACKAGE
+from tfmatrix.workflows.doctor import examine, support
 
 
 def init(path: str) -> Exit:

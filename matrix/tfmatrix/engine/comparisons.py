@@ -4,14 +4,14 @@ import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from tfmatrix.config.axes import parse_settings
 from tfmatrix.judge import checks, compare, tolerance
 from tfmatrix.judge.findings import ALLOWED, fault
 from tfmatrix.judge.values import Reported, agreement, has_common_ground
 from tfmatrix.model.attempt import Attempt, Comparison, Role
 from tfmatrix.model.matrix import Axes
 from tfmatrix.model.plan import Cell, Plan
-from tfmatrix.plan.axes import parse_settings
-from tfmatrix.store import Run
+from tfmatrix.store.run import Run
 
 NO_REFERENCE = "--fail-on slow found no other passing cell to time this one against. Add a version to compare with."
 

@@ -9,20 +9,21 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from tfmatrix.engine.attempts import Attempts
 from tfmatrix.engine.comparisons import Comparer
-from tfmatrix.engine.environments import BUILDERS, Environments, Ready
-from tfmatrix.engine.slurm import MOST_JOBS, Submitter
-from tfmatrix.engine.turns import Turns
-from tfmatrix.engine.warm import WarmStarts
-from tfmatrix.errors import CellError
-from tfmatrix.files import remove_tree
+from tfmatrix.engine.environments import BUILDERS, Environments
+from tfmatrix.executors.attempts import Attempts
+from tfmatrix.executors.held_environment import HeldEnvironment
+from tfmatrix.executors.host_sharing import HostSharing
+from tfmatrix.executors.slurm import MOST_JOBS, Submitter
+from tfmatrix.executors.warm import WarmStarts
 from tfmatrix.judge.verdict import results_of
 from tfmatrix.model.attempt import Attempt, Role
+from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.events import Finished
 from tfmatrix.model.grid import Result
 from tfmatrix.model.plan import Cell, Host, Plan
-from tfmatrix.store import Run
+from tfmatrix.store.run import Run
+from tfmatrix.util.files import remove_tree
 
 T = TypeVar("T")
 MEMORY_FOR_A_CELL = 2 * 2**30
@@ -40,10 +41,10 @@ class Evaluator:
         self.environments = environments
         self.run = run
         self.plan = plan
-        self.turns = Turns(self.context)
+        self.turns = HostSharing(self.context)
         self.attempts = Attempts(self.context, run, plan, self.turns)
         self.submitter = Submitter(self.attempts, plan) if plan.matrix.submit else None
-        self._make: Callable[[Cell, Ready, int, Role], Attempt] = (self.submitter or self.attempts).make
+        self._make: Callable[[Cell, HeldEnvironment, int, Role], Attempt] = (self.submitter or self.attempts).make
         self._broken: dict[str, CellError] = {}
         self._records: dict[str, list[Attempt]] = {}
 
@@ -71,7 +72,7 @@ class Evaluator:
         to_run = [cell for group in waiting.values() for cell in group]
         with contextlib.closing(WarmStarts(self.attempts, self.plan, to_run if may_fork else ())) as warm:
             for group in waiting.values():  # so that few warm processes live at once
-                group.sort(key=lambda cell: tuple(cell.prefixed("env.").values()) if warm.covers(cell) else ())
+                group.sort(key=lambda cell: tuple(cell.variables.values()) if warm.covers(cell) else ())
             self._pipeline(waiting, repeat, warm)
 
     def _pipeline(self, waiting: dict[str, list[Cell]], repeat: int, warm: WarmStarts) -> None:
@@ -81,7 +82,7 @@ class Evaluator:
         builders = ThreadPoolExecutor(BUILDERS + 1 if jobs > 1 else 1)  # one more locks, ahead of its turn to build
         # Those that are built go first, before the others can push them out of the cache.
         unbuilt = deque(sorted(waiting, key=lambda key: len(waiting) > 1 and not self._is_built(key)))
-        building: dict[Future[Ready | CellError], str] = {}
+        building: dict[Future[HeldEnvironment | CellError], str] = {}
         running: dict[Future[Attempt], Cell] = {}
         holds: dict[str, contextlib.ExitStack] = {}
         left: Counter[str] = Counter()  # the unfinished attempts of each cell, and of each environment
@@ -96,7 +97,7 @@ class Evaluator:
                 while unbuilt and len(holds) < sum(sizes.values()) + BUILDERS:  # each one held takes disk
                     holds[key := unbuilt.popleft()] = contextlib.ExitStack()
                     building[watched(builders.submit(self._prepare, waiting[key], holds[key], warm))] = key
-                self.context.check()
+                self.context.stop.check()
                 try:
                     done = ended.get(timeout=0.2)
                 except queue.Empty:
@@ -141,7 +142,7 @@ class Evaluator:
         return max((attempt.number for attempt in self.records(cell)), default=0) + 1
 
     def _work(
-        self, cell: Cell, ready: Ready | CellError, repeat: int, warm: WarmStarts
+        self, cell: Cell, ready: HeldEnvironment | CellError, repeat: int, warm: WarmStarts
     ) -> Iterator[Callable[[], Attempt]]:
         first = self._next_number(cell)
         if isinstance(ready, CellError):
@@ -158,16 +159,18 @@ class Evaluator:
 
     def _announce(self, cell: Cell) -> None:
         for result in self.results(cell):
-            self.context.emit(Finished(result))
+            self.context.events.emit(Finished(result))
 
-    def _prepare(self, cells: Sequence[Cell], hold: contextlib.ExitStack, warm: WarmStarts) -> Ready | CellError:
+    def _prepare(
+        self, cells: Sequence[Cell], hold: contextlib.ExitStack, warm: WarmStarts
+    ) -> HeldEnvironment | CellError:
         with self.turns.take():
             ready = self._ready(cells[0].environment, hold)
-            if isinstance(ready, Ready) and (first := next(filter(warm.covers, cells), None)):
+            if isinstance(ready, HeldEnvironment) and (first := next(filter(warm.covers, cells), None)):
                 warm.start(first, ready)
         return ready
 
-    def _ready(self, key: str, hold: contextlib.ExitStack) -> Ready | CellError:
+    def _ready(self, key: str, hold: contextlib.ExitStack) -> HeldEnvironment | CellError:
         if key not in self._broken:
             try:
                 return self.environments.prepare(key, self.plan.environments[key], hold, self.run)

@@ -7,15 +7,16 @@ from pathlib import Path
 
 from tfmatrix.engine.environments import Environments
 from tfmatrix.engine.evaluator import Evaluator
-from tfmatrix.engine.slurm import check_cluster
-from tfmatrix.errors import Cancelled, UserError
-from tfmatrix.locking import try_lock
+from tfmatrix.executors.slurm import check_cluster
 from tfmatrix.model.grid import Grid
 from tfmatrix.model.matrix import Options
 from tfmatrix.model.plan import Plan
 from tfmatrix.report.files import write_run_reports
 from tfmatrix.sources.index import Index
-from tfmatrix.store import MARK, Run, new_folder
+from tfmatrix.store.names import new_folder
+from tfmatrix.store.run import MARK, Run
+from tfmatrix.util.errors import Cancelled, UserError
+from tfmatrix.util.file_locks import try_lock
 
 FREE_TO_CHANGE = ("jobs", "only", "keep", "repeat", "backend", "gpus", "warm")
 """Options that `--resume` may change, since no finished attempt depends on them."""

@@ -4,11 +4,11 @@ import contextlib
 import os
 from collections.abc import Iterator, Sequence
 
-from tfmatrix.context import Context
-from tfmatrix.errors import CellError
 from tfmatrix.gpu.telemetry import why_lost
-from tfmatrix.locking import open_host_lock, try_lock
+from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.plan import Card
+from tfmatrix.runtime.context import Context
+from tfmatrix.util.file_locks import open_host_lock, try_lock
 
 
 class Cards:
@@ -34,8 +34,8 @@ class Cards:
                 if all(card.uuid in self.lost for card in fitting):
                     break
                 if round_ == 1:
-                    waiting.enter_context(self.context.activity(f"Waiting for a free {model}"))
-                self.context.sleep(0.5)
+                    waiting.enter_context(self.context.events.activity(f"Waiting for a free {model}"))
+                self.context.stop.sleep(0.5)
         reason = self.lost[fitting[0].uuid] if fitting else "this host has none"
         raise CellError(
             "host", f"The {model} does not answer: {reason}. Reset it or restart the host, then use --resume."

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import msgspec
 from packaging.version import Version
 
-from tfmatrix import versions
 from tfmatrix.model.plan import Card
-from tfmatrix.resources import table
+from tfmatrix.util import versions
+from tfmatrix.util.resources import table
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Build:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Compatibility:
     blocker: str = ""
     notes: tuple[str, ...] = ()
     compiles_ptx: bool = False
@@ -36,14 +36,14 @@ def cuda_releases() -> list[Version]:
     return sorted(map(Version, table("cuda")["cuda"]))
 
 
-def check_pair(tensorflow: str, cuda: str, cudnn: str) -> Finding:
+def check_pair(tensorflow: str, cuda: str, cudnn: str) -> Compatibility:
     build, name = build_of(tensorflow), f"TensorFlow {versions.minor(tensorflow)}"
     if not versions.matches(build.accepts, cuda):
         needed = build.accepts.replace("..", " to ")
-        return Finding(f"{name} opens the libraries of CUDA {needed} by name, and CUDA {cuda} lacks those names.")
+        return Compatibility(f"{name} opens the libraries of CUDA {needed} by name, and CUDA {cuda} lacks those names.")
     built_for, given = Version(build.cudnn), Version(cudnn)
     if given.major != built_for.major:
-        return Finding(f"{name} opens libcudnn.so.{built_for.major}, which cuDNN {cudnn} does not have.")
+        return Compatibility(f"{name} opens libcudnn.so.{built_for.major}, which cuDNN {cudnn} does not have.")
     notes = []
     if versions.minor(tensorflow) not in table("cuda")["tensorflow"]:
         notes.append(f"{name} is newer than tfmatrix's table of builds, so CUDA {build.cuda} is assumed to suit it.")
@@ -53,28 +53,28 @@ def check_pair(tensorflow: str, cuda: str, cudnn: str) -> Finding:
         notes.append(f"{name} was built for cuDNN {build.cudnn}, and may refuse the older {cudnn} for convolutions.")
     elif len(built_for.release) > 1 and given.minor > built_for.minor:
         notes.append(f"{name} was built for cuDNN {build.cudnn}; it is untested with {cudnn}.")
-    return Finding(notes=tuple(notes))
+    return Compatibility(notes=tuple(notes))
 
 
-def check_card(tensorflow: str, cuda: str, cudnn: str, driver: str, card: Card) -> Finding:
+def check_card(tensorflow: str, cuda: str, cudnn: str, driver: str, card: Card) -> Compatibility:
     facts, build = table("cuda"), build_of(tensorflow)
     release, capability = facts["cuda"][cuda], Version(card.capability)
     oldest, newest = map(Version, release["cards"])
     subject = f"The {card.model} (capability {capability})"
     installed = versions.try_parse(driver)
     if installed and installed < Version(release["driver"]):
-        return Finding(f"Driver {driver} is too old for CUDA {cuda}, which needs {release['driver']} or later.")
+        return Compatibility(f"Driver {driver} is too old for CUDA {cuda}, which needs {release['driver']} or later.")
     has_code = any(Version(code).major == capability.major and Version(code) <= capability for code in build.sass)
     if capability < oldest or not (has_code or Version(build.ptx) <= capability):
-        return Finding(f"{subject} is too old for TensorFlow {versions.minor(tensorflow)} with CUDA {cuda}.")
+        return Compatibility(f"{subject} is too old for TensorFlow {versions.minor(tensorflow)} with CUDA {cuda}.")
     floor = facts["cudnn_floor"]
     if Version(cudnn) >= Version(floor["cudnn"]) and capability < Version(floor["capability"]):
-        return Finding(f"{subject} is too old for cuDNN {cudnn}; use a cuDNN below {floor['cudnn']}.")
+        return Compatibility(f"{subject} is too old for cuDNN {cudnn}; use a cuDNN below {floor['cudnn']}.")
     # Before CUDA 11, cuBLAS and cuDNN give errors or wrong values on a later architecture.
     if capability.major > newest.major and Version(cuda).major < 11:
-        return Finding(f"{subject} is too new for CUDA {cuda}, whose libraries know cards up to {newest}.")
+        return Compatibility(f"{subject} is too new for CUDA {cuda}, whose libraries know cards up to {newest}.")
     if blocker := _too_new_for_ptxas(build, cuda, capability):
-        return Finding(f"{subject} {blocker}")
+        return Compatibility(f"{subject} {blocker}")
     notes = []
     if capability > newest:
         notes.append(f"{subject} is newer than CUDA {cuda}, which knows cards up to {newest}.")
@@ -82,7 +82,7 @@ def check_card(tensorflow: str, cuda: str, cudnn: str, driver: str, card: Card) 
         notes.append("This wheel has no kernels for the card; they are compiled from PTX at first use, which is slow.")
         if installed and installed < Version(release["shipped_with"]):
             notes.append(f"Compiling them may need driver {release['shipped_with']} or later.")
-    return Finding(notes=tuple(notes), compiles_ptx=not has_code)
+    return Compatibility(notes=tuple(notes), compiles_ptx=not has_code)
 
 
 def _too_new_for_ptxas(build: Build, cuda: str, capability: Version) -> str:

@@ -4,7 +4,8 @@ import os
 import shutil
 from pathlib import Path
 
-from tfmatrix.context import Context
+from tfmatrix.runtime.context import Context
+from tfmatrix.runtime.tools import run_tool
 
 UNIFIED_MEMORY = Path("/dev/nvidia-uvm")
 
@@ -19,4 +20,4 @@ def make_devices(context: Context) -> None:
     """After a restart, CUDA has nvidia-modprobe make this device. That is setuid, which a user namespace undoes."""
     modprobe = shutil.which("nvidia-modprobe")
     if modprobe and not UNIFIED_MEMORY.exists():
-        context.command([modprobe, "--unified-memory", "--create-nvidia-device-file=0"])
+        run_tool(context.stop, [modprobe, "--unified-memory", "--create-nvidia-device-file=0"])

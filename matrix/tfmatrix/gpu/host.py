@@ -12,8 +12,8 @@ from typing import Any
 import psutil
 import pynvml
 
-from tfmatrix.errors import UserError
 from tfmatrix.model.plan import Card, Host
+from tfmatrix.util.errors import UserError
 
 
 def describe_host(gpus: Sequence[str] = ()) -> Host:

@@ -6,7 +6,6 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from tfmatrix import units, versions
 from tfmatrix.judge import checks, endings, gpu, silent, workers
 from tfmatrix.judge.causes import Diagnosis, diagnose
 from tfmatrix.judge.findings import ALLOWED, Finding, fault
@@ -14,8 +13,10 @@ from tfmatrix.judge.signatures import headline, without_particulars
 from tfmatrix.model.attempt import Outcome
 from tfmatrix.model.matrix import Options
 from tfmatrix.model.observation import Observation
-from tfmatrix.model.plan import OTHER_BACKENDS, Cell, Scenario
+from tfmatrix.model.plan import OTHER_BACKENDS, Cell
+from tfmatrix.model.scenario import Scenario
 from tfmatrix.model.timeline import Raised, Timeline
+from tfmatrix.util import units, versions
 
 CURVE_POINTS = 300
 

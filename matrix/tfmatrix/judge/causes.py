@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import msgspec
 
 from tfmatrix.model.attempt import Cause
-from tfmatrix.resources import table
+from tfmatrix.util.resources import table
 
 
 @dataclass(frozen=True)

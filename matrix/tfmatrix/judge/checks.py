@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from statistics import median
 
-from tfmatrix import units
 from tfmatrix.judge import leaks, learning, silent
 from tfmatrix.model.attempt import Outcome
 from tfmatrix.model.matrix import Options
 from tfmatrix.model.observation import Observation
 from tfmatrix.model.timeline import Timeline
+from tfmatrix.util import units
 
 
 def not_checked(message: str) -> Outcome:

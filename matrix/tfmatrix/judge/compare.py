@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tfmatrix import units, versions
 from tfmatrix.model.attempt import Attempt
 from tfmatrix.model.matrix import Axes
 from tfmatrix.model.plan import OTHER_BACKENDS, Cell
 from tfmatrix.model.selectors import selects
+from tfmatrix.util import units, versions
 
 LEAST_STEP_DIFFERENCE = 0.005
 LEAST_SCRIPT_DIFFERENCE = 3

@@ -3,7 +3,6 @@
 import re
 import signal
 
-from tfmatrix import units
 from tfmatrix.judge import hangs
 from tfmatrix.judge.findings import name_step
 from tfmatrix.judge.signatures import headline, without_particulars
@@ -11,7 +10,8 @@ from tfmatrix.model.attempt import Outcome
 from tfmatrix.model.matrix import Options
 from tfmatrix.model.observation import Observation
 from tfmatrix.model.timeline import Raised
-from tfmatrix.resources import table
+from tfmatrix.util import units
+from tfmatrix.util.resources import table
 
 OUT_OF_MEMORY = re.compile(r"OOM when allocating|Out of memory|failed to allocate memory|std::bad_alloc", re.I)
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tfmatrix import units
 from tfmatrix.judge.causes import Diagnosis
 from tfmatrix.model.attempt import Outcome, Telemetry
 from tfmatrix.model.timeline import Stream, Timeline
+from tfmatrix.util import units
 
 APPLICATION_XIDS = {13, 31, 43, 45, 68, 109}
 """An application's own error can raise these on a healthy card. NVIDIA's device plugin for Kubernetes lists them."""

@@ -3,11 +3,11 @@
 import re
 from typing import NamedTuple
 
-from tfmatrix import units
 from tfmatrix.model.attempt import Telemetry
 from tfmatrix.model.matrix import Options
 from tfmatrix.model.observation import Observation, Stuck
 from tfmatrix.model.timeline import Timeline
+from tfmatrix.util import units
 
 SPINNING_CORES = 0.1
 INPUT_FRAMES = re.compile(r"iterator_get_next|_next_internal|IteratorGetNext|[Dd]equeue")

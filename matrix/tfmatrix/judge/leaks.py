@@ -3,10 +3,10 @@
 import itertools
 from collections.abc import Sequence
 
-from tfmatrix import units
 from tfmatrix.judge.findings import fault
 from tfmatrix.model.attempt import Outcome
 from tfmatrix.model.timeline import Stream, Timeline
+from tfmatrix.util import units
 
 LEAST_LEAK = 50 * 2**20
 LEAST_SAMPLES = 18

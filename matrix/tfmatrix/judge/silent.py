@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from statistics import median
 
-from tfmatrix import units
 from tfmatrix.judge import excuses, leaks, learning, numbers, untrained
 from tfmatrix.judge.findings import Finding, fault
 from tfmatrix.model.attempt import Outcome
 from tfmatrix.model.timeline import Stream, Timeline
+from tfmatrix.util import units
 
 LEAST_WAIT = 0.005
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
-from tfmatrix import units
 from tfmatrix.judge import learning
 from tfmatrix.judge.findings import Trouble, fault, has_moved, in_loop, own_looks
 from tfmatrix.model.timeline import Stream, Timeline
+from tfmatrix.util import units
 
 LEAST_STILL_STEPS = 5
 LEAST_STILL_STEPS_IF_CUT_SHORT = 50

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tfmatrix import units
-from tfmatrix.errors import Exit
 from tfmatrix.model.attempt import Attempt, Comparison, Outcome
 from tfmatrix.model.grid import Grid, Result
 from tfmatrix.model.plan import Cell, Plan
 from tfmatrix.model.selectors import axis_order, selects
+from tfmatrix.util import units
+from tfmatrix.util.errors import Exit
 
 NOT_RUN = Outcome("error", "not-run", "The run ended before this cell did. Finish it with --resume.", "not-run")
 

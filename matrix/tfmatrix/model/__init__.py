@@ -1,3 +1,1 @@
-"""The frozen values that pass between stages. Those with a `format` field are also stored."""
-
-FORMAT = 1
+"""The frozen values that pass between stages. `store/formats.py` says which of them are stored, and how."""

@@ -3,21 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from tfmatrix.model import FORMAT
+from tfmatrix.model.kinds import Status
 
-Status = Literal["pass", "fail", "flaky", "error", "skip", "planned"]
 Ending = Literal["exit", "signal", "hang", "timeout", "memory", "stopped", "not-started"]
 Role = Literal["verdict", "timing", "control"]
 """`timing` attempts measure speed alone on the host, and `control` ones rerun a reference. Neither is counted."""
-
-KINDS = {
-    "fail": (
-        *("hang", "timeout", "crash", "exception", "exit", "oom", "nan", "diverged"),
-        *("mismatch", "untrained", "starved", "leak", "slow", "flat", "output"),
-    ),
-    "error": ("lock", "build", "import", "missing-module", "gpu-unused", "host", "not-run", "not-checked"),
-    "skip": ("incompatible", "no-gpu", "declined"),
-}
 
 
 @dataclass(frozen=True)
@@ -40,6 +30,8 @@ class Outcome:
     notes: tuple[str, ...] = ()
     basis: str = ""
     """What a pass rests on."""
+    raised: str = ""
+    """For an exception, the name of its class."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +77,6 @@ class Comparison:
     pace: str = ""
     """Its speed beside the reference's, in words."""
     slow_ratio: float | None = None
-    format: int = FORMAT
 
 
 @dataclass(frozen=True)
@@ -114,4 +105,3 @@ class Attempt:
     warm: bool = False
     node: str = ""
     """On Slurm, the node, with its card and driver."""
-    format: int = FORMAT

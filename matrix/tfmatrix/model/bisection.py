@@ -3,8 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from tfmatrix.model import FORMAT
-
 
 @dataclass(frozen=True)
 class Culprit:
@@ -16,7 +14,7 @@ class Culprit:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class TestedValue:
     axis: str
     value: str
     failures: int
@@ -26,7 +24,7 @@ class Evidence:
 
 @dataclass(frozen=True)
 class Bisection:
-    format: int = FORMAT
+    format: int = 1
     outcome: Literal["found", "range", "inconclusive"] = "inconclusive"
     axis: str = ""
     good: str | None = None
@@ -44,7 +42,7 @@ class Bisection:
     first_failure: str | None = None
     """Where the failure changes form: the first value that fails in any way."""
     held: dict[str, str] = field(default_factory=dict)
-    evidence: tuple[Evidence, ...] = ()
+    evidence: tuple[TestedValue, ...] = ()
     notes: tuple[str, ...] = ()
     compare_url: str = ""
     command: str = ""

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from tfmatrix.model import FORMAT
-from tfmatrix.model.attempt import Cause, Status
+from tfmatrix.model.attempt import Cause
+from tfmatrix.model.kinds import Status
 from tfmatrix.model.news import News
 from tfmatrix.model.plan import Host, Shard
 
@@ -50,6 +50,8 @@ class Result:
     """In a nightly run or a diff, how this differs from before."""
     basis: str = ""
     """What a pass rests on: the steps and losses seen, the attempts, and its speed beside the reference's."""
+    raised: str = ""
+    """For an exception, the name of its class. Older runs have it only in the signature."""
 
     @property
     def failed(self) -> bool:
@@ -69,7 +71,6 @@ class Explanation:
 
 @dataclass(frozen=True)
 class Grid:
-    format: int = FORMAT
     name: str = ""
     created: str = ""
     hosts: tuple[Host, ...] = ()

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-from tfmatrix.model import FORMAT
-
 
 @dataclass(frozen=True)
 class Archive:
@@ -39,7 +37,6 @@ class Lock:
     cuda_packages: tuple[CondaPackage, ...] = ()
     cuda_from: str = ""
     notes: tuple[str, ...] = ()
-    format: int = FORMAT
 
     @property
     def archives(self) -> tuple[Archive, ...]:

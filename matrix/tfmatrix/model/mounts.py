@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from tfmatrix.errors import UserError
-from tfmatrix.files import user_path
+from tfmatrix.util.errors import UserError
+from tfmatrix.util.files import user_path
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from tfmatrix.model import FORMAT
-from tfmatrix.model.attempt import Status
 from tfmatrix.model.bisection import Culprit
+from tfmatrix.model.kinds import Status
 
 Change = Literal["new_failure", "error", "flaky", "still_failing", "fixed", "skipped", "passing"]
 
@@ -37,7 +36,6 @@ class StoredNews:
     """A nightly run's `news.json`, by result."""
 
     cells: dict[str, News]
-    format: int = FORMAT
 
 
 @dataclass(frozen=True)
@@ -69,4 +67,3 @@ class Night:
     cells: tuple[Entry, ...]
     summary: str = ""
     """What was new."""
-    format: int = FORMAT

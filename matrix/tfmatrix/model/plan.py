@@ -1,42 +1,18 @@
 """A matrix expanded into cells."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
-from tfmatrix.model import FORMAT
-from tfmatrix.model.matrix import Axes, Matrix
+from tfmatrix.model.axis_groups import AxisGroup
+from tfmatrix.model.matrix import Matrix
+from tfmatrix.model.scenario import Scenario
 
-BACKEND_AXIS = "env.KERAS_BACKEND"
+BACKEND_AXIS = AxisGroup.VARIABLE.key("KERAS_BACKEND")
 OTHER_BACKENDS = {"jax": "JAX", "torch": "PyTorch"}
 """Those of Keras 3 besides TensorFlow that tfmatrix installs and watches, with their names in prose."""
 
 
 @dataclass(frozen=True)
-class Scenario:
-    name: str
-    kind: Literal["script", "module", "notebook", "pytest"]
-    entry: str
-    """A path inside `folder`, or a module's name."""
-    folder: str
-    """What each attempt gets a copy of: the project, or the folder that holds the script."""
-    sources: dict[str, str] = field(default_factory=dict)
-    """The SHA-256 of the script and of each local module that it imports, by path inside `folder`."""
-    bundled: bool = False
-    in_project: bool = False
-    """Its folder is a project, whose top is on the import path."""
-    params: Axes | None = None
-    """The parameters that it declares, with the values that run by default. None if it declares nothing."""
-    choices: Axes = field(default_factory=dict)
-    requires: tuple[str, ...] = ()
-    fail_on: tuple[str, ...] = ()
-    ignore: tuple[str, ...] = ()
-    track_cpu: float | None = None
-    """A tolerance within which a GPU cell's losses must follow the CPU cell's, even without `--compare`."""
-    notes: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Wanted:
+class EnvironmentSpec:
     """An environment before it is locked. With `image` or `interpreter`, it is used as it is."""
 
     tensorflow: str = ""
@@ -78,8 +54,13 @@ class Cell:
     follows: dict[str, str] = field(default_factory=dict)
     """The axes whose value can move by itself: the word that each follows, or nothing if it is left to its default."""
 
-    def prefixed(self, prefix: str) -> dict[str, str]:
-        return {key.removeprefix(prefix): value for key, value in self.axes.items() if key.startswith(prefix)}
+    @property
+    def variables(self) -> dict[str, str]:
+        return AxisGroup.VARIABLE.by_name(self.axes)
+
+    @property
+    def parameters(self) -> dict[str, str]:
+        return AxisGroup.PARAMETER.by_name(self.axes)
 
     @property
     def on_gpu(self) -> bool:
@@ -136,7 +117,7 @@ class Shard:
 class Plan:
     matrix: Matrix
     scenarios: dict[str, Scenario]
-    environments: dict[str, Wanted]
+    environments: dict[str, EnvironmentSpec]
     cells: tuple[Cell, ...]
     host: Host = Host()
     created: str = ""
@@ -144,7 +125,6 @@ class Plan:
     previous: dict[str, str] = field(default_factory=dict)
     """In a rerun, each result's earlier verdict."""
     shard: Shard | None = None
-    format: int = FORMAT
 
     @property
     def name(self) -> str:

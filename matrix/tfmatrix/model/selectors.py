@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from packaging.utils import canonicalize_name
 
-from tfmatrix import versions
 from tfmatrix.model.matrix import Axes
+from tfmatrix.util import versions
 
 ALIASES = {"tf": "tensorflow", "as-of": "as_of"}
 TEXT_AXES = ("scenario", "device", "gpu", "as_of", "image", "interpreter", "host", "run")

@@ -10,22 +10,22 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from tfmatrix import units, versions
-from tfmatrix.errors import UserError
+from tfmatrix.config.options import check_image
 from tfmatrix.gpu import compatibility
 from tfmatrix.model.matrix import Options
-from tfmatrix.model.plan import BACKEND_AXIS, OTHER_BACKENDS, Host, Skip, Wanted
+from tfmatrix.model.plan import BACKEND_AXIS, OTHER_BACKENDS, EnvironmentSpec, Host, Skip
 from tfmatrix.model.selectors import is_package
-from tfmatrix.plan.options import check_image
 from tfmatrix.plan.releases import Releases, Wheels
-from tfmatrix.resources import table
 from tfmatrix.sources.index import Project
+from tfmatrix.util import units, versions
+from tfmatrix.util.errors import UserError
+from tfmatrix.util.resources import table
 
 
 @dataclass
 class Draft:
     axes: dict[str, str]
-    wanted: Wanted | None = None
+    wanted: EnvironmentSpec | None = None
     skip: Skip | None = None
     notes: list[str] = field(default_factory=list)
     compiles_ptx: bool = False
@@ -55,20 +55,20 @@ class EnvironmentPlanner:
             draft.skip = self.host.no_gpu
         return draft
 
-    def _given(self, draft: Draft, loose: tuple[str, ...]) -> Wanted:
+    def _given(self, draft: Draft, loose: tuple[str, ...]) -> EnvironmentSpec:
         if loose or self.options.requires:
             draft.notes.append("This environment is used as it is, so no requirements are installed.")
         if image := draft.axes.get("image"):
             check_image(image)
-            return Wanted(image=image)
+            return EnvironmentSpec(image=image)
         written = draft.axes["interpreter"]
         path = os.path.expanduser(written)
         found = shutil.which(os.path.join(path, "bin", "python") if os.path.isdir(path) else path)
         if not found:
             raise UserError(f"There is no interpreter {written}.", "Give the path of an environment's bin/python.")
-        return Wanted(interpreter=os.path.abspath(found))
+        return EnvironmentSpec(interpreter=os.path.abspath(found))
 
-    def _built(self, draft: Draft, loose: tuple[str, ...]) -> Wanted:
+    def _built(self, draft: Draft, loose: tuple[str, ...]) -> EnvironmentSpec:
         axes, version = draft.axes, Version(draft.axes["tensorflow"])
         oldest = table("packages")["oldest_tensorflow"]
         if version < Version(oldest):
@@ -92,7 +92,7 @@ class EnvironmentPlanner:
         loose = tuple(line for line in loose if _name(line) not in pins and _name(line) not in map(_name, plain))
         pythons = self._pythons(wheels, axes.get("python"), forced, loose)
         axes["python"] = pythons[0]
-        wanted = Wanted(
+        wanted = EnvironmentSpec(
             tensorflow=str(version),
             distribution=wheels.project.name,
             pythons=pythons,
@@ -136,10 +136,10 @@ class EnvironmentPlanner:
             raise UserError(problem, "Use --as-of today, or an index that has them, such as PyPI.")
         return written if written == "release" else str(versions.parse_date(written))
 
-    def _with_cuda(self, draft: Draft, wanted: Wanted) -> Wanted:
+    def _with_cuda(self, draft: Draft, wanted: EnvironmentSpec) -> EnvironmentSpec:
         axes, build = draft.axes, compatibility.build_of(wanted.tensorflow)
         cuda, cudnn = axes.setdefault("cuda", build.cuda), axes.setdefault("cudnn", build.cudnn)
-        self._take(draft, compatibility.Finding(compatibility.check_pair(wanted.tensorflow, cuda, cudnn).blocker))
+        self._take(draft, compatibility.Compatibility(compatibility.check_pair(wanted.tensorflow, cuda, cudnn).blocker))
         available = self.releases.cudnn_for(cuda, cudnn)
         if available is None:
             raise Impossible(f"No cuDNN {cudnn} or later of that major is published for CUDA {cuda}.")
@@ -154,7 +154,7 @@ class EnvironmentPlanner:
         return dataclasses.replace(wanted, cuda=cuda, cudnn=available, cuda_from=source)
 
     @staticmethod
-    def _take(draft: Draft, finding: compatibility.Finding) -> None:
+    def _take(draft: Draft, finding: compatibility.Compatibility) -> None:
         if finding.blocker:
             raise Impossible(finding.blocker)
         draft.notes += finding.notes

@@ -11,21 +11,23 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from tfmatrix import versions
-from tfmatrix.errors import UserError, suggest
-from tfmatrix.files import digest
+from tfmatrix.config.axes import parse_settings
 from tfmatrix.model.matrix import Axes, Matrix
-from tfmatrix.model.plan import BACKEND_AXIS, Cell, Host, Plan, Scenario, Wanted
+from tfmatrix.model.plan import BACKEND_AXIS, Cell, EnvironmentSpec, Host, Plan
+from tfmatrix.model.scenario import Scenario
 from tfmatrix.model.selectors import ALIASES, FIXED_AXES, axis_order, is_package, selects
-from tfmatrix.plan import imports
-from tfmatrix.plan.axes import parse_settings
 from tfmatrix.plan.environments import Draft, EnvironmentPlanner
 from tfmatrix.plan.releases import Releases
-from tfmatrix.plan.requirements import Requirements
 from tfmatrix.plan.shards import shard_of
-from tfmatrix.plan.targets import load_scenarios
 from tfmatrix.sources.http import Unreachable
 from tfmatrix.sources.index import Index
+from tfmatrix.store.cache_keys import cache_key
+from tfmatrix.subjects import imports
+from tfmatrix.subjects.requirements import Requirements
+from tfmatrix.subjects.targets import load_scenarios
+from tfmatrix.util import versions
+from tfmatrix.util.errors import UserError, suggest
+from tfmatrix.util.files import digest
 
 MOST_CELLS = 100_000
 READY_MADE = ("image", "interpreter")
@@ -60,7 +62,7 @@ class _Planner:
             self.project_needs.add_file(inside if inside.exists() else Path(written))
         self.loose = self.project_needs.result()
         self.drafts: dict[object, tuple[Draft, str]] = {}
-        self.wanted: dict[str, Wanted] = {}
+        self.wanted: dict[str, EnvironmentSpec] = {}
 
     def plan(self) -> Plan:
         matrix, cells = self.matrix, dict[str, Cell]()
@@ -98,7 +100,9 @@ class _Planner:
         for where in (*matrix.exclude, *(known.where for known in matrix.known)):
             for key in where.keys() - present:
                 place = matrix.places.get(key, matrix.name)
-                self.releases.index.context.notice(f"{place}: No cell has the axis {key}, so this entry does nothing.")
+                self.releases.index.context.events.notice(
+                    f"{place}: No cell has the axis {key}, so this entry does nothing."
+                )
 
     def _count(self, axes: Axes) -> int:
         return math.prod(map(len, axes.values())) * (1 if "scenario" in axes else len(self.scenarios))
@@ -126,7 +130,7 @@ class _Planner:
         names_cuda = any(key in axes for key in ("cuda", "cudnn", "gpu"))
         axes.setdefault("device", ("cpu", "gpu") if self.host.cards else ("gpu",) if names_cuda else ("cpu",))
         if names_cuda and "gpu" not in axes["device"]:
-            self.releases.index.context.notice(
+            self.releases.index.context.events.notice(
                 "CUDA, cuDNN and cards apply only to GPU cells, and there are none here."
             )
         for key, words in axes.items():
@@ -218,7 +222,7 @@ class _Planner:
         key = (scenario.requires, *combination.items())
         if key not in self.drafts:
             made = self.environments.draft(combination, tuple(dict.fromkeys((*self.loose, *scenario.requires))))
-            self.drafts[key] = made, "" if made.skip else digest(made.wanted, length=12)
+            self.drafts[key] = made, "" if made.skip else cache_key(made.wanted, length=12)
             if made.wanted:
                 self.wanted[self.drafts[key][1]] = made.wanted
         draft, environment = self.drafts[key]

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
-from tfmatrix import versions
-from tfmatrix.errors import UserError
 from tfmatrix.gpu import compatibility
-from tfmatrix.resources import table
 from tfmatrix.sources.index import Index, Project
+from tfmatrix.util import versions
+from tfmatrix.util.errors import UserError
+from tfmatrix.util.resources import table
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ import re
 from collections import defaultdict
 from collections.abc import Hashable
 
-from tfmatrix.errors import UserError
-from tfmatrix.files import digest
 from tfmatrix.model.plan import Cell, Plan, Shard
+from tfmatrix.util.errors import UserError
+from tfmatrix.util.files import digest
 
 
 def parse_shard(text: str) -> tuple[int, int]:
@@ -23,7 +23,7 @@ def inseparable(plan: Plan) -> list[list[Cell]]:
     has_gpu = any(cell.on_gpu and not cell.skip for cell in plan.cells)
     for cell in plan.cells:
         scenario = plan.scenarios[cell.scenario]
-        params = () if options.reference else tuple(cell.prefixed("param.").items())
+        params = () if options.reference else tuple(cell.parameters.items())
         if cell.skip:
             groups[cell.id].append(cell)
         elif options.compare or plan.fails_when_slow(cell.scenario):

@@ -8,15 +8,15 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfmatrix.errors import UserError
 from tfmatrix.model.grid import Grid, Result
 from tfmatrix.model.identity import lasting_axes
 from tfmatrix.model.news import Change, Difference, Entry, News
 from tfmatrix.model.plan import Plan
 from tfmatrix.model.selectors import is_versioned
 from tfmatrix.report import text
-from tfmatrix.report.evidence import Evidence, lock_difference
-from tfmatrix.store import Run
+from tfmatrix.report.evidence import RunDetails, lock_difference
+from tfmatrix.store.run import Run
+from tfmatrix.util.errors import UserError
 
 Named = Result | Entry
 VERSION_LIKE = ("as_of", "image", "interpreter")
@@ -57,7 +57,7 @@ class Facts:
     """What a run's folder tells of the conditions of its cells."""
 
     def __init__(self, run: Run) -> None:
-        self.evidence = Evidence(run, ())
+        self.evidence = RunDetails(run, ())
         self._plan = functools.cache(_plan_in)
 
     def conditions(self, result: Result) -> dict[str, str]:

@@ -5,14 +5,14 @@ import functools
 from collections.abc import Sequence
 from pathlib import Path
 
-from tfmatrix.errors import UserError
 from tfmatrix.model.attempt import Attempt
 from tfmatrix.model.grid import Result
 from tfmatrix.model.lock import Lock
-from tfmatrix.store import Run
+from tfmatrix.store.run import Run
+from tfmatrix.util.errors import UserError
 
 
-class Evidence:
+class RunDetails:
     def __init__(self, run: Run, results: Sequence[Result], source: str = "") -> None:
         self.source = source or str(run.folder)
         """How commands name the run."""

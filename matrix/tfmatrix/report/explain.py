@@ -5,13 +5,13 @@ import shlex
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from tfmatrix import versions
 from tfmatrix.gpu import compatibility
 from tfmatrix.model.grid import Explanation, Result
 from tfmatrix.model.selectors import axis_order, is_versioned
 from tfmatrix.report.commands import axis_flags
 from tfmatrix.report.conditions import ABSENT, Conditions, Term
 from tfmatrix.report.text import axis_name, one_line, short_key
+from tfmatrix.util import versions
 
 FOLLOWERS = ("python", "cudnn", "host", "run")
 """These mostly change because something else did, so a statement uses them only when nothing else will do."""

@@ -5,19 +5,19 @@ import os
 import shlex
 from pathlib import Path
 
-from tfmatrix.errors import UserError
-from tfmatrix.files import to_json, write_atomic
 from tfmatrix.judge.verdict import results_of
-from tfmatrix.model import FORMAT
 from tfmatrix.model.grid import Grid
 from tfmatrix.model.plan import Plan
-from tfmatrix.report.evidence import Evidence
+from tfmatrix.report.evidence import RunDetails
 from tfmatrix.report.explain import explain
 from tfmatrix.report.html import render_html
 from tfmatrix.report.junit import render_junit
 from tfmatrix.report.layout import Choice
 from tfmatrix.report.markdown import render_markdown
-from tfmatrix.store import Run
+from tfmatrix.store import formats
+from tfmatrix.store.run import Run
+from tfmatrix.util.errors import UserError
+from tfmatrix.util.files import to_json, write_atomic
 
 
 def grid_of(run: Run, interrupted: bool = False, plan: Plan | None = None) -> Grid:
@@ -25,7 +25,7 @@ def grid_of(run: Run, interrupted: bool = False, plan: Plan | None = None) -> Gr
     plan, news = plan or run.plan(), run.news()
     cells = [r for cell in plan.cells for r in results_of(plan, cell, run.attempts(cell.id), run.comparison(cell.id))]
     told = tuple(dataclasses.replace(cell, news=news[cell.id]) if cell.id in news else cell for cell in cells)
-    return Grid(FORMAT, plan.name, plan.created, (plan.host,), interrupted, told, shard=plan.shard)
+    return Grid(plan.name, plan.created, (plan.host,), interrupted, told, shard=plan.shard)
 
 
 def stored_grid(run: Run) -> Grid:
@@ -57,9 +57,9 @@ def targets_of(plan: Plan) -> dict[str, str]:
     return targets
 
 
-def render_all(grid: Grid, evidence: Evidence, choice: Choice, preface: str = "") -> dict[str, str | bytes]:
+def render_all(grid: Grid, evidence: RunDetails, choice: Choice, preface: str = "") -> dict[str, str | bytes]:
     return {
-        "grid.json": to_json(grid),
+        "grid.json": to_json(formats.GRID.document(grid)),
         "junit.xml": render_junit(grid, evidence.log),
         "grid.md": render_markdown(grid, evidence, choice),
         "grid.html": render_html(grid, evidence, choice, preface),
@@ -69,7 +69,7 @@ def render_all(grid: Grid, evidence: Evidence, choice: Choice, preface: str = ""
 def write_reports(grid: Grid, source: Run, out: Path, choice: Choice = Choice()) -> None:
     bisection = source.bisection()
     for name, content in render_all(
-        grid, Evidence(source, grid.cells), choice, bisection.text if bisection else ""
+        grid, RunDetails(source, grid.cells), choice, bisection.text if bisection else ""
     ).items():
         write_atomic(out / name, content)
 

@@ -8,14 +8,14 @@ from typing import Any
 import jinja2
 import msgspec
 
-from tfmatrix import units
 from tfmatrix.model.attempt import Attempt
 from tfmatrix.model.grid import Grid, Result
 from tfmatrix.report import text
 from tfmatrix.report.commands import rerun_command
-from tfmatrix.report.evidence import Evidence
+from tfmatrix.report.evidence import RunDetails
 from tfmatrix.report.layout import Choice, lay_out
-from tfmatrix.resources import PACKAGE
+from tfmatrix.util import units
+from tfmatrix.util.resources import PACKAGE
 
 PAGE = PACKAGE / "report/page"
 MOST_IN_DETAIL = 400
@@ -34,7 +34,7 @@ def template(name: str) -> jinja2.Template:
     return pages.get_template(name)
 
 
-def render_html(grid: Grid, evidence: Evidence, choice: Choice, preface: str = "") -> str:
+def render_html(grid: Grid, evidence: RunDetails, choice: Choice, preface: str = "") -> str:
     ranked = sorted(grid.cells, key=lambda result: (result.status == "skip", result.status == "pass", result.known))
     detailed = {result.id for result in ranked[:MOST_IN_DETAIL]}
     share = min(60_000, EMBEDDED_BYTES // max(1, len(detailed)))
@@ -62,7 +62,7 @@ def render_html(grid: Grid, evidence: Evidence, choice: Choice, preface: str = "
     )
 
 
-def _summary(result: Result, evidence: Evidence) -> dict[str, Any]:
+def _summary(result: Result, evidence: RunDetails) -> dict[str, Any]:
     how = ", from a warm start" if result.warm else f", on {result.node}" if result.node else ""
     attempts = units.plural(result.attempts, "attempt")
     facts = f"{attempts} in {result.seconds:.1f} s on the {result.backend or 'unknown'} backend{how}."
@@ -79,7 +79,7 @@ def _summary(result: Result, evidence: Evidence) -> dict[str, Any]:
     }
 
 
-def _detail(result: Result, evidence: Evidence, share: int) -> dict[str, Any]:
+def _detail(result: Result, evidence: RunDetails, share: int) -> dict[str, Any]:
     is_pass = result.status == "pass"
     detail: dict[str, Any] = {
         "log": text.clean(result.detail[-share:] or evidence.log(result, share // (8 if is_pass else 2))),

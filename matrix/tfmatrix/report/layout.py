@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tfmatrix import versions
-from tfmatrix.errors import UserError, suggest
 from tfmatrix.model.grid import Result
 from tfmatrix.model.selectors import ALIASES, axis_order
 from tfmatrix.report.text import short_key
+from tfmatrix.util import versions
+from tfmatrix.util.errors import UserError, suggest
 
 Place = tuple[str, ...]
 

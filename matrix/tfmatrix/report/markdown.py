@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from tfmatrix import units
 from tfmatrix.model.grid import Grid, Result
 from tfmatrix.report import text
-from tfmatrix.report.evidence import Evidence
+from tfmatrix.report.evidence import RunDetails
 from tfmatrix.report.layout import Choice, Layout, Place, lay_out
+from tfmatrix.util import units
 
 LIMIT = 65_536
 LOG_BYTES = 1500
@@ -44,7 +44,7 @@ def fitting(pieces: Iterable[str], room: int) -> list[str]:
     return kept
 
 
-def render_markdown(grid: Grid, evidence: Evidence, choice: Choice) -> str:
+def render_markdown(grid: Grid, evidence: RunDetails, choice: Choice) -> str:
     head = f"# tfmatrix: {plain(grid.name, 200)}\n\n{overview(grid, choice, LIMIT * 2 // 3)}"
     groups = [group for group in text.troubles(grid.cells) if group[0].status != "skip"]
     groups += [group for group in text.troubles(grid.cells) if group[0].status == "skip"]
@@ -98,7 +98,7 @@ def _word(result: Result) -> str:
     return f"**{word}**" if result.status not in ("pass", "skip") and not result.known else word
 
 
-def _detail(group: Sequence[Result], evidence: Evidence) -> str:
+def _detail(group: Sequence[Result], evidence: RunDetails) -> str:
     first = group[0]
     lines = [f"### {plain(text.word(first), 40)}: {plain(text.heading(group), 400)}", *map(plain, text.story(first))]
     log = "" if first.status == "skip" else first.detail[-LOG_BYTES:] or evidence.log(first, LOG_BYTES)

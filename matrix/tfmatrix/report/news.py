@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from tfmatrix import units
 from tfmatrix.model.grid import Result
 from tfmatrix.model.news import Change, Entry
 from tfmatrix.report import text
+from tfmatrix.util import units
 
 TITLES: dict[Change, str] = {
     "new_failure": "newly failing",

@@ -4,10 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from tfmatrix import units
 from tfmatrix.model.grid import Grid, Result
 from tfmatrix.model.news import News
 from tfmatrix.model.plan import Host
+from tfmatrix.util import units
 
 MOST_DIFFERENCES = 8
 ESCAPES = re.compile(r"\x1b(\[[0-9;?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\))")

@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from tfmatrix.errors import CellError
-from tfmatrix.files import digest, read_cached, remove_tree, write_json
+from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.lock import CondaPackage
 from tfmatrix.sources.downloads import Downloads
 from tfmatrix.sources.index import GLIBC_MINOR
 from tfmatrix.sources.settings import CONDA_FORGE, without_credentials
+from tfmatrix.store.cache_keys import cache_key
+from tfmatrix.util.files import digest, read_cached, remove_tree, write_json
 
 if TYPE_CHECKING:  # it is imported where it is used, since the pack that checks a GPU host leaves it out
     import rattler
@@ -28,7 +29,7 @@ class Conda:
     def solve(self, *specs: str) -> tuple[CondaPackage, ...]:
         """Solved once for each cache, so that environments share their Python and CUDA."""
         key = digest(specs)
-        path = self.context.folder("solved") / f"{key}.json"
+        path = self.context.cache.folder("solved") / f"{key}.json"
         with self.context.exclusive(f"solve-{key}"):
             if kept := read_cached(path, tuple[CondaPackage, ...]):
                 return kept
@@ -47,9 +48,9 @@ class Conda:
         import rattler
 
         with self.context.exclusive("repodata"):
-            is_kept = self.context.use("repodata", "conda-forge's lists").exists()
+            is_kept = self.context.cache.use("repodata", "conda-forge's lists").exists()
             if self._gateway is None or not is_kept:
-                self._gateway = rattler.Gateway(cache_dir=self.context.folder("repodata"))
+                self._gateway = rattler.Gateway(cache_dir=self.context.cache.folder("repodata"))
             return self._gateway
 
     async def _solve(self, specs: Sequence[str]) -> list[rattler.RepoDataRecord]:
@@ -72,8 +73,8 @@ class Conda:
 
     def prefix(self, packages: Sequence[CondaPackage], label: str) -> Path:
         """The packages installed in the cache, where every environment that uses them finds them."""
-        key = digest(packages)
-        target = self.context.use(f"prefixes/{key}", label)
+        key = cache_key(packages)
+        target = self.context.cache.use(f"prefixes/{key}", label)
         with self.context.exclusive(f"prefix-{key}"):
             if not (target / "ready").exists():
                 remove_tree(target)
@@ -87,9 +88,9 @@ class Conda:
 
         self.downloads.fetch(packages, label)
         target.parent.mkdir(parents=True, exist_ok=True)
-        unpacked = Path(tempfile.mkdtemp(dir=self.context.scratch()))
+        unpacked = Path(tempfile.mkdtemp(dir=self.context.cache.scratch()))
         records = [_record(package, self.downloads.path(package)) for package in packages]
-        with self.context.activity(f"Installing {label}"):
+        with self.context.events.activity(f"Installing {label}"):
             try:
                 asyncio.run(
                     rattler.install(

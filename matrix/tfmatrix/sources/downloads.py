@@ -10,13 +10,13 @@ from urllib.parse import quote, urlsplit
 
 import httpx
 
-from tfmatrix import units
-from tfmatrix.errors import CellError
-from tfmatrix.files import sha256_of
+from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.lock import Archive, CondaPackage
 from tfmatrix.sources.http import Unreachable, client, retrying
 from tfmatrix.sources.index import Index
 from tfmatrix.sources.settings import CONDA_FORGE, PYPI
+from tfmatrix.util import units
+from tfmatrix.util.files import sha256_of
 
 FILES = "https://files.pythonhosted.org/packages"
 
@@ -35,7 +35,7 @@ class Downloads:
         self.context = index.context
 
     def path(self, archive: Archive) -> Path:
-        return self.context.cache / "files" / archive.sha256 / archive.filename
+        return self.context.cache.root / "files" / archive.sha256 / archive.filename
 
     def missing(self, archives: Iterable[Archive]) -> list[Archive]:
         return [archive for archive in archives if not self.path(archive).exists()]
@@ -43,8 +43,8 @@ class Downloads:
     def adopt(self, source: Path) -> str:
         """Put a file that was made or named here into the store, and return its hash."""
         sha256 = sha256_of(source)
-        self.context.use(f"files/{sha256}", source.name)
-        target = self.context.folder("files", sha256) / source.name
+        self.context.cache.use(f"files/{sha256}", source.name)
+        target = self.context.cache.folder("files", sha256) / source.name
         with self.context.exclusive(f"file-{sha256}"):
             if not target.exists():
                 Path(shutil.copyfile(source, target.with_name("partial"))).replace(target)
@@ -52,7 +52,7 @@ class Downloads:
 
     def reserve(self, archives: Iterable[Archive]) -> None:
         for archive in archives:
-            self.context.use(f"files/{archive.sha256}", archive.filename)
+            self.context.cache.use(f"files/{archive.sha256}", archive.filename)
 
     def fetch(self, archives: Iterable[Archive], label: str) -> None:
         """Bring each file into the store. One that is there already is checked, and fetched again if it is damaged."""
@@ -60,7 +60,7 @@ class Downloads:
         missing = self.missing(wanted)
         total = sum(archive.size for archive in missing)
         text = f"Downloading {label}: {units.plural(len(missing), 'file')}, {units.size(total)}"
-        with self.context.activity(text, total, announce=bool(missing)) as update, ThreadPoolExecutor(6) as pool:
+        with self.context.events.activity(text, total, announce=bool(missing)) as update, ThreadPoolExecutor(6) as pool:
             received: dict[str, int] = dict.fromkeys((archive.sha256 for archive in wanted), 0)
 
             def one(archive: Archive) -> None:
@@ -80,7 +80,7 @@ class Downloads:
             if not archive.url.startswith(("https://", "http://")):
                 problem = f"{archive.filename} came from a local file or a repository, and is not in this cache."
                 raise CellError("build", f"{problem} Run the original command here once to make it.")
-            partial = self.context.folder("files", archive.sha256) / "partial"
+            partial = self.context.cache.folder("files", archive.sha256) / "partial"
             try:
                 url = self._address(archive)
                 retrying(self.context, url, lambda: self._stream(url, archive, partial, report))
@@ -111,7 +111,7 @@ class Downloads:
         checksum = hashlib.sha256()
         with client().stream("GET", url, auth=auth) as response, partial.open("wb") as stream:
             for chunk in response.raise_for_status().iter_bytes(2**20):
-                self.context.check()
+                self.context.stop.check()
                 checksum.update(chunk)
                 stream.write(chunk)
                 report(stream.tell())

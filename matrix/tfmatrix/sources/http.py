@@ -10,7 +10,7 @@ import httpx
 import truststore
 
 from tfmatrix import __version__
-from tfmatrix.context import Context
+from tfmatrix.runtime.context import Context
 from tfmatrix.sources.settings import without_credentials
 
 T = TypeVar("T")
@@ -41,7 +41,7 @@ def client() -> httpx.Client:
 def retrying(context: Context, url: str, request: Callable[[], T], retries: int = RETRIES) -> T:
     """Call `request` until it works. A busy or broken server is tried again; a refusal is not."""
     for number in range(retries + 1):
-        context.check()
+        context.stop.check()
         wait = 0.5 * 2**number
         try:
             return request()
@@ -55,5 +55,5 @@ def retrying(context: Context, url: str, request: Callable[[], T], retries: int 
         except (httpx.HTTPError, httpx.InvalidURL, Unreachable) as error:
             reason = str(error) or type(error).__name__
         if number < retries:
-            context.sleep(wait)
+            context.stop.sleep(wait)
     raise Unreachable(without_credentials(f"Cannot get {url}: {reason.rstrip('.')}."))

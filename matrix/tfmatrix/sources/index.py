@@ -14,11 +14,11 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name, parse_sdist_filename, parse_wheel_filename
 from packaging.version import Version
 
-from tfmatrix import versions
-from tfmatrix.context import Context
-from tfmatrix.files import digest, read_cached, write_json
+from tfmatrix.runtime.context import Context
 from tfmatrix.sources.http import RETRIES, Unreachable, client, retrying
 from tfmatrix.sources.settings import read_sources, without_credentials
+from tfmatrix.util import versions
+from tfmatrix.util.files import digest, read_cached, write_json
 
 FRESH_SECONDS = 6 * 3600
 GLIBC_MINOR = 31
@@ -126,7 +126,7 @@ class Index:
             return self._projects[name]
 
     def _files(self, name: str, refresh: bool) -> list[File]:
-        path = self.context.folder("index", digest(self.sources.indexes)) / f"{name}.json"
+        path = self.context.cache.folder("index", digest(self.sources.indexes)) / f"{name}.json"
         kept = read_cached(path, list[File])
         if kept and not refresh and time.time() - path.stat().st_mtime < FRESH_SECONDS:
             return kept
@@ -137,7 +137,7 @@ class Index:
         except Unreachable:
             if kept is None:
                 raise
-            self.context.notice("The package index does not answer, so the cached list of versions is used.")
+            self.context.events.notice("The package index does not answer, so the cached list of versions is used.")
             return kept
         write_json(path, files)
         return files

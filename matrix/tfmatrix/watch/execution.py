@@ -9,16 +9,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfmatrix import units
 from tfmatrix.backends.base import Environment, Launch, Process, layered
 from tfmatrix.backends.supervisor import NOT_STARTED
-from tfmatrix.errors import CellError
-from tfmatrix.files import is_plain_file, write_json
 from tfmatrix.gpu.telemetry import Sampler
 from tfmatrix.model.attempt import Ending
+from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.matrix import Options
 from tfmatrix.model.observation import Observation, Stuck
-from tfmatrix.model.plan import Card, Cell, Scenario
+from tfmatrix.model.plan import Card, Cell
+from tfmatrix.model.scenario import Scenario
+from tfmatrix.util import units
+from tfmatrix.util.files import is_plain_file, write_json
 from tfmatrix.watch import kernels, stacks
 from tfmatrix.watch.output import Output
 from tfmatrix.watch.watchdog import Watchdog
@@ -42,7 +43,7 @@ class Execution:
 
     def observe(self, folder: Path, show: Callable[..., None]) -> Observation:
         space = self.space
-        ptx_cache = space.context.folder("ptx" if space.trusted else "ptx-of-bundles") if self.card else None
+        ptx_cache = space.context.cache.folder("ptx" if space.trusted else "ptx-of-bundles") if self.card else None
         launch = self.launch(ptx_cache)
         output = Output(folder / "output.log", self.options, is_suite=self.scenario.kind == "pytest")
         # Xid events are delivered only from the moment of registering, so the sampler starts first.
@@ -79,7 +80,7 @@ class Execution:
         if code in (126, 127) and not timeline.main_pid and (NOT_STARTED in text or "[FATAL tini" in text):
             raise CellError("host", text.strip().rpartition("\n")[2], text)
         if shutil.disk_usage(space.scratch).free < LEAST_FREE_BYTES:  # even a pass may have lost the telling event
-            raise CellError("host", f"The disk that holds {space.context.cache} is full.", text)
+            raise CellError("host", f"The disk that holds {space.context.cache.root} is full.", text)
         ending, stuck = self._refine(ending, code, watchdog)
         self._save(folder, watchdog, stuck)
         return Observation(
@@ -104,7 +105,7 @@ class Execution:
             "serve": serve,
             "kind": self.scenario.kind,
             "entry": self.scenario.entry,
-            "args": [*(f"--{name}={value}" for name, value in self.cell.prefixed("param.").items()), *options.args],
+            "args": [*(f"--{name}={value}" for name, value in self.cell.parameters.items()), *options.args],
             "work": space.inside("work"),
             "out": space.inside("out"),
             "linked": space.linked,
@@ -134,7 +135,7 @@ class Execution:
             command=[self.environment.python, f"{probe}/launch.py"],
             scratch=space.scratch,
             cwd=space.inside("work"),
-            variables=layered(variables, self.cell.prefixed("env.")),
+            variables=layered(variables, self.cell.variables),
             binds=space.binds,
             memory=units.parse_size(options.memory) if options.memory else None,
             network=options.network,

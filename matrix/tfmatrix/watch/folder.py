@@ -14,8 +14,8 @@ from pathlib import Path
 
 import pathspec
 
-from tfmatrix.errors import UserError
-from tfmatrix.files import digest, read_text, sha256_of
+from tfmatrix.util.errors import UserError
+from tfmatrix.util.files import digest, read_text, sha256_of
 
 NEVER_NEEDED = {".git", ".hg", ".svn", "__pycache__", ".nox", ".tox", ".mypy_cache", ".ruff_cache", ".pytest_cache"}
 MARKS_OF_TOOLS = ("pyvenv.cfg", "conda-meta", ".tfmatrix-run", ".tfmatrix-history", "CACHEDIR.TAG")

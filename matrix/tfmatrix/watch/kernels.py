@@ -2,7 +2,7 @@
 
 import sys
 
-from tfmatrix.files import is_plain_file
+from tfmatrix.util.files import is_plain_file
 from tfmatrix.watch.workspace import Workspace
 
 LIBRARY = "libkernel_counter.so"

@@ -7,13 +7,13 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from tfmatrix import units
 from tfmatrix.backends.base import Backend, Environment, Launch
-from tfmatrix.context import Context
-from tfmatrix.errors import CellError
-from tfmatrix.files import digest, remove_tree
+from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.matrix import Options
 from tfmatrix.model.mounts import Mount
+from tfmatrix.runtime.context import Context
+from tfmatrix.util import units
+from tfmatrix.util.files import digest, remove_tree
 from tfmatrix.watch.folder import Listing
 from tfmatrix.watch.output import Output
 from tfmatrix.watch.workspace import workspace
@@ -31,14 +31,14 @@ def set_up(
     """A folder with `files`, to lay over each working folder, and `setup.log`."""
     assert options.setup
     key = digest(environment.location, environment.check, options.setup, options.data, listing.fingerprint())
-    result = context.use(f"setups/{key}", f"{options.setup} (TensorFlow {environment.check.tensorflow})")
+    result = context.cache.use(f"setups/{key}", f"{options.setup} (TensorFlow {environment.check.tensorflow})")
     with context.exclusive(f"setup-{key}"):
         if (result / "ready").exists():
             return result
         remove_tree(result)
         (result / "files").mkdir(parents=True)
         subject = f"TensorFlow {environment.check.tensorflow}"
-        with workspace(context, backend, trusted) as space, context.activity(f"Setting up for {subject}"):
+        with workspace(context, backend, trusted) as space, context.events.activity(f"Setting up for {subject}"):
             space.fill(listing, (), data)
             before, output = _stamps(space.work), Output(result / "setup.log", Options())
             command = ["sh", "-c", 'command -v bash >/dev/null && exec bash -c "$0"; exec sh -c "$0"', options.setup]
@@ -49,7 +49,7 @@ def set_up(
             with contextlib.closing(backend.start(environment, launch)) as process:
                 output.follow(process.output())
                 while (code := process.wait(0.2)) is None and time.monotonic() < deadline:
-                    context.check()
+                    context.stop.check()
             log = output.finish()
             if code != 0:
                 how = f"exited with status {code}" if code else f"passed --timeout ({units.duration(options.timeout)})"

@@ -7,8 +7,8 @@ import time
 from pathlib import Path
 
 from tfmatrix.backends.base import Process
-from tfmatrix.files import is_plain_file
 from tfmatrix.model.observation import Stuck
+from tfmatrix.util.files import is_plain_file
 
 STACK_SIGNAL = getattr(signal, "SIGRTMIN", 34) + 9
 MOST_PROCESSES = 12

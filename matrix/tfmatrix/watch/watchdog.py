@@ -10,15 +10,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
-from tfmatrix import units
 from tfmatrix.backends.base import Process
-from tfmatrix.context import Context
-from tfmatrix.files import is_plain_file
 from tfmatrix.model.attempt import Ending
 from tfmatrix.model.events import Notice
 from tfmatrix.model.matrix import Options
 from tfmatrix.model.observation import Stuck
 from tfmatrix.model.timeline import Timeline
+from tfmatrix.runtime.context import Context
+from tfmatrix.util import units
+from tfmatrix.util.files import is_plain_file
 from tfmatrix.watch.output import Output
 
 STARTING_SECONDS = 60
@@ -67,7 +67,7 @@ class Watchdog:
         seen, warned, before, tests = (0, 0), not self.warns, time.monotonic(), 0
         self._ptx_size = self._size_of_ptx_cache()
         while (code := self.process.wait(0.1 if self.seconds < 2 else 0.2)) is None:
-            self.context.check()
+            self.context.stop.check()
             if self.output.error:
                 raise self.output.error
             self.read_events()
@@ -85,7 +85,9 @@ class Watchdog:
             self._show(limit)
             if self.quiet >= limit / 2 and not warned:
                 warned, remaining = True, units.duration(limit - self.quiet)
-                self.context.emit(Notice(f"{self.label} has gone quiet; it ends in {remaining} unless it moves."))
+                self.context.events.emit(
+                    Notice(f"{self.label} has gone quiet; it ends in {remaining} unless it moves.")
+                )
             if self.quiet >= limit and self._is_hung(seen):
                 return "hang", None
             if self.seconds - self._clock_from >= self.options.timeout:

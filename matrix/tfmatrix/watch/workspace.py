@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from tfmatrix.backends.base import Backend, Bind
-from tfmatrix.context import Context
-from tfmatrix.files import is_plain_file, remove_tree
 from tfmatrix.model.mounts import Mount
+from tfmatrix.runtime.context import Context
+from tfmatrix.util.files import is_plain_file, remove_tree
 from tfmatrix.watch.folder import Listing, overlay
 
 KERAS_DOWNLOADS = ("datasets", "models")
@@ -77,7 +77,7 @@ class Workspace:
     def offer(self, listing: Listing, data: Sequence[Mount]) -> None:
         """Mount all that the cells forked from this one's process will link to."""
         originals = [
-            self.context.folder("keras"),
+            self.context.cache.folder("keras"),
             *([listing.root] if listing.links else []),
             *listing.outside.values(),
         ]
@@ -117,7 +117,7 @@ class Workspace:
             point.symlink_to(seen_at)
 
     def _link_keras_downloads(self) -> None:
-        shared = self.context.folder("keras")
+        shared = self.context.cache.folder("keras")
         if files := [path.relative_to(shared) for path in shared.glob("*/*")]:
             self.linked.append(seen_at := self.expose(shared, "originals/keras"))
             for path in files:
@@ -131,7 +131,7 @@ class Workspace:
             for path in filter(is_plain_file, folder.glob("*")) if folder.resolve() == folder else ():
                 with contextlib.suppress(OSError):
                     path.chmod(0o444)
-                    path.replace(self.context.folder("keras", name) / path.name)
+                    path.replace(self.context.cache.folder("keras", name) / path.name)
 
     def keep(self, target: Path) -> None:
         shutil.move(self.work, target)
@@ -141,7 +141,7 @@ class Workspace:
 def workspace(
     context: Context, backend: Backend, trusted: bool = True, parent: Workspace | None = None
 ) -> Iterator[Workspace]:
-    scratch = Path(tempfile.mkdtemp(prefix="", dir=parent.scratch if parent else context.scratch()))
+    scratch = Path(tempfile.mkdtemp(prefix="", dir=parent.scratch if parent else context.cache.scratch()))
     space = Workspace(context, backend, scratch, trusted, parent)
     try:
         for name in ("work", "home", "tmp", "out"):

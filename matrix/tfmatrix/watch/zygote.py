@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator, Sequence
 
 from tfmatrix.backends.base import Environment, Launch
-from tfmatrix.errors import CellError
+from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.matrix import Options
 from tfmatrix.watch.output import Output
 from tfmatrix.watch.workspace import Workspace
@@ -29,7 +29,7 @@ class Zygote:
         Output(space.scratch / "output.log", Options()).follow(process.output())
         deadline = time.monotonic() + STARTING_SECONDS
         while process.wait(0.02) is None and time.monotonic() < deadline:
-            space.context.check()
+            space.context.stop.check()
             with contextlib.suppress(FileNotFoundError, ConnectionRefusedError), socket.socket(socket.AF_UNIX) as trial:
                 trial.connect(self._address)
                 return

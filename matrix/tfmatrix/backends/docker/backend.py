@@ -10,13 +10,13 @@ from tfmatrix.backends.docker import container, dockerfiles, terminal
 from tfmatrix.backends.docker.base_image import base_image
 from tfmatrix.backends.docker.engine import Engine
 from tfmatrix.backends.docker.images import Builder
-from tfmatrix.errors import CellError
-from tfmatrix.files import digest, read_cached, write_json
+from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.lock import Lock
 from tfmatrix.model.matrix import Options
-from tfmatrix.model.plan import Wanted
+from tfmatrix.model.plan import EnvironmentSpec
+from tfmatrix.runtime.usage import IMAGES
 from tfmatrix.sources.conda import Conda
-from tfmatrix.usage import IMAGES
+from tfmatrix.util.files import digest, read_cached, write_json
 
 
 class DockerBackend:
@@ -45,13 +45,13 @@ class DockerBackend:
         links = self.builder().chain(lock)
         name, python = links[-1].name, f"{dockerfiles.PYTHON}/bin/python"
         for below, link in zip((self.builder().base, *(link.name for link in links)), links, strict=False):
-            self.context.use(IMAGES + link.name, link.label, [IMAGES + below])
+            self.context.cache.use(IMAGES + link.name, link.label, [IMAGES + below])
         fresh = None if self.engine.image_id(name) else self.builder().build(lock, links)
         dockerfile = "\n".join(f"# {link.name}\n{link.dockerfile}" for link in links)
         check = self._check(name, python, fresh)
         return Environment(name, python, self._variables(name), check, lock, dockerfile, IMAGES + name)
 
-    def adopt(self, wanted: Wanted) -> Environment:
+    def adopt(self, wanted: EnvironmentSpec) -> Environment:
         if not self.engine.image_id(wanted.image):
             self.engine.pull(wanted.image)
         found: list[tuple[str, Check]] = []
@@ -72,7 +72,7 @@ class DockerBackend:
         return dict(assignment.partition("=")[::2] for assignment in assignments)
 
     def _check(self, image: str, python: str, fresh: Check | None) -> Check:
-        path = self.context.folder("checks") / f"{digest(self.engine.image_id(image), python)}.json"
+        path = self.context.cache.folder("checks") / f"{digest(self.engine.image_id(image), python)}.json"
         if check := read_cached(path, Check):
             return check
         check = fresh or self._run_check(image, python)
@@ -81,14 +81,14 @@ class DockerBackend:
 
     def _run_check(self, image: str, python: str) -> Check:
         with (
-            self.context.activity(f"Checking {image}"),
-            tempfile.TemporaryDirectory(dir=self.context.scratch()) as name,
+            self.context.events.activity(f"Checking {image}"),
+            tempfile.TemporaryDirectory(dir=self.context.cache.scratch()) as name,
         ):
             command, inside = [python, f"{self.probe}/check.py"], container.SCRATCH
             launch = Launch(command, Path(name), inside, {"HOME": inside}, network=False)
             with contextlib.closing(self.start(Environment(image, python, {}, Check()), launch)) as process:
                 while (code := process.wait(0.2)) is None:
-                    self.context.check()
+                    self.context.stop.check()
                 output = b"".join(process.output()).decode(errors="replace")
         if code == 127:
             raise _NoPython("build", f"Python does not start in {image}.", output)

@@ -10,11 +10,12 @@ import tempfile
 from pathlib import Path
 
 from tfmatrix.backends.docker.engine import Engine
-from tfmatrix.errors import CellError
-from tfmatrix.files import digest
+from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.lock import Archive
+from tfmatrix.runtime.tools import run_tool
 from tfmatrix.sources.downloads import Downloads
 from tfmatrix.sources.http import Unreachable, client, retrying
+from tfmatrix.util.files import digest
 
 SUITE = "bookworm"
 DEFAULT = f"debian:{SUITE}-slim"
@@ -45,8 +46,8 @@ def _bootstrap(engine: Engine, downloads: Downloads) -> None:
     context = engine.context
     mirror = os.environ.get("TFMATRIX_DEBIAN_MIRROR", "").rstrip("/")
     with (
-        context.activity("No registry answers, so making a Debian base image with debootstrap"),
-        tempfile.TemporaryDirectory(dir=context.scratch(), ignore_cleanup_errors=True) as name,
+        context.events.activity("No registry answers, so making a Debian base image with debootstrap"),
+        tempfile.TemporaryDirectory(dir=context.cache.scratch(), ignore_cleanup_errors=True) as name,
     ):
         folder, env = Path(name), dict(os.environ)
         program = shutil.which("debootstrap", path=f"{env.get('PATH', '')}:/usr/sbin")
@@ -54,13 +55,17 @@ def _bootstrap(engine: Engine, downloads: Downloads) -> None:
             _unpack_debootstrap(downloads, mirror or "https://deb.debian.org/debian", folder)
             program, env["DEBOOTSTRAP_DIR"] = f"{name}/usr/sbin/debootstrap", f"{name}/usr/share/debootstrap"
         # Its mounts of /proc and /sys must not outlive it, even when it is interrupted.
-        private = ["unshare", "--mount"] if not context.command(["sh", "-c", "unshare --mount true"]).returncode else []
+        private = (
+            ["unshare", "--mount"]
+            if not run_tool(context.stop, ["sh", "-c", "unshare --mount true"]).returncode
+            else []
+        )
         commands = (
             [*private, program, *ARGUMENTS, "root", *([mirror] if mirror else [])],
             ["tar", "-C", "root", *(f"--exclude=./{pattern}" for pattern in LEFT_OUT), "-cf", "root.tar", "."],
         )
         for command in commands:
-            if (result := context.command(command, env, folder)).returncode:
+            if (result := run_tool(context.stop, command, env, folder)).returncode:
                 last = result.stdout.strip().rpartition("\n")[2]
                 raise CellError("build", f"No registry answers, and debootstrap failed: {last}", result.stdout)
         with engine.calling("import the base image"):

@@ -14,8 +14,8 @@ from tfmatrix.backends.base import Bind, Environment, Launch, layered
 from tfmatrix.backends.docker.cards import request
 from tfmatrix.backends.docker.engine import FAILURES, Engine
 from tfmatrix.backends.local import py_spy
-from tfmatrix.errors import CellError
-from tfmatrix.resources import PROBE
+from tfmatrix.model.cell_error import CellError
+from tfmatrix.util.resources import PROBE
 
 SCRATCH = "/tfmatrix/attempt"
 PROBE_INSIDE = "/tfmatrix/probe"

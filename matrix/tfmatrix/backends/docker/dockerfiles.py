@@ -11,7 +11,7 @@ from packaging.version import Version
 from tfmatrix.backends import install
 from tfmatrix.model.lock import Archive, Lock
 from tfmatrix.model.matrix import Options
-from tfmatrix.resources import shipped, table
+from tfmatrix.util.resources import shipped, table
 
 ROOT = "/opt/tfmatrix"
 PYTHON = f"{ROOT}/python"

@@ -19,8 +19,8 @@ from docker.errors import APIError, DockerException, ImageNotFound, NotFound
 from docker.types.daemon import CancellableStream
 
 from tfmatrix.backends.docker import janitor
-from tfmatrix.context import Context
-from tfmatrix.errors import CellError
+from tfmatrix.model.cell_error import CellError
+from tfmatrix.runtime.context import Context
 
 T = TypeVar("T")
 OWNER_LABEL = "tfmatrix.owner"
@@ -79,7 +79,7 @@ class Engine:
         return None
 
     def pull(self, name: str) -> str:
-        with self.context.activity(f"Pulling {name}") as update, self.calling(f"pull {name}", "build"):
+        with self.context.events.activity(f"Pulling {name}") as update, self.calling(f"pull {name}", "build"):
             for chunk in self.streamed(lambda api: api.pull(name, stream=True, decode=True)):
                 if "error" in chunk:
                     raise CellError("build", f"Docker cannot pull {name}: {chunk['error']}")
@@ -119,7 +119,7 @@ class Engine:
         while True:
             deadline = time.monotonic() + min(PING_SECONDS, self.api.timeout)
             while time.monotonic() < deadline:
-                self.context.check()
+                self.context.stop.check()
                 with contextlib.suppress(queue.Empty):
                     return arrived.get(timeout=0.1)
             self.api.ping()

@@ -18,11 +18,12 @@ from tfmatrix.backends.base import Check
 from tfmatrix.backends.borrowed_cuda import borrow
 from tfmatrix.backends.docker import dockerfiles
 from tfmatrix.backends.docker.engine import FAILURES, Engine
-from tfmatrix.errors import CellError
-from tfmatrix.files import digest, sha256_of
+from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.lock import Lock
-from tfmatrix.resources import PROBE
 from tfmatrix.sources.conda import Conda
+from tfmatrix.store.cache_keys import cache_key
+from tfmatrix.util.files import sha256_of
+from tfmatrix.util.resources import PROBE
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Builder:
         def add(template: str, content: object, label: str, fill: Callable[[Path], object], **values: object) -> None:
             text = dockerfiles.render(template, parent=links[-1].name if links else self.base, lock=lock, **values)
             repository = "tfmatrix" if template == "packages" else f"tfmatrix-{template}"
-            links.append(Link(f"{repository}:{digest(base_id, text, content)}", text, label, fill))
+            links.append(Link(f"{repository}:{cache_key(base_id, text, content)}", text, label, fill))
 
         def conda(packages: str, label: str, name: str, place: str) -> Callable[[Path], object]:
             def fill(folder: Path) -> None:
@@ -93,12 +94,12 @@ class Builder:
     def _built(self, link: Link) -> Iterator[str]:
         """The image gets its name only if the body succeeds, so an interrupted or wrong build never looks finished."""
         context, engine, log, image = self.engine.context, self.engine, "", ""
-        with tempfile.TemporaryDirectory(dir=context.scratch()) as name:
+        with tempfile.TemporaryDirectory(dir=context.cache.scratch()) as name:
             link.fill(Path(name))
             Path(name, "Dockerfile").write_text(link.dockerfile, encoding="utf-8")
             try:
                 with (
-                    context.activity(f"Building the image of {link.label}") as update,
+                    context.events.activity(f"Building the image of {link.label}") as update,
                     engine.calling("build", "build"),
                 ):
                     for chunk in engine.build(Path(name, "Dockerfile"), self._tar(Path(name))):
@@ -124,7 +125,7 @@ class Builder:
         with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as tar:
             assert tar.stdout
             while chunk := tar.stdout.read(2**20):
-                self.engine.context.check()
+                self.engine.context.stop.check()
                 yield chunk
         if tar.returncode:
             raise CellError("host", f"tar cannot read {folder}.")

@@ -35,7 +35,7 @@ def interact(engine: Engine, image: str, settings: dict[str, Any]) -> int:
                     target.buffer.write(data)
                     target.buffer.flush()
                 done.set()
-            engine.context.check()
+            engine.context.stop.check()
             return int(engine.api.wait(container)["StatusCode"])
         finally:
             engine.remove(container)

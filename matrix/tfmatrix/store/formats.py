@@ -1,0 +1,96 @@
+"""Each kind of stored file, with its own version and the migrations that bring older files up to it.
+
+A new field with a default needs nothing here. To rename, remove or reinterpret a field, append a function to that
+kind's migrations. That raises its version, and no other kind's.
+"""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from tfmatrix.model.attempt import Attempt, Comparison
+from tfmatrix.model.bisection import Bisection
+from tfmatrix.model.grid import Grid
+from tfmatrix.model.lock import Lock
+from tfmatrix.model.news import Night, StoredNews
+from tfmatrix.model.plan import Plan
+from tfmatrix.util.errors import UserError
+from tfmatrix.util.files import read_bytes, to_json, write_atomic
+
+T = TypeVar("T")
+Document = dict[str, Any]
+Migration = Callable[[Document], Document]
+"""Turns a document of one version into one of the next."""
+
+
+class _Header(msgspec.Struct):
+    format: int
+
+
+@dataclass(frozen=True)
+class Versions:
+    migrations: tuple[Migration, ...] = ()
+    """The first takes version 1 to version 2, and so on."""
+
+    @property
+    def current(self) -> int:
+        return len(self.migrations) + 1
+
+    def upgraded(self, document: Document, written: int) -> Document:
+        """`written` is the version that the document has."""
+        for migrate in self.migrations[written - 1 :]:
+            document = migrate(document)
+        return document | {"format": self.current}
+
+
+@dataclass(frozen=True)
+class JsonFormat(Generic[T]):
+    shape: type[T]
+    versions: Versions = Versions()
+
+    def document(self, value: T) -> Document:
+        """The value as a file, or `--json`, holds it."""
+        assert dataclasses.is_dataclass(value)
+        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return {"format": self.versions.current} | fields
+
+    def write(self, path: Path, value: T, durable: bool = False) -> None:
+        write_atomic(path, to_json(self.document(value)), durable)
+
+    def read(self, path: Path) -> T:
+        data = read_bytes(path)
+        try:
+            return self._decode(data, path)
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise UserError(f"{path} is damaged: {error}.", "Restore it, or run again into a new folder.") from None
+
+    def _decode(self, data: bytes, path: Path) -> T:
+        written = msgspec.json.decode(data, type=_Header).format
+        current = self.versions.current
+        if written > current:
+            problem = f"{path} has format {written}, and this tfmatrix reads up to {current}."
+            raise UserError(problem, "Upgrade tfmatrix.")
+        if written < 1:
+            raise msgspec.DecodeError(f"there is no format {written}")
+        if written == current:
+            return msgspec.json.decode(data, type=self.shape)
+        try:
+            document = self.versions.upgraded(msgspec.json.decode(data), written)
+        except (KeyError, TypeError, AttributeError) as error:
+            raise msgspec.DecodeError(f"it does not have the keys of format {written} ({error!r})") from None
+        return msgspec.convert(document, self.shape, str_keys=True)
+
+
+MATRIX_FILE = Versions()
+PLAN = JsonFormat(Plan)
+LOCK = JsonFormat(Lock)
+ATTEMPT = JsonFormat(Attempt)
+COMPARISON = JsonFormat(Comparison)
+GRID = JsonFormat(Grid)
+BISECTION = JsonFormat(Bisection)
+NEWS = JsonFormat(StoredNews)
+NIGHT = JsonFormat(Night)

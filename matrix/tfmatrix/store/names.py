@@ -1,0 +1,36 @@
+"""Names for the folders of runs, scenarios and hosts."""
+
+import datetime
+import re
+from pathlib import Path
+
+from tfmatrix.util.errors import UserError
+from tfmatrix.util.files import digest
+
+MOST_RUNS_IN_A_SECOND = 10_000
+LONGEST_NAME = 80
+
+
+def new_folder(name: str, parent: Path = Path("results")) -> Path:
+    """Make a folder that is named after the time and `name`, and that no other run has."""
+    fix = "Name another folder with --out."
+    stem = f"{datetime.datetime.now():%Y%m%d-%H%M%S}-{safe_name(name)[:40]}"
+    for number in range(1, MOST_RUNS_IN_A_SECOND):
+        suffix = f"-{number}" if number > 1 else ""
+        folder = parent / f"{stem}{suffix}"
+        try:
+            folder.mkdir(parents=True)
+            return folder
+        except FileExistsError:
+            continue
+        except OSError as error:
+            raise UserError(f"Cannot make {folder}: {error.strerror}.", fix) from None
+    raise UserError(f"Cannot make a new folder in {parent}.", fix)
+
+
+def safe_name(text: str) -> str:
+    """The text itself if it is a plain name. Otherwise a hash keeps it apart from others that look the same."""
+    plain = re.sub(r"[^A-Za-z0-9_-]", "-", text)
+    if plain == text and 0 < len(text) <= LONGEST_NAME:
+        return text
+    return f"{plain[:70]}-{digest(ascii(text), length=6)}"

@@ -1,0 +1,166 @@
+"""A run's folder. There is no database, so a run can be copied, merged and kept on a shared disk."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+from tfmatrix.model.attempt import Attempt, Comparison
+from tfmatrix.model.bisection import Bisection
+from tfmatrix.model.grid import Grid
+from tfmatrix.model.lock import Lock
+from tfmatrix.model.news import News, StoredNews
+from tfmatrix.model.plan import Plan
+from tfmatrix.model.scenario import Scenario
+from tfmatrix.model.timeline import Timeline
+from tfmatrix.store import formats
+from tfmatrix.store.names import safe_name
+from tfmatrix.util.errors import UserError
+from tfmatrix.util.files import force_to_disk, is_plain_file, read_bytes, read_text, remove_tree, write_atomic
+
+MARK = ".tfmatrix-run"
+"""Marks a folder as a run's, so that a project's copy leaves it out. A running run also holds a lock on it."""
+PLAN_FILE = "run.json"
+GRID_FILE = "grid.json"
+CUT = "[...]"
+
+
+class Run:
+    def __init__(self, folder: Path, durable: bool = True) -> None:
+        """A copy that is thrown away if the host goes down, such as a bundle being packed, need not be `durable`."""
+        self.folder = folder
+        self.durable = durable
+
+    @classmethod
+    def existing(cls, folder: Path) -> "Run":
+        if folder.name in (GRID_FILE, PLAN_FILE):
+            folder = folder.parent
+        if (folder / PLAN_FILE).is_file() or (folder / GRID_FILE).is_file():
+            return cls(folder)
+        runs_inside = sorted(path.parent for path in folder.glob(f"*/{PLAN_FILE}"))
+        fix = "Name a folder that `tfmatrix run` wrote."
+        if runs_inside:
+            fix = f"Did you mean {runs_inside[-1]}?"
+        raise UserError(f"{folder} is not a run's folder.", fix)
+
+    @property
+    def has_plan(self) -> bool:
+        return (self.folder / PLAN_FILE).is_file()
+
+    def plan(self) -> Plan:
+        path = self.folder / PLAN_FILE
+        plan = formats.PLAN.read(path)
+        cell_ids = [cell.id for cell in plan.cells]
+        for name in (*cell_ids, *plan.environments):
+            if Path(name).name != name or name in ("", ".."):
+                raise UserError(f"{path} is damaged: {name!r} is not a folder's name.")
+        return plan
+
+    def save_plan(self, plan: Plan) -> None:
+        formats.PLAN.write(self.folder / PLAN_FILE, plan, self.durable)
+
+    def grid(self) -> Grid | None:
+        path = self.folder / GRID_FILE
+        return formats.GRID.read(path) if path.is_file() else None
+
+    def script_folder(self, scenario: Scenario) -> Path:
+        return self.folder / "scripts" / safe_name(scenario.name)
+
+    def save_scripts(self, scenario: Scenario, origin: Path) -> None:
+        """Attempts run these copies, so that editing a script meanwhile cannot change half a grid."""
+        folder = self.script_folder(scenario)
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in scenario.sources:
+            write_atomic(folder / name, _as_python_reads_it(origin / name))
+            shutil.copymode(origin / name, folder / name)
+
+    def environment_folder(self, key: str) -> Path:
+        return self.folder / "environments" / key
+
+    def lock(self, key: str) -> Lock | None:
+        path = self.environment_folder(key) / "lock.json"
+        return formats.LOCK.read(path) if key and path.is_file() else None
+
+    def save_lock(self, key: str, lock: Lock) -> None:
+        formats.LOCK.write(self.environment_folder(key) / "lock.json", lock, self.durable)
+
+    def bisection(self) -> Bisection | None:
+        path = self.folder / "bisect.json"
+        return formats.BISECTION.read(path) if path.is_file() else None
+
+    def save_bisection(self, bisection: Bisection) -> None:
+        formats.BISECTION.write(self.folder / "bisect.json", bisection, self.durable)
+
+    def news(self) -> dict[str, News]:
+        path = self.folder / "news.json"
+        return formats.NEWS.read(path).cells if path.is_file() else {}
+
+    def save_news(self, news: dict[str, News]) -> None:
+        formats.NEWS.write(self.folder / "news.json", StoredNews(news), self.durable)
+
+    def cell_folder(self, cell: str) -> Path:
+        return self.folder / "cells" / cell
+
+    def attempt_folder(self, cell: str, number: int) -> Path:
+        return self.cell_folder(cell) / str(number)
+
+    def begin_attempt(self, cell: str, number: int) -> Path:
+        """An empty folder for the attempt, in place of whatever an interrupted one left."""
+        folder = self.attempt_folder(cell, number)
+        remove_tree(folder)
+        folder.mkdir(parents=True)
+        return folder
+
+    def save_attempt(self, attempt: Attempt) -> None:
+        """An attempt counts as finished once it has its record, so its other files reach the disk first."""
+        folder = self.attempt_folder(attempt.cell, attempt.number)
+        if self.durable:
+            for path in filter(is_plain_file, folder.glob("*")):
+                force_to_disk(path)
+        formats.ATTEMPT.write(folder / "record.json", attempt, self.durable)
+
+    def attempts(self, cell: str) -> list[Attempt]:
+        records = map(formats.ATTEMPT.read, self.cell_folder(cell).glob("*/record.json"))
+        return sorted(records, key=lambda attempt: attempt.number)
+
+    def timeline(self, attempt: Attempt) -> Timeline:
+        return read_timeline(self.attempt_folder(attempt.cell, attempt.number))
+
+    def comparison(self, cell: str) -> Comparison | None:
+        path = self.cell_folder(cell) / "comparison.json"
+        return formats.COMPARISON.read(path) if path.is_file() else None
+
+    def save_comparison(self, cell: str, comparison: Comparison) -> None:
+        formats.COMPARISON.write(self.cell_folder(cell) / "comparison.json", comparison, self.durable)
+
+    def text(self, folder: str, name: str, limit: int, from_end: bool = True) -> str:
+        """Up to `limit` bytes of one of an attempt's files, or nothing if it has none."""
+        path = self.folder / folder / name
+        if not folder or not path.is_file():
+            return ""
+        if not path.resolve().is_relative_to(self.folder.resolve()):
+            return ""
+        is_cut = path.stat().st_size > limit
+        with path.open("rb") as stream:
+            if is_cut and from_end:
+                stream.seek(-limit, os.SEEK_END)
+            text = stream.read(limit).decode(errors="replace")
+        if not is_cut:
+            return text
+        return f"{CUT}\n{text}" if from_end else f"{text}\n{CUT}"
+
+
+def read_timeline(folder: Path) -> Timeline:
+    """What the probe reported of the process whose files are in `folder`."""
+    timeline = Timeline()
+    path = folder / "events.jsonl"
+    if path.is_file():
+        for line in path.read_bytes().splitlines():
+            timeline.read(line)
+    return timeline
+
+
+def _as_python_reads_it(script: Path) -> bytes | str:
+    """Python cannot read UTF-16, in which some Windows editors save."""
+    data = read_bytes(script)
+    return data if json.detect_encoding(data).startswith("utf-8") else read_text(script)

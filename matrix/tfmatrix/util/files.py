@@ -1,0 +1,115 @@
+"""Reading what users wrote, and writing so that a kill leaves no half file."""
+
+import hashlib
+import json
+import os
+import secrets
+import shutil
+import stat
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from tfmatrix.util.errors import UserError
+
+T = TypeVar("T")
+
+
+def user_path(text: str, folder: Path = Path()) -> Path:
+    """A path as a user wrote it, from `folder`. It need not exist, but asking whether it does cannot fail."""
+    try:
+        path = folder / Path(text).expanduser()
+        path.resolve().exists()
+    except (OSError, ValueError, RuntimeError) as error:
+        reason = error.strerror if isinstance(error, OSError) else str(error).rstrip(".")
+        raise UserError(f"{text[:200]!r} cannot be a path here: {reason}.", "Check the path.") from None
+    return path
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.", "Check the path and its permissions.") from None
+
+
+def read_text(path: Path) -> str:
+    """Decode UTF-8, UTF-16 or UTF-32, with or without a byte-order mark, and give every line ending as LF."""
+    data = read_bytes(path)
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UserError(f"{path}:{line} is not UTF-8 or UTF-16 text.", "Save the file as UTF-8.") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def force_to_disk(path: Path) -> None:
+    """Wait until a file's content, or a folder's list of names, would survive a loss of power."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def write_atomic(path: Path, content: str | bytes, durable: bool = False) -> None:
+    """A kill leaves the old file or the new one. With `durable`, so does a loss of power."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+    try:
+        partial.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+        if durable:
+            force_to_disk(partial)
+        partial.replace(path)
+        if durable:
+            force_to_disk(path.parent)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def to_json(value: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(value), indent=1) + b"\n"
+
+
+def to_compact_json(value: object) -> bytes:
+    return msgspec.json.encode(value) + b"\n"
+
+
+def write_json(path: Path, value: object) -> None:
+    write_atomic(path, to_json(value))
+
+
+def read_cached(path: Path, shape: type[T]) -> T | None:
+    """Read a file of the cache. One that is missing or damaged is simply made again."""
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=shape)
+    except (OSError, msgspec.DecodeError):
+        return None
+
+
+def digest(*values: Any, length: int = 16) -> str:
+    return hashlib.sha256(msgspec.json.encode(values, order="deterministic")).hexdigest()[:length]
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def is_plain_file(path: Path) -> bool:
+    """True for a regular file that is not a link. What a cell wrote is read only if it passes this."""
+    return not path.is_symlink() and path.is_file()
+
+
+def remove_tree(path: Path) -> None:
+    """Remove a folder, even one in which a script took away its own write permission."""
+    shutil.rmtree(path, ignore_errors=True)
+    if path.is_dir() and not path.is_symlink():
+        path.chmod(stat.S_IRWXU)
+        for folder, names, _ in os.walk(path):
+            for child in (Path(folder, name) for name in names):
+                if not child.is_symlink() and child.stat().st_uid == os.getuid():
+                    child.chmod(stat.S_IRWXU)
+        shutil.rmtree(path, ignore_errors=True)
