@@ -4,7 +4,7 @@ import dataclasses
 import inspect
 import re
 import typing
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import click
 
@@ -15,74 +15,148 @@ from tfmatrix.model.kinds import Kind
 from tfmatrix.model.matrix import Options, Slurm
 from tfmatrix.nox import matrix_sessions
 
+PUBLIC_FUNCTIONS = (api.plan, api.run, api.bisect, api.load, matrix_sessions)
+TYPE_NAMES: dict[object, str] = {str: "text", int: "whole number", float: "number", bool: "true or false"}
+MODULE_PREFIX = re.compile(r"\b(collections\.abc|tfmatrix(\.[a-z]+)+|os)\.")
+BETWEEN_PARAMETERS = re.compile(r", (?=\*|\w+:)")
+MOST_REPEATED_FLAGS = 3
+"""A command that shares more flags than this with `run` refers to that command's table."""
 
-def table(head: tuple[str, ...], rows: Iterable[Iterable[str]]) -> str:
-    lines = (" | ".join(cell.replace("|", "\\|") for cell in row) for row in (head, ["---"] * len(head), *rows))
-    return "\n".join(f"| {line} |" for line in lines)
+
+class Flag(typing.NamedTuple):
+    usage: str
+    meaning: str
+
+    @property
+    def long_name(self) -> str:
+        names: list[str] = re.findall(r"--[\w-]+", self.usage)
+        return names[0]
 
 
-def flags(command: click.Command) -> list[tuple[str, str]]:
+def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    rule = ["---"] * len(head)
+    lines = []
+    for row in (head, rule, *rows):
+        cells = [cell.replace("|", "\\|") for cell in row]
+        lines.append("| " + " | ".join(cells) + " |")
+    return "\n".join(lines)
+
+
+def as_code(words: Iterable[str]) -> str:
+    return ", ".join(f"`{word}`" for word in words)
+
+
+def flags_of(command: click.Command) -> list[Flag]:
     context = click.Context(command)
-    records = (each.get_help_record(context) for each in command.params if isinstance(each, click.Option))
-    return [(f"`{record[0]}`", " ".join(record[1].split())) for record in records if record]
+    flags = []
+    for parameter in command.params:
+        if not isinstance(parameter, click.Option):
+            continue
+        record = parameter.get_help_record(context)
+        if record:
+            usage, meaning = record
+            flags.append(Flag(f"`{usage}`", " ".join(meaning.split())))
+    return flags
 
 
-def commands() -> Iterator[str]:
-    of_run = flags(cli.commands["run"])
-    for name, command in cli.commands.items():
-        own = flags(command)
-        yield f"### `tfmatrix {' '.join([name, *command.collect_usage_pieces(click.Context(command))])}`"
-        yield inspect.cleandoc(command.help or "")
-        if name != "run" and len(shared := [row for row in own if row in of_run]) > 3:
-            own = [row for row in own if row not in shared]
-            lacking = [re.findall(r"--[\w-]+", row[0])[0] for row in of_run if row not in shared]
-            yield f"It takes the flags of `run`, but for {', '.join(f'`{flag}`' for flag in lacking)}."
-        if own:
-            yield table(("Flag", "Meaning"), own)
+def describe_command(name: str, command: click.Command) -> Iterator[str]:
+    arguments = command.collect_usage_pieces(click.Context(command))
+    usage = " ".join([name, *arguments])
+    yield f"### `tfmatrix {usage}`"
+    yield inspect.cleandoc(command.help or "")
+
+    flags = flags_of(command)
+    flags_of_run = flags_of(cli.commands["run"])
+    shared = [flag for flag in flags if flag in flags_of_run]
+    if name != "run" and len(shared) > MOST_REPEATED_FLAGS:
+        lacking = [flag.long_name for flag in flags_of_run if flag not in shared]
+        yield f"It takes the flags of `run`, but for {as_code(lacking)}."
+        flags = [flag for flag in flags if flag not in shared]
+    if flags:
+        yield table(("Flag", "Meaning"), flags)
 
 
-def plain(shape: object) -> str:
-    origin, inner = typing.get_origin(shape), typing.get_args(shape)
+def describe_type(shape: object) -> str:
+    origin = typing.get_origin(shape)
+    arguments = typing.get_args(shape)
     if origin is typing.Literal:
-        return " or ".join(f'`"{word}"`' for word in inner)
-    if origin in (tuple, dict):
-        return f"{'list' if origin is tuple else 'list or table'} of {plain(inner[0])}"
-    names: dict[object, str] = {str: "text", int: "whole number", float: "number", bool: "true or false"}
-    return plain(inner[0]) if inner else names[shape]
+        return " or ".join(f'`"{word}"`' for word in arguments)
+    if origin is tuple:
+        return f"list of {describe_type(arguments[0])}"
+    if origin is dict:
+        return f"list or table of {describe_type(arguments[0])}"
+    if arguments:  # It is optional or has bounds, and the type itself comes first.
+        return describe_type(arguments[0])
+    return TYPE_NAMES[shape]
 
 
-def keys(shape: type) -> str:
-    hints, defaults = typing.get_type_hints(shape), dataclasses.asdict(shape())
-    shown = {name: "" if value in (None, (), {}) else f"`{str(value).lower()}`" for name, value in defaults.items()}
-    written = {name: f"`{word}`, or `{name}`" for word, name in SPELLINGS.items()}
-    return table(
-        ("Key", "Type", "Default"),
-        ((written.get(name, f"`{name}`"), plain(hints[name]), shown[name]) for name in hints),
-    )
+def describe_default(value: object) -> str:
+    if value in (None, (), {}):
+        return ""
+    return f"`{str(value).lower()}`"
 
 
-def functions() -> Iterator[str]:
-    for function in (api.plan, api.run, api.bisect, api.load, matrix_sessions):
-        signature = inspect.signature(function)
-        short = re.sub(r"\b(collections\.abc|tfmatrix(\.[a-z]+)+|os)\.", "", str(signature))
-        body = re.sub(r", (?=\*|\w+:)", ",\n    ", short).replace("(", "(\n    ", 1).replace(") ->", ",\n) ->")
-        yield f"### `{function.__module__}.{function.__name__}`"
-        yield f"```python\n{function.__name__}{body}\n```"
-        yield inspect.cleandoc(function.__doc__ or "")
+def describe_key(name: str) -> str:
+    for spelling, meant in SPELLINGS.items():
+        if meant == name:
+            return f"`{spelling}`, or `{name}`"
+    return f"`{name}`"
+
+
+def table_of_keys(shape: type) -> str:
+    defaults = dataclasses.asdict(shape())
+    rows = []
+    for name, hint in typing.get_type_hints(shape).items():
+        rows.append((describe_key(name), describe_type(hint), describe_default(defaults[name])))
+    return table(("Key", "Type", "Default"), rows)
+
+
+def table_of_kinds() -> str:
+    rows = []
+    for status in ("fail", "error", "skip"):
+        kinds = [kind for kind in Kind if kind.traits.status == status]
+        rows.append((f"`{status}`", as_code(kinds)))
+    return table(("Status", "Kinds"), rows)
+
+
+def signature_of(function: Callable[..., object]) -> str:
+    """It has one parameter a line, and its types are named without their modules."""
+    signature = str(inspect.signature(function))
+    signature = MODULE_PREFIX.sub("", signature)
+    signature = BETWEEN_PARAMETERS.sub(",\n    ", signature)
+    signature = signature.replace("(", "(\n    ", 1)
+    return signature.replace(") ->", ",\n) ->")
+
+
+def describe_function(function: Callable[..., object]) -> Iterator[str]:
+    yield f"### `{function.__module__}.{function.__name__}`"
+    yield f"```python\n{function.__name__}{signature_of(function)}\n```"
+    yield inspect.cleandoc(function.__doc__ or "")
+
+
+def paragraphs() -> Iterator[str]:
+    yield "# Reference"
+    yield "`./dev nox -s reference` generates this page from the code."
+
+    yield "## Commands"
+    for name, command in cli.commands.items():
+        yield from describe_command(name, command)
+
+    yield "## Options in a matrix file"
+    yield "[Matrices](matrix.md#options) gives each one's flag."
+    yield table_of_keys(Options)
+
+    yield "## Keys under `[slurm]`"
+    yield "[Clusters](clusters.md#slurm) says what each means."
+    yield table_of_keys(Slurm)
+
+    yield "## Kinds of verdict"
+    yield table_of_kinds()
+
+    yield "## Python"
+    for function in PUBLIC_FUNCTIONS:
+        yield from describe_function(function)
 
 
 if __name__ == "__main__":
-    kinds = [
-        (f"`{status}`", ", ".join(f"`{kind}`" for kind in Kind if kind.traits.status == status))
-        for status in ("fail", "error", "skip")
-    ]
-    parts = [
-        "# Reference",
-        "`./dev nox -s reference` generates this page from the code.",
-        *("## Commands", *commands()),
-        *("## Options in a matrix file", "[Matrices](matrix.md#options) gives each one's flag.", keys(Options)),
-        *("## Keys under `[slurm]`", "[Clusters](clusters.md#slurm) says what each means.", keys(Slurm)),
-        *("## Kinds of verdict", table(("Status", "Kinds"), kinds)),
-        *("## Python", *functions()),
-    ]
-    print("\n\n".join(parts))
+    print("\n\n".join(paragraphs()))

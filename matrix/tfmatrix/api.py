@@ -4,30 +4,26 @@ A target is what the command line takes. `axes` and `options` have a matrix file
 Nothing is printed, and wrong input raises `UserError`.
 """
 
-import contextlib
-import dataclasses
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfmatrix.bundle.unpacking import is_bundle, open_run
 from tfmatrix.config.axes import parse_settings
-from tfmatrix.config.cluster import host_for
 from tfmatrix.config.options import check_pattern
-from tfmatrix.engine import runs
-from tfmatrix.judge.verdict import exit_status, planned
+from tfmatrix.judge.verdict import exit_status
 from tfmatrix.model.bisection import Bisection, Culprit
 from tfmatrix.model.events import Event, Finished
 from tfmatrix.model.grid import Explanation, Grid, Result
-from tfmatrix.plan.planner import make_plan
-from tfmatrix.report.files import explained, stored_grid
 from tfmatrix.runtime.context import Context
-from tfmatrix.sources.index import Index
 from tfmatrix.util.errors import UserError
-from tfmatrix.workflows.bisect import driver
-from tfmatrix.workflows.bisect.prober import Planner
-from tfmatrix.workflows.request import requested
+from tfmatrix.workflows.bisect.driver import Question
+from tfmatrix.workflows.bisection import run_bisection
+from tfmatrix.workflows.overrides import Overrides
+from tfmatrix.workflows.plan import planned_grid
+from tfmatrix.workflows.report import load_run
+from tfmatrix.workflows.request import Request, open_request
+from tfmatrix.workflows.run import checked_folder, run_matrix
 
 __all__ = ["Bisection", "Culprit", "Explanation", "Result", "Results", "UserError", "bisect", "load", "plan", "run"]
 
@@ -48,11 +44,9 @@ class Results:
 
 def plan(*targets: _Path, axes: _Axes = None, options: _Options = None) -> tuple[Result, ...]:
     """The cells, each `planned` or `skip`. Builds nothing."""
-    with contextlib.ExitStack() as stack:
-        matrix, scenarios = requested(_words(targets), {"axes": axes, "options": options}, stack)
-        made = make_plan(matrix, Index(Context()), host_for(matrix), scenarios=scenarios)
-    made = dataclasses.replace(made, backend=matrix.options.backend)
-    return tuple(planned(made, cell) for cell in made.cells)
+    request = _request(targets, axes, options)
+    with open_request(request) as workload:
+        return planned_grid(Context(), workload).cells
 
 
 def run(
@@ -70,12 +64,11 @@ def run(
         if on_result and isinstance(event, Finished):
             on_result(event.result)
 
-    runs.check_folder(folder := Path(out) if out else None, resume)
-    with contextlib.ExitStack() as stack:
-        matrix, scenarios = requested(_words(targets), {"axes": axes, "options": options, "slurm": slurm}, stack)
-        index = Index(Context(emit=emit))
-        stored, grid = runs.run_plan(index, make_plan(matrix, index, host_for(matrix), scenarios=scenarios), folder)
-    return _results(grid, stored.folder)
+    folder = checked_folder(out, resume)
+    request = _request(targets, axes, options, slurm)
+    with open_request(request) as workload:
+        finished = run_matrix(Context(emit=emit), workload, folder)
+    return _results(finished.grid, finished.folder)
 
 
 def bisect(
@@ -91,32 +84,43 @@ def bisect(
     resume: bool = False,
 ) -> Bisection:
     """Find where a failure begins. An end is a setting, such as "2.15" or "numpy=1.26", or a list of them."""
-    runs.check_folder(folder := Path(out) if out else None, resume)
+    folder = checked_folder(out, resume)
     check_pattern(match or "")
-    question = driver.Question(_end(good) if good else None, _end(bad or "latest"), match, blame=blame)
-    with contextlib.ExitStack() as stack:
-        matrix, scenarios = requested(_words([target]), {"axes": axes, "options": options}, stack)
-        return driver.bisect(Planner(matrix, Index(Context()), host_for(matrix), scenarios), question, folder)[1]
+    good_end = None
+    if good:
+        good_end = _end(good)
+    bad_end = _end(bad or "latest")
+    question = Question(good_end, bad_end, match, blame=blame)
+    request = _request([target], axes, options)
+    with open_request(request) as workload:
+        return run_bisection(Context(), workload, question, folder).answer
 
 
 def load(path: _Path) -> Results:
     """The results in a run's folder, a merged report, a nightly history or a bundle."""
-    with contextlib.ExitStack() as stack:
-        run = open_run(os.fspath(path), stack)
-        return _results(explained(stored_grid(run)), None if is_bundle(os.fspath(path)) else run.folder)
+    loaded = load_run(os.fspath(path))
+    return _results(loaded.grid, loaded.folder)
 
 
-def _words(targets: Sequence[_Path]) -> list[str]:
+def _request(targets: Sequence[_Path], axes: _Axes, options: _Options, slurm: bool = False) -> Request:
     if not all(isinstance(target, str | os.PathLike) for target in targets):
         raise UserError(f"{targets!r} holds something that is not a path or a name.", "Give each as its own argument.")
-    return [os.fspath(target) for target in targets]
+    words = [os.fspath(target) for target in targets]
+    overrides = Overrides(axes=axes or {}, options=options or {}, slurm=bool(slurm))
+    return Request(words, overrides)
 
 
 def _end(settings: str | Sequence[str]) -> dict[str, str]:
-    words = [settings] if isinstance(settings, str | float) else list(settings)
+    words = _listed(settings)
     if not all(isinstance(word, str) for word in words):
         raise UserError(f"{settings!r} is not text, and 2.10 as a number is 2.1.", "Put it in quotes.")
     return parse_settings(words)
+
+
+def _listed(settings: str | Sequence[str]) -> list[str]:
+    if isinstance(settings, str | float):
+        return [settings]
+    return list(settings)
 
 
 def _results(grid: Grid, folder: Path | None) -> Results:

@@ -1,7 +1,7 @@
 """A matrix as nox sessions. `matrix_sessions` is public, and docs/python.md describes it."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import nox
 
@@ -23,26 +23,39 @@ def matrix_sessions(
     register = nox.session(name=name, venv_backend="none", default=default)
     try:
         cells = Cells(os.fspath(target), options=options)
-    except UserError as error:  # without the index, say, the noxfile's other sessions must still work
-        problem = str(error)
-
-        def unplanned(session: nox.Session) -> None:
-            session.error(problem.rstrip("."))
-
-        unplanned.__doc__ = f"This matrix cannot be planned: {problem}"
-        register(unplanned)
+    except UserError as error:
+        # The noxfile's other sessions must still work, for example when the index cannot be reached.
+        register(_failing_session(str(error)))
         return
 
     def run_cell(session: nox.Session, cell: str) -> None:
-        try:
-            result = worst(cells.run(cell, lambda line: session.log("%s", line)))
-        except UserError as error:
-            session.error(str(error).rstrip("."))
-        if result.status == "skip":
-            session.skip(result.message.rstrip("."))
-        session.log("%s", cells.account(result))
-        if result.status != "pass" and not result.known:
-            session.error(word(result))
+        _run_cell(session, cells, cell)
 
-    run_cell.__doc__ = f"A cell of {cells.plan.matrix.name or os.fspath(target)}."
-    register(nox.parametrize("cell", [nox.param(cell, id=cell) for cell in cells.by_name])(run_cell))
+    title = cells.plan.matrix.name or os.fspath(target)
+    run_cell.__doc__ = f"A cell of {title}."
+    parameters = [nox.param(cell, id=cell) for cell in cells.by_name]
+    for_each_cell = nox.parametrize("cell", parameters)
+    register(for_each_cell(run_cell))
+
+
+def _failing_session(problem: str) -> Callable[[nox.Session], None]:
+    def unplanned(session: nox.Session) -> None:
+        session.error(problem.rstrip("."))
+
+    unplanned.__doc__ = f"This matrix cannot be planned: {problem}"
+    return unplanned
+
+
+def _run_cell(session: nox.Session, cells: Cells, name: str) -> None:
+    def log(text: str) -> None:
+        session.log("%s", text)
+
+    try:
+        result = worst(cells.run(name, log))
+    except UserError as error:
+        session.error(str(error).rstrip("."))
+    if result.status == "skip":
+        session.skip(result.message.rstrip("."))
+    log(cells.account(result))
+    if result.status != "pass" and not result.known:
+        session.error(word(result))

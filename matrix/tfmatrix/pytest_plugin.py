@@ -13,15 +13,23 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    if file_path.suffix.lower() != ".toml":
+    if not _is_matrix_file(file_path, parent):
         return None
-    if not any(map(file_path.match, parent.config.getini("tfmatrix_files"))):
-        if not parent.session.isinitpath(file_path) or file_path.name == "pyproject.toml":
-            return None
-        from tfmatrix.subjects.imports import source_text
-
-        if not OWN_KEYS.search(source_text(file_path)):  # another plugin's, perhaps
-            return None
     from tfmatrix.integrations.pytest_items import MatrixFile
 
     return MatrixFile.from_parent(parent, path=file_path)
+
+
+def _is_matrix_file(path: Path, parent: pytest.Collector) -> bool:
+    if path.suffix.lower() != ".toml":
+        return False
+    patterns = parent.config.getini("tfmatrix_files")
+    if any(path.match(pattern) for pattern in patterns):
+        return True
+    is_named = parent.session.isinitpath(path)
+    if not is_named or path.name == "pyproject.toml":
+        return False
+    from tfmatrix.subjects.imports import source_text
+
+    # A file that was named on the command line may be meant for another plugin.
+    return OWN_KEYS.search(source_text(path)) is not None

@@ -1,6 +1,7 @@
 """The command line, which is the only part of tfmatrix that prints.
 
-Commands import the rest of tfmatrix only when they run, which keeps `--help` quick.
+A module in `commands/` turns words into a typed request and calls a workflow. A module in `views/` turns the result
+into text.
 """
 
 import contextlib
@@ -15,31 +16,51 @@ from tfmatrix.util.errors import Cancelled, Exit, UserError
 
 
 def main() -> NoReturn:
-    status: int = Exit.OK
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # the terminal's encoding may lack a name's letters
-    try:
-        cli.main(prog_name="tfmatrix")
-    except SystemExit as leaving:
-        status = leaving.code if isinstance(leaving.code, int) else int(leaving.code is not None)
-    except UserError as error:
-        status = _say(str(error), Exit.USAGE)
-    except CellError as error:
-        status = _say(error.message, Exit.ERROR)
-    except Cancelled:
-        status = _say("Interrupted.", Exit.INTERRUPTED)
-    except OSError as error:
-        status = _say(f"The host failed: {error}.", Exit.ERROR)
-    if status == Exit.INTERRUPTED:  # a thread may still be inside a stalled download, and must not hold the exit
-        for stream in (sys.stdout, sys.stderr):
-            with contextlib.suppress(OSError):
-                stream.flush()
-        os._exit(status)
+        # The terminal's encoding may lack some of the letters in a name.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    status = _run_command()
+    if status == Exit.INTERRUPTED:
+        _exit_at_once(status)
     sys.exit(status)
 
 
-def _say(message: str, status: Exit) -> Exit:
+def _run_command() -> int:
+    try:
+        cli.main(prog_name="tfmatrix")
+    except SystemExit as leaving:
+        return _status_of(leaving)
+    except UserError as error:
+        _complain(str(error))
+        return Exit.USAGE
+    except CellError as error:
+        _complain(error.message)
+        return Exit.ERROR
+    except Cancelled:
+        _complain("Interrupted.")
+        return Exit.INTERRUPTED
+    except OSError as error:
+        _complain(f"The host failed: {error}.")
+        return Exit.ERROR
+
+
+def _status_of(leaving: SystemExit) -> int:
+    if leaving.code is None:
+        return Exit.OK
+    if isinstance(leaving.code, int):
+        return leaving.code
+    return Exit.FAILED
+
+
+def _complain(message: str) -> None:
     from tfmatrix.report.text import clean
 
     print(f"tfmatrix: {clean(message)}", file=sys.stderr)
-    return status
+
+
+def _exit_at_once(status: int) -> NoReturn:
+    """A thread may still be inside a stalled download, and an ordinary exit would wait for it."""
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(OSError):
+            stream.flush()
+    os._exit(status)

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from tfmatrix.cli.console import print_json
-from tfmatrix.cli.terminal import show_grid
+from tfmatrix.cli.views.grid import show_grid
 from tfmatrix.judge.verdict import exit_status
 from tfmatrix.model.grid import Grid
 from tfmatrix.report.layout import Choice
@@ -13,21 +13,29 @@ from tfmatrix.store import formats
 from tfmatrix.util.errors import Exit
 
 
-def show(grid: Grid, folder: Path, as_json: bool, choice: Choice = Choice()) -> None:
-    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
-        try:
-            with open(summary, "ab") as stream:
-                stream.write((folder / "grid.md").read_bytes())
-        except OSError as error:
-            print(f"tfmatrix: Cannot add the grid to GITHUB_STEP_SUMMARY: {error}.", file=sys.stderr)
+def conclude(grid: Grid, folder: Path, as_json: bool, exit_zero: bool, choice: Choice = Choice()) -> Exit:
+    show_results(grid, folder, as_json, choice)
+    if not grid.interrupted:
+        return exit_status(grid, exit_zero)
+    if not as_json:
+        print(f"To finish it, repeat the command with: --resume --out {folder}")
+    return Exit.INTERRUPTED
+
+
+def show_results(grid: Grid, folder: Path, as_json: bool, choice: Choice = Choice()) -> None:
+    _add_to_github_summary(folder / "grid.md")
     if as_json:
         print_json(formats.GRID.document(grid))
     else:
         show_grid(grid, folder, choice)
 
 
-def conclude(grid: Grid, folder: Path, as_json: bool, exit_zero: bool, choice: Choice = Choice()) -> Exit:
-    show(grid, folder, as_json, choice)
-    if grid.interrupted and not as_json:
-        print(f"To finish it, repeat the command with: --resume --out {folder}")
-    return Exit.INTERRUPTED if grid.interrupted else exit_status(grid, exit_zero)
+def _add_to_github_summary(markdown: Path) -> None:
+    summary = os.environ.get("GITHUB_STEP_SUMMARY")
+    if not summary:
+        return
+    try:
+        with open(summary, "ab") as stream:
+            stream.write(markdown.read_bytes())
+    except OSError as error:
+        print(f"tfmatrix: Cannot add the grid to GITHUB_STEP_SUMMARY: {error}.", file=sys.stderr)

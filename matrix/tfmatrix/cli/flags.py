@@ -1,10 +1,14 @@
-"""The flags that several commands share. Each option's name is its key in a matrix file."""
+"""The flags that several commands share.
 
-import re
+A flag that changes a matrix has the name of its key in a matrix file, and a field of that name in `workflows/flags.py`.
+"""
+
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import click
+
+from tfmatrix.backends import table as backends
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -25,17 +29,18 @@ class Count(click.IntRange):
 
 SECONDS = Seconds(0, 1e9, min_open=True)
 COUNT = Count(1, 10**9)
-LISTS_OF_VERSIONS = ("--tf", "--python", "--cuda", "--cudnn", "--with", "--as-of")
-SUFFIXES = (".py", ".ipynb", ".toml", ".zip")
 RATIO = click.FloatRange(1, 1000, min_open=True)
 TOLERANCE = click.FloatRange(0)
 
 
 def _many(*names: str, metavar: str, help: str) -> Callable[[F], F]:
+    """A flag that may be given several times."""
     return click.option(*names, metavar=metavar, multiple=True, help=help)
 
 
 def _together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    """Several flags as one decorator. The help lists them in this order."""
+
     def decorate(command: F) -> F:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -43,6 +48,8 @@ def _together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
 
     return decorate
 
+
+targets = click.argument("targets", nargs=-1, metavar="[TARGET]...")
 
 axes = _together(
     _many("--tf", "tensorflow", metavar="VERSIONS", help="Such as 1.14,2.12..2.16,nightly. Default: latest."),
@@ -58,7 +65,7 @@ axes = _together(
     _many("--interpreter", metavar="PYTHONS", help="An existing environment's python, used as it is."),
 )
 
-backend = click.option("--backend", type=click.Choice(["auto", "docker", "local"]), help="Default: auto.")
+backend = click.option("--backend", type=click.Choice(backends.choices()), help="Default: auto.")
 host = _together(
     click.option("--base-image", metavar="IMAGE", help="The glibc image to build on. Default: a slim Debian."),
     _many(
@@ -119,38 +126,3 @@ json = click.option("--json", "as_json", is_flag=True, help="Print one JSON docu
 out = click.option("--out", metavar="DIR", help="The run's folder. Default: a new one under results/.")
 resume = click.option("--resume", is_flag=True, help="Finish the run in --out, keeping its finished attempts.")
 exit_zero = click.option("--exit-zero", is_flag=True, help="Exit 0 even if cells fail. Errors still give 3.")
-
-
-class WithRest(click.Command):
-    """A command that hands everything after `--` to the script, as `rest`."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        cut = args.index("--") if "--" in args else len(args)
-        try:
-            remaining = super().parse_args(ctx, spread_settings(joined_lists(args[:cut])))
-        except click.NoSuchOption as error:
-            raise click.UsageError(f"{error.format_message()} The script's own arguments go after `--`.", ctx) from None
-        ctx.params["rest"] = tuple(args[cut + 1 :])
-        return remaining
-
-
-def joined_lists(words: list[str]) -> list[str]:
-    """`--tf 2.14, 2.15` without quotes becomes `--tf 2.14,2.15`."""
-    joined: list[str] = []
-    for word in words:
-        follows_comma = len(joined) > 1 and joined[-2] in LISTS_OF_VERSIONS and joined[-1].endswith(",")
-        if follows_comma and re.fullmatch(r"(v?\d|latest|nightly)[\w.,:*+-]*", word) and not word.endswith(SUFFIXES):
-            word = joined.pop() + word
-        joined.append(word)
-    return joined
-
-
-def spread_settings(words: list[str]) -> list[str]:
-    """`--good 2.8 numpy=1.20` becomes `--good 2.8 --good numpy=1.20`, since a click option takes one value."""
-    spread: list[str] = []
-    for word in words:
-        is_setting = re.fullmatch(r"[\w.-]+=.*|v?\d+(\.\d+)+(\.?[a-z]+\d+|\.\*)?|latest|nightly(:.*)?", word)
-        if len(spread) > 1 and spread[-2] in ("--good", "--bad") and is_setting and not word.startswith("-"):
-            spread.append(spread[-2])
-        spread.append(word)
-    return spread

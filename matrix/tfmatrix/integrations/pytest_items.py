@@ -31,22 +31,31 @@ class CellTest(pytest.Item):
     def setup(self) -> None:
         """The cell runs here, since only in set-up does pytest tell an error from a failure."""
         try:
-            self.result = result = worst(self.cells.run(self.name, print))
+            results = self.cells.run(self.name, print)
         except UserError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
-        self.user_properties += result.axes.items()
-        if self.cells.folder and (log := Run(self.cells.folder).text(result.folder, "output.log", LOG_BYTES)):
-            self.add_report_section("setup", "output of the cell", clean(log))
-        if result.status == "skip":
-            pytest.skip(result.message)
-        if result.status == "error":
-            pytest.fail(self.cells.account(result), pytrace=False)
+        self.result = worst(results)
+        self.user_properties += self.result.axes.items()
+        self._attach_log()
+        if self.result.status == "skip":
+            pytest.skip(self.result.message)
+        if self.result.status == "error":
+            pytest.fail(self.cells.account(self.result), pytrace=False)
 
     def runtest(self) -> None:
         if self.result.known:
-            pytest.xfail(f"{self.result.kind}: {self.result.known_reason or 'listed in the matrix file'}")
+            reason = self.result.known_reason or "listed in the matrix file"
+            pytest.xfail(f"{self.result.kind}: {reason}")
         if self.result.failed:
             pytest.fail(self.cells.account(self.result), pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, self.name
+
+    def _attach_log(self) -> None:
+        if not self.cells.folder:
+            return
+        run = Run(self.cells.folder)
+        log = run.text(self.result.folder, "output.log", LOG_BYTES)
+        if log:
+            self.add_report_section("setup", "output of the cell", clean(log))

@@ -1,0 +1,56 @@
+"""`tfmatrix nightly`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from tfmatrix.cli import flags
+from tfmatrix.cli.command import Command
+from tfmatrix.util.errors import Exit
+
+if TYPE_CHECKING:
+    from tfmatrix.workflows.request import Request
+
+
+@click.command(cls=Command, takes_request=True, takes_rest=True)
+@click.argument("targets", nargs=-1, metavar="MATRIX")
+@click.option("--out", required=True, metavar="DIR", help="The history's folder, which several hosts may share.")
+@click.option("--bisect", is_flag=True, help="Find the version or package behind each new failure.")
+@click.option("--budget", metavar="TIME", help="The most that --bisect may take in all, such as 30m. Default: 1h.")
+@click.option(
+    "--webhook", metavar="URL", envvar="TFMATRIX_WEBHOOK", help="Where to post what is new. Default: TFMATRIX_WEBHOOK."
+)
+@click.option("--retain", type=flags.COUNT, default=30, metavar="N", help="The runs to keep whole. Default: 30.")
+@click.option("--host", metavar="NAME", help="This host's name in the history. Default: its own.")
+@flags.axes
+@flags.environment
+@flags.running
+@flags.exit_zero
+@flags.json
+def nightly(
+    request: Request,
+    out: str,
+    bisect: bool,
+    budget: str | None,
+    webhook: str | None,
+    retain: int,
+    host: str | None,
+    exit_zero: bool,
+    as_json: bool,
+) -> Exit:
+    """Run a matrix on the newest versions, and report only what is new since the earlier nights.
+
+    Exit status: 1 for a new failure; otherwise 3 if a cell is an error or none ran; otherwise 0.
+    """
+    from tfmatrix.cli.progress import attended
+    from tfmatrix.cli.views.nightly import show_night
+    from tfmatrix.workflows.night import NightlyFlags, routine_for, run_nightly
+
+    own_flags = NightlyFlags(out, retain=retain, bisect=bisect, budget=budget, webhook=webhook, host=host)
+    routine = routine_for(request, own_flags)
+    with attended() as context:
+        finished = run_nightly(context, request, routine)
+    show_night(finished, routine.history.folder, as_json)
+    return finished.status(exit_zero)

@@ -1,0 +1,1 @@
+"""What the workflows return, as text or JSON on standard output."""

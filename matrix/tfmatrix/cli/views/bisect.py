@@ -1,0 +1,14 @@
+"""A bisection's answer."""
+
+from tfmatrix.cli.console import print_json
+from tfmatrix.report.text import clean
+from tfmatrix.workflows.bisection import FinishedBisection
+
+
+def show_bisection(finished: FinishedBisection, as_json: bool) -> None:
+    if as_json:
+        print_json(finished.answer)
+        return
+    print()
+    print(clean(finished.answer.text))
+    print(f"Probes, reports and this text: {finished.folder}")

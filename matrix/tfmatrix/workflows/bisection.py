@@ -1,0 +1,26 @@
+"""Starting a bisection of what a user asked for. The search itself is in `bisect/`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from tfmatrix.config.cluster import host_for
+from tfmatrix.model.bisection import Bisection
+from tfmatrix.runtime.context import Context
+from tfmatrix.sources.index import Index
+from tfmatrix.workflows.bisect import driver
+from tfmatrix.workflows.bisect.prober import Planner
+from tfmatrix.workflows.request import Workload
+
+
+@dataclass(frozen=True)
+class FinishedBisection:
+    answer: Bisection
+    folder: Path
+
+
+def run_bisection(
+    context: Context, workload: Workload, question: driver.Question, folder: Path | None
+) -> FinishedBisection:
+    planner = Planner(workload.matrix, Index(context), host_for(workload.matrix), workload.scenarios)
+    run, answer = driver.bisect(planner, question, folder)
+    return FinishedBisection(answer, run.folder)

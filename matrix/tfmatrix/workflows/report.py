@@ -1,0 +1,103 @@
+"""Reading stored runs, and writing their reports again. Several runs merge into one grid."""
+
+import contextlib
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tfmatrix.bundle.unpacking import is_bundle, open_run
+from tfmatrix.model.grid import Grid
+from tfmatrix.report.files import explained, stored_grid, targets_of, write_reports
+from tfmatrix.report.layout import Choice, lay_out
+from tfmatrix.report.merge import alone, merge
+from tfmatrix.store.names import new_folder
+from tfmatrix.store.run import Run
+from tfmatrix.util.errors import UserError
+
+
+@dataclass(frozen=True)
+class Report:
+    grid: Grid
+    folder: Path
+
+
+@dataclass(frozen=True)
+class LoadedRun:
+    grid: Grid
+    folder: Path | None
+    """None for a bundle, whose unpacked folder is gone."""
+
+
+def load_run(source: str) -> LoadedRun:
+    """The results in a run's folder, a merged report, a nightly history or a bundle. This writes nothing."""
+    with contextlib.ExitStack() as stack:
+        run = open_run(source, stack)
+        grid = explained(stored_grid(run))
+    if is_bundle(source):
+        return LoadedRun(grid, None)
+    return LoadedRun(grid, run.folder)
+
+
+def write_report(sources: Sequence[str], out: str | None, choice: Choice) -> Report:
+    """Each source is a run's folder or a bundle."""
+    with contextlib.ExitStack() as stack:
+        runs = _open_each_once(sources, stack)
+        grid = _grid_of(runs)
+        lay_out(grid.cells, choice)  # This refuses an unknown axis before anything is written.
+        if len(runs) > 1:
+            report = _write_merged(runs, grid, out, choice)
+        else:
+            report = _write_single(runs[0], is_bundle(sources[0]), grid, out, choice)
+    # A run may have been interrupted, but the report of it was not.
+    grid = dataclasses.replace(report.grid, interrupted=False)
+    return Report(grid, report.folder)
+
+
+def _open_each_once(sources: Sequence[str], stack: contextlib.ExitStack) -> list[Run]:
+    by_folder = {}
+    for source in sources:
+        run = open_run(source, stack)
+        by_folder[run.folder.resolve()] = run
+    return list(by_folder.values())
+
+
+def _grid_of(runs: Sequence[Run]) -> Grid:
+    grids = [(run.folder, stored_grid(run)) for run in runs]
+    targets: dict[str, str] = {}
+    for run in runs:
+        if run.has_plan:
+            targets |= targets_of(run.plan())
+    if len(grids) > 1:
+        return explained(merge(grids), targets)
+    folder, grid = grids[0]
+    return explained(alone(folder, grid), targets)
+
+
+def _write_merged(runs: Sequence[Run], grid: Grid, out: str | None, choice: Choice) -> Report:
+    folder = _other_folder(out, runs)
+    write_reports(grid, Run(folder), folder, choice)
+    return Report(grid, folder)
+
+
+def _write_single(run: Run, is_unpacked: bool, grid: Grid, out: str | None, choice: Choice) -> Report:
+    """A run's reports go into its own folder, unless `out` names another or the run is an unpacked bundle."""
+    folder = Path(out or run.folder)
+    if not is_unpacked and folder.resolve() == run.folder.resolve():
+        write_reports(grid, run, folder, choice)
+        return Report(grid, folder)
+
+    folder = _other_folder(out, [run])
+    write_reports(grid, run, folder, choice)
+    # The logs are not beside these reports, so each cell says where they are.
+    cells = tuple(dataclasses.replace(cell, run=str(run.folder)) for cell in grid.cells)
+    return Report(dataclasses.replace(grid, cells=cells), folder)
+
+
+def _other_folder(out: str | None, runs: Sequence[Run]) -> Path:
+    """A folder in which the reports overwrite no run's own."""
+    folder = Path(out or new_folder("report"))
+    sources = {run.folder.resolve() for run in runs}
+    if folder.is_file() or Run(folder).has_plan or folder.resolve() in sources:
+        raise UserError(f"{folder} is a file, or holds another run's reports.", "Name a new folder with --out.")
+    return folder
