@@ -2,12 +2,19 @@
 
 import dataclasses
 import datetime
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
+from tfmatrix.backends.table import BACKENDS, DOCKER, runs_on_the_host
 from tfmatrix.bundle import trust
+from tfmatrix.bundle.lock_checks import refusal
 from tfmatrix.gpu import compatibility
-from tfmatrix.model.matrix import Matrix
-from tfmatrix.model.plan import Cell, Host, Plan, Skip
+from tfmatrix.model.axis_groups import group_of
+from tfmatrix.model.kinds import Kind
+from tfmatrix.model.lock import Lock
+from tfmatrix.model.matrix import Axes, Matrix
+from tfmatrix.model.plan import Card, Cell, Host, Plan, Skip
 from tfmatrix.model.scenario import Scenario
 from tfmatrix.plan.planner import choose
 from tfmatrix.sources.index import Index
@@ -24,68 +31,121 @@ def stored_plan(run: Run, is_bundle: bool) -> Plan:
     if is_bundle or plan.matrix.untrusted:
         return trust.confined(run)
     options = dataclasses.replace(plan.matrix.options, only=(), gpus=())
-    return dataclasses.replace(plan, matrix=dataclasses.replace(plan.matrix, options=options))
+    matrix = dataclasses.replace(plan.matrix, options=options)
+    return dataclasses.replace(plan, matrix=matrix)
 
 
 def sandboxed(matrix: Matrix) -> Matrix:
     """A stranger's code never falls back to the local backend by itself."""
-    if matrix.untrusted and matrix.options.backend != "local":
-        return dataclasses.replace(matrix, options=dataclasses.replace(matrix.options, backend="docker"))
-    return matrix
+    names_a_backend = matrix.options.backend in BACKENDS
+    if not matrix.untrusted or names_a_backend:
+        return matrix
+    options = dataclasses.replace(matrix.options, backend=DOCKER)  # type: ignore[arg-type, unused-ignore]
+    return dataclasses.replace(matrix, options=options)
 
 
 def plan_again(run: Run, old: Plan, matrix: Matrix, ids: set[str], index: Index, host: Host) -> Plan:
     """`matrix` is the stored one under the user's flags, and `ids` are the cells to repeat."""
-    matrix, refusals = sandboxed(matrix), dict[str, Skip | None]()
-    cells = choose([cell for cell in old.cells if cell.id in ids], matrix.options.only)
-    for key in {cell.environment for cell in cells if not cell.skip} if matrix.untrusted else ():
-        if (lock := run.lock(key)) and lock.cuda_from:  # the reporter's folder or image is not this host's
-            run.save_lock(
-                key, lock := dataclasses.replace(lock, cuda_from=table("cuda")["borrowed"].get(lock.cuda, ""))
-            )
-        refusals[key] = trust.refusal(old.environments[key], lock, index, matrix.options.backend == "local")
-    cells = [dataclasses.replace(c, skip=c.skip or refusals.get(c.environment)) for c in cells]
-    cells = [_on_this_host(cell, host) if cell.on_gpu and not cell.skip else cell for cell in cells]
-    scenarios = {name: _located(scenario, run, matrix) for name, scenario in old.scenarios.items()}
-    return Plan(
-        matrix,
-        {name: scenario for name, scenario in scenarios.items() if any(cell.scenario == name for cell in cells)},
-        {cell.environment: old.environments[cell.environment] for cell in cells if not cell.skip},
-        tuple({(cell.scenario, *cell.axes.items()): cell for cell in cells}.values()),
-        host,
-        datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
-    )
+    matrix = sandboxed(matrix)
+    cells = [cell for cell in old.cells if cell.id in ids]
+    cells = choose(cells, matrix.options.only)
+    if matrix.untrusted:
+        on_host = runs_on_the_host(matrix.options.backend)
+        cells = _with_refusals(cells, run, old, index, on_host)
+    cells = [_on_this_host(cell, host) for cell in cells]
+
+    names = {cell.scenario for cell in cells}
+    scenarios = {name: _located(scenario, run, matrix) for name, scenario in old.scenarios.items() if name in names}
+    environments = {cell.environment: old.environments[cell.environment] for cell in cells if not cell.skip}
+    now = datetime.datetime.now(datetime.UTC)
+    return Plan(matrix, scenarios, environments, _distinct(cells), host, now.isoformat(timespec="seconds"))
+
+
+def _with_refusals(cells: Sequence[Cell], run: Run, plan: Plan, index: Index, on_host: bool) -> list[Cell]:
+    """Skip each cell whose environment a stranger may not have built here."""
+    refusals = {}
+    for key in {cell.environment for cell in cells if not cell.skip}:
+        lock = _lock_for_this_host(run, key)
+        refusals[key] = refusal(plan.environments[key], lock, index, on_host)
+    checked = []
+    for cell in cells:
+        if not cell.skip:
+            cell = dataclasses.replace(cell, skip=refusals[cell.environment])
+        checked.append(cell)
+    return checked
+
+
+def _lock_for_this_host(run: Run, key: str) -> Lock | None:
+    """The reporter's CUDA folder or image is not this host's, so the stored lock gets the usual source instead."""
+    lock = run.lock(key)
+    if lock is None or not lock.cuda_from:
+        return lock
+    usual_source = table("cuda")["borrowed"].get(lock.cuda, "")
+    lock = dataclasses.replace(lock, cuda_from=usual_source)
+    run.save_lock(key, lock)
+    return lock
+
+
+def _on_this_host(cell: Cell, host: Host) -> Cell:
+    """A GPU cell moves to one of this host's cards, or is skipped if that cannot run it."""
+    if cell.skip or not cell.on_gpu:
+        return cell
+    if not host.cards:
+        return dataclasses.replace(cell, skip=host.no_gpu)
+    card = _card_for(cell, host)
+    axes = cell.axes | {"gpu": card.model}
+    cell = dataclasses.replace(cell, axes=axes, notes=())
+    if axes.get("cuda") not in table("cuda")["cuda"]:
+        return cell
+    found = compatibility.check_card(axes["tensorflow"], axes["cuda"], axes["cudnn"], host.driver, card)
+    if found.blocker:
+        cell = dataclasses.replace(cell, skip=Skip(Kind.INCOMPATIBLE, found.blocker))
+    return dataclasses.replace(cell, notes=found.notes, compiles_ptx=found.compiles_ptx)
+
+
+def _card_for(cell: Cell, host: Host) -> Card:
+    """A card of the model that the cell ran on, or else the first."""
+    for card in host.cards:
+        if card.model == cell.axes.get("gpu"):
+            return card
+    return host.cards[0]
+
+
+def _distinct(cells: Sequence[Cell]) -> tuple[Cell, ...]:
+    """Cells that differed only in their card may have moved to the same one."""
+    by_axes = {(cell.scenario, *cell.axes.items()): cell for cell in cells}
+    return tuple(by_axes.values())
 
 
 def _located(scenario: Scenario, run: Run, matrix: Matrix) -> Scenario:
     """The stored scripts are what runs. The files around them come from the original folder, if it is still there."""
     folder = matrix.options.project or scenario.folder
-    return dataclasses.replace(
-        scenario, folder=folder if Path(folder).is_dir() else str(run.script_folder(scenario).resolve())
-    )
-
-
-def _on_this_host(cell: Cell, host: Host) -> Cell:
-    if not host.cards:
-        return dataclasses.replace(cell, skip=host.no_gpu)
-    card = next((card for card in host.cards if card.model == cell.axes.get("gpu")), host.cards[0])
-    cell = dataclasses.replace(cell, axes=cell.axes | {"gpu": card.model}, notes=())
-    if cell.axes.get("cuda") not in table("cuda")["cuda"]:
-        return cell
-    found = compatibility.check_card(cell.axes["tensorflow"], cell.axes["cuda"], cell.axes["cudnn"], host.driver, card)
-    skip = Skip("incompatible", found.blocker) if found.blocker else None
-    return dataclasses.replace(cell, skip=skip, notes=found.notes, compiles_ptx=found.compiles_ptx)
+    if not Path(folder).is_dir():
+        folder = str(run.script_folder(scenario).resolve())
+    return dataclasses.replace(scenario, folder=folder)
 
 
 def under_new_axes(run: Run) -> tuple[Matrix, dict[str, Scenario]]:
     """A bundle as a target: its scripts, options, variables and parameters, but not its versions."""
     plan = trust.confined(run)
-    scenarios = {
-        name: dataclasses.replace(s, requires=trust.requirements_of(plan, name)) for name, s in plan.scenarios.items()
-    }
-    keys = dict.fromkeys(key for cell in plan.cells for key in cell.axes if key.startswith(("env.", "param.")))
-    axes = {key: tuple(dict.fromkeys(cell.axes[key] for cell in plan.cells if key in cell.axes)) for key in keys}
-    options = dataclasses.replace(plan.matrix.options, reference=())
-    return dataclasses.replace(
-        plan.matrix, options=options, axes=axes, exclude=(), known=(), scenarios=tuple(scenarios)
-    ), scenarios
+    scenarios = {}
+    for name, scenario in plan.scenarios.items():
+        scenarios[name] = dataclasses.replace(scenario, requires=trust.requirements_of(plan, name))
+    matrix = dataclasses.replace(
+        plan.matrix,
+        options=dataclasses.replace(plan.matrix.options, reference=()),
+        axes=_variables_and_parameters(plan.cells),
+        exclude=(),
+        known=(),
+        scenarios=tuple(scenarios),
+    )
+    return matrix, scenarios
+
+
+def _variables_and_parameters(cells: Sequence[Cell]) -> Axes:
+    values_by_key = defaultdict(list)
+    for cell in cells:
+        for key, value in cell.axes.items():
+            if group_of(key):
+                values_by_key[key].append(value)
+    return {key: tuple(dict.fromkeys(values)) for key, values in values_by_key.items()}

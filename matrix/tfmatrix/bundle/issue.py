@@ -1,88 +1,186 @@
 """`issue.md`, in the order of TensorFlow's issue form."""
 
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from tfmatrix.model.grid import Grid, Result
-from tfmatrix.model.plan import Plan
+from tfmatrix.model.kinds import Kind
+from tfmatrix.model.plan import Cell, Host, Plan
+from tfmatrix.model.scenario import Scenario
 from tfmatrix.model.selectors import FIXED_AXES
 from tfmatrix.report import text
 from tfmatrix.report.commands import axis_flags
-from tfmatrix.report.evidence import RunDetails
 from tfmatrix.report.layout import Choice
-from tfmatrix.report.markdown import fenced, overview, plain
+from tfmatrix.report.markdown import overview
+from tfmatrix.report.markdown_text import fenced, plain
+from tfmatrix.report.run_details import RunDetails
 from tfmatrix.util import units, versions
 
-CODE_BYTES, LOG_BYTES, TABLE_BYTES = 16_000, 6000, 20_000
+CODE_BYTES = 16_000
+BISECTION_BYTES = 8000
+LOG_BYTES = 6000
+TABLE_BYTES = 20_000
+LONGEST_COMMENT = 400
+PERFORMANCE_KINDS = (Kind.SLOW, Kind.STARVED, Kind.LEAK)
+ON_THE_CPU = "None; this ran on the CPU."
 
 
-def render_issue(grid: Grid, plan: Plan, evidence: RunDetails, bisection: str, dockerfile: str) -> str:
-    failing = text.worst_first(grid.cells)
-    about = failing or [cell for cell in grid.cells if cell.attempts]
-    first = about[0]
-    is_speed = bool(failing) and all(cell.kind in ("slow", "starved", "leak") for cell in failing)
-    gpus = [cell for cell in about if cell.axes.get("device") == "gpu"]
-    cards = {f"{c.model}, {units.size(c.memory)}, driver {h.driver}" for h in grid.hosts for c in h.cards}
-    behaviour = [fenced(bisection[: CODE_BYTES // 2])] if bisection else [overview(grid, Choice(), TABLE_BYTES)]
-    behaviour += map(plain, text.story(first))
+def worst_first(results: Iterable[Result]) -> list[Result]:
+    """The cells that a bug report is about: real failures before known ones and controls."""
+    reportable = filter(_is_reportable, results)
+    return sorted(reportable, key=lambda result: (result.control, result.known, not result.failed))
+
+
+def _is_reportable(result: Result) -> bool:
+    """Of the errors, only a failed import may be TensorFlow's fault."""
+    return result.failed or result.kind == Kind.IMPORT
+
+
+def render_issue(grid: Grid, plan: Plan, details: RunDetails, bisection: str, docker_folder: str) -> str:
+    """`bisection` is a bisection's answer, and `docker_folder` holds a Dockerfile. Either may be empty."""
+    failing = worst_first(grid.cells)
+    cells = failing
+    if not failing:
+        cells = [cell for cell in grid.cells if cell.attempts]
+    first = cells[0]
+    gpu_cells = [cell for cell in cells if cell.axes.get("device") == "gpu"]
     fields = {
-        "Issue type": "Performance" if is_speed else "Build/Install" if first.kind == "import" else "Bug",
-        "Have you reproduced the bug with TensorFlow Nightly?": _nightly(grid, first, evidence.source),
+        "Issue type": _issue_type(failing),
+        "Have you reproduced the bug with TensorFlow Nightly?": _nightly(grid, first, details.source),
         "Source": "binary",
-        "TensorFlow version": _values(cell.axes.get("tensorflow") for cell in about),
+        "TensorFlow version": _axis_values("tensorflow", cells),
         "Custom code": "Yes",
-        "OS platform and distribution": _values(f"Linux {host.system}" for host in grid.hosts),
-        "Python version": _values(cell.axes.get("python") for cell in about),
-        "CUDA/cuDNN version": _values(f"{c.axes.get('cuda', '?')}/{c.axes.get('cudnn', '?')}" for c in gpus)
-        or "None; this ran on the CPU.",
-        "GPU model and memory": _values(cards if gpus else ()) or "None; this ran on the CPU.",
-        "Current behavior?": "\n\n".join(behaviour),
-        "Standalone code to reproduce the issue": _code(plan, first, evidence, dockerfile),
-        "Relevant log output": fenced(
-            first.detail[-LOG_BYTES:] or evidence.log(first, LOG_BYTES).strip() or "(no output)", "shell"
-        ),
+        "OS platform and distribution": _listed(f"Linux {host.system}" for host in grid.hosts),
+        "Python version": _axis_values("python", cells),
+        "CUDA/cuDNN version": _cuda_versions(gpu_cells),
+        "GPU model and memory": _cards(grid.hosts, gpu_cells),
+        "Current behavior?": _behaviour(grid, first, bisection),
+        "Standalone code to reproduce the issue": _code(plan, first, details, docker_folder),
+        "Relevant log output": _log(first, details),
     }
-    return "\n\n".join(f"### {title}\n\n{content}" for title, content in fields.items()) + "\n"
+    sections = [f"### {title}\n\n{content}" for title, content in fields.items()]
+    return "\n\n".join(sections) + "\n"
 
 
-def _values(values: Iterable[str | None]) -> str:
-    return plain(", ".join(sorted(set(filter(None, values)), key=versions.natural)))
+def _issue_type(failing: Sequence[Result]) -> str:
+    if not failing:
+        return "Bug"
+    if all(cell.kind in PERFORMANCE_KINDS for cell in failing):
+        return "Performance"
+    if failing[0].kind == Kind.IMPORT:
+        return "Build/Install"
+    return "Bug"
+
+
+def _listed(values: Iterable[str]) -> str:
+    distinct = set(values) - {""}
+    return plain(", ".join(sorted(distinct, key=versions.natural)))
+
+
+def _axis_values(key: str, cells: Iterable[Result]) -> str:
+    return _listed(cell.axes.get(key, "") for cell in cells)
+
+
+def _cuda_versions(gpu_cells: Sequence[Result]) -> str:
+    if not gpu_cells:
+        return ON_THE_CPU
+    pairs = []
+    for cell in gpu_cells:
+        cuda = cell.axes.get("cuda", "?")
+        cudnn = cell.axes.get("cudnn", "?")
+        pairs.append(f"{cuda}/{cudnn}")
+    return _listed(pairs)
+
+
+def _cards(hosts: Sequence[Host], gpu_cells: Sequence[Result]) -> str:
+    cards = []
+    for host in hosts:
+        for card in host.cards:
+            cards.append(f"{card.model}, {units.size(card.memory)}, driver {host.driver}")
+    if not gpu_cells or not cards:
+        return ON_THE_CPU
+    return _listed(cards)
 
 
 def _nightly(grid: Grid, first: Result, source: str) -> str:
-    ran = [
-        c for c in grid.cells if c.scenario == first.scenario and (c.failed or c.status == "pass" or c.kind == "import")
-    ]
-    nightlies = [cell for cell in ran if versions.nightly_date(cell.axes.get("tensorflow", ""))]
-    if same := [
-        cell for cell in nightlies if (cell.kind, cell.signature) == (first.kind, first.signature) and cell.kind
-    ]:
-        return f"Yes, with {_values(cell.axes['tensorflow'] for cell in same)}."
+    nightlies = [cell for cell in grid.cells if cell.scenario == first.scenario and _ran_a_nightly(cell)]
+    failing_alike = [cell for cell in nightlies if _fail_alike(cell, first)]
+    if failing_alike:
+        return f"Yes, with {_axis_values('tensorflow', failing_alike)}."
     if nightlies:
-        return f"No: it does not fail in this way with {_values(cell.axes['tensorflow'] for cell in nightlies)}."
-    axes = {k: [v] for k, v in first.axes.items() if k == "device" or k not in (*FIXED_AXES, "host", "run")}
-    command = shlex.join(["tfmatrix", "run", source, "--tf", "nightly", *axis_flags(axes)])
+        return f"No: it does not fail in this way with {_axis_values('tensorflow', nightlies)}."
+    command = _nightly_command(first, source)
     return f"No: no nightly was run. This would run one:\n\n{fenced(command, 'shell')}"
 
 
-def _code(plan: Plan, first: Result, evidence: RunDetails, dockerfile: str) -> str:
+def _ran_a_nightly(cell: Result) -> bool:
+    if cell.status != "pass" and not _is_reportable(cell):
+        return False
+    return versions.nightly_date(cell.axes.get("tensorflow", "")) is not None
+
+
+def _fail_alike(one: Result, other: Result) -> bool:
+    return bool(one.kind) and one.kind == other.kind and one.signature == other.signature
+
+
+def _nightly_command(first: Result, source: str) -> str:
+    """It keeps the cell's device, packages, variables and parameters. The nightly decides the other versions."""
+    kept = {key: [value] for key, value in first.axes.items() if key == "device" or key not in FIXED_AXES}
+    return shlex.join(["tfmatrix", "run", source, "--tf", "nightly", *axis_flags(kept)])
+
+
+def _behaviour(grid: Grid, first: Result, bisection: str) -> str:
+    story = [plain(line) for line in text.story(first)]
+    return "\n\n".join([_when_it_fails(grid, bisection), *story])
+
+
+def _when_it_fails(grid: Grid, bisection: str) -> str:
+    if bisection:
+        return fenced(bisection[:BISECTION_BYTES])
+    return overview(grid, Choice(), TABLE_BYTES)
+
+
+def _code(plan: Plan, first: Result, details: RunDetails, docker_folder: str) -> str:
     """The form shows this field as one block of code, so the instructions are comments in it."""
-    cell = next(cell for cell in plan.cells if cell.id == first.cell)
+    cells = {cell.id: cell for cell in plan.cells}
+    cell = cells[first.cell]
     scenario = plan.scenarios[cell.scenario]
-    how = [f"From the attached {evidence.source}:", f"  tfmatrix rerun {shlex.quote(evidence.source)} --failed"]
-    if dockerfile:
-        how += [
-            "or, unzipped, with Docker alone:",
-            f"  docker build -t repro {dockerfile} && docker run --rm {'--gpus all ' if cell.on_gpu else ''}repro",
-        ]
-    how.append(f"It fails with: {text.settings(first.axes)}" if first.status != "pass" else "It passed.")
-    path = evidence.run_of(first).script_folder(scenario) / scenario.entry
-    code = (
-        Path(path).read_text(encoding="utf-8-sig", errors="replace")
-        if path.is_file() and scenario.kind != "notebook"
-        else ""
-    )
+    comments = ""
+    for line in _instructions(first, cell, details.source, docker_folder):
+        comments += f"# {text.one_line(line)[:LONGEST_COMMENT]}\n"
+    folder = details.run_of(first).script_folder(scenario)
+    code = _script_text(scenario, folder)
     if not code or len(code.encode()) > CODE_BYTES:
-        code = f"# The code is in the bundle, under {evidence.run_of(first).script_folder(scenario).name} in scripts/."
-    return fenced("".join(f"# {text.one_line(line)[:400]}\n" for line in how) + f"\n{code}", "python")
+        code = f"# The code is in the bundle, under {folder.name} in scripts/."
+    return fenced(f"{comments}\n{code}", "python")
+
+
+def _instructions(first: Result, cell: Cell, source: str, docker_folder: str) -> list[str]:
+    lines = [f"From the attached {source}:", f"  tfmatrix rerun {shlex.quote(source)} --failed"]
+    if docker_folder:
+        docker_run = "docker run --rm"
+        if cell.on_gpu:
+            docker_run += " --gpus all"
+        lines.append("or, unzipped, with Docker alone:")
+        lines.append(f"  docker build -t repro {docker_folder} && {docker_run} repro")
+    if first.status == "pass":
+        lines.append("It passed.")
+    else:
+        lines.append(f"It fails with: {text.settings(first.axes)}")
+    return lines
+
+
+def _script_text(scenario: Scenario, folder: Path) -> str:
+    """The text is empty unless the target is one file of Python."""
+    path = folder / scenario.entry
+    if scenario.kind == "notebook" or not path.is_file():
+        return ""
+    return path.read_text(encoding="utf-8-sig", errors="replace")
+
+
+def _log(first: Result, details: RunDetails) -> str:
+    output = first.detail[-LOG_BYTES:]
+    if not output:
+        output = details.log(first, LOG_BYTES).strip()
+    return fenced(output or "(no output)", "shell")

@@ -1,105 +1,120 @@
-"""Removing who and where the reporter is, and their secrets, from everything that is packed."""
+"""Removing who and where the reporter is, and their secrets, from text and from records."""
 
-import contextlib
-import getpass
-import itertools
-import os
-import platform
 import re
 from collections import Counter
 from collections.abc import Iterable
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
-from tfmatrix.model.plan import Plan
-from tfmatrix.sources.settings import read_sources
+import msgspec
+
+from tfmatrix.bundle import patterns
+from tfmatrix.bundle.private_words import PrivateWords
+from tfmatrix.model.kinds import Kind
 from tfmatrix.util.files import digest
 
+T = TypeVar("T")
+
 REMOVED = "REDACTED"
-SECRET_NAME = r"(?:token|secret|passw(?:or)?d|api[_-]?key|access[_-]?key|private[_-]?key|credentials?|auth)(?![a-z])"
-TOKENS = re.compile(
-    r"\b(?:gh[pousr]_|github_pat_|glpat-|hf_|pypi-|sk-|xox[abprs]-|npm_|AIza|ya29\.)(?=[\w-]*[A-Z0-9])[\w-]{16,}"
-    r"|\b(?:AKIA|ASIA)[0-9A-Z]{16}\b"
-    r"|\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}"
-    r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*(?:-----END [A-Z ]*PRIVATE KEY-----)?"
-    r"|(?<=://)[^/@\s\"']{1,500}(?=@)"
-    r"|(?<=[Bb]earer )[\w.~+/=-]{12,}|(?<=: Basic )[\w+/=]{12,}"
-)
-QUOTED_SECRET = re.compile(
-    rf"({SECRET_NAME}\w{{0,20}}[\"']?\]?\s{{0,4}}[=:,]\s{{0,4}}[\"'])[^\"'\s]{{8,}}(?=[\"'])", re.I
-)
-BARE_SECRET = re.compile(rf"({SECRET_NAME}\w{{0,20}}(?:=|: | ))(?=[\w.~+/-]*\d)[\w.~+/=-]{{12,}}", re.I)
-HOMES = re.compile(r"(?<![\w.])(?:/mnt/[a-z]/Users|/home|/Users)/[^/\s\"':]+|\b[A-Z]:\\+Users\\+[^\\\s\"']+")
+SECRETS = "secrets"
+HOME_PATHS = "home paths"
+NAMES = "user and host names"
 ORDINARY_NAMES = {"root", "user", "admin", "ubuntu", "debian", "test", "localhost", "runner", "python", "data", "gpu"}
-"""A user or host of such a name is removed from paths and addresses, but the word is left in sentences."""
+"""A user or host of such a name is removed before the `@` of an address, but the word is left elsewhere."""
 STRUCTURE = {"id", "cell", "environment", "folder", "reference", "sha256", "status", "kind", "ending", "role", "uuid"}
+"""The keys whose values hold a record together, and so stay as they are."""
+CODE_KEYS = {"scenario", "name", "entry", "requires", "forced", "loose"}
+"""The keys whose values name scripts and packages, and so are cleaned as code is."""
+SIGNATURES_WITH_A_MESSAGE = (f"{Kind.EXCEPTION} ", f"{Kind.IMPORT} ")
+
+
+@dataclass(frozen=True)
+class _Rule:
+    what: str
+    """The heading under which its matches are counted."""
+    pattern: re.Pattern[str]
+    replacement: str
 
 
 class Redactor:
-    def __init__(self, plan: Plan, scripts: Iterable[str]) -> None:
-        """A secret that is recognised anywhere, by its name, is removed everywhere."""
+    def __init__(self, private: PrivateWords) -> None:
         self.counts: Counter[str] = Counter()
-        variables = [(name, value) for cell in plan.cells for name, value in cell.axes.items()]
-        words = plan.matrix.options.args
-        variables += [*itertools.pairwise(words), *(word.partition("=")[::2] for word in words)]
-        variables += [
-            (match[1], match[0].removeprefix(match[1])) for code in scripts for match in QUOTED_SECRET.finditer(code)
-        ]
-        secrets = {
-            v for name, v in (*os.environ.items(), *variables) if re.search(SECRET_NAME, name, re.I) and len(v) >= 6
-        }
-        for index in read_sources().indexes:
-            secrets.update(part for part in re.findall(r"://[^/@:]*:([^/@]{4,})@", index))
-        self._secrets = _any_of(secret for secret in secrets if not secret.startswith(("/", "-")))
-        home = str(Path.home())
-        self._home = re.compile(rf"(?<![\w./]){re.escape(home)}(?![\w.-])") if home != "/" else None
-        paths = " ".join(scenario.folder for scenario in plan.scenarios.values())
-        users = {match.rpartition("/")[2] for match in HOMES.findall(paths)} | {Path(home).name}
-        with contextlib.suppress(KeyError, OSError):
-            users.add(getpass.getuser())
-        hosts = {name for whole in (plan.host.name, platform.node()) for name in (whole, whole.partition(".")[0])}
-        self._names = {"USER": users - {""}, "HOST": hosts - {""}}
+        self._rules_for_prose = _rules(private, is_code=False)
+        self._rules_for_code = _rules(private, is_code=True)
+
+    def removed(self) -> dict[str, int]:
+        """How many of each sort of thing were removed so far, for the sorts that were found."""
+        return {what: count for what, count in self.counts.items() if count}
 
     def text(self, text: str, is_code: bool = False) -> str:
         """In code, a name is replaced only inside a path or an address, since it may also be a variable's."""
-        text = self._replace("secrets", self._secrets, REMOVED, text)
-        text = self._replace("secrets", TOKENS, REMOVED, text)
-        text = self._replace("secrets", QUOTED_SECRET, rf"\1{REMOVED}", text)
-        if not is_code:
-            text = self._replace("secrets", BARE_SECRET, rf"\1{REMOVED}", text)
-        for pattern in (self._home, HOMES):
-            text = self._replace("home paths", pattern, "~", text)
-        for label, names in self._names.items():
-            for name in sorted(names, key=len, reverse=True):
-                word = re.escape(name)
-                anywhere = len(name) > 1 and name.lower() not in ORDINARY_NAMES
-                in_path = (
-                    rf"(?<=[/@]){word}(?![\w-])|(?<![\w.-]){word}(?=@)" if anywhere else rf"(?<![\w.-]){word}(?=@)"
-                )
-                whole = rf"(?<![^\W_]){word}(?![^\W_])" if anywhere and not is_code else in_path
-                text = self._replace("user and host names", re.compile(whole), label, text)
+        rules = self._rules_for_prose
+        if is_code:
+            rules = self._rules_for_code
+        for rule in rules:
+            text, count = rule.pattern.subn(rule.replacement, text)
+            self.counts[rule.what] += count
         return text
 
-    def _replace(self, what: str, pattern: re.Pattern[str] | None, replacement: str, text: str) -> str:
-        if pattern is None:
-            return text
-        text, count = pattern.subn(replacement, text)
-        self.counts[what] += count
-        return text
+    def record(self, record: T) -> T:
+        """A dataclass like this one, with each of its texts cleaned."""
+        document = msgspec.to_builtins(record, str_keys=True)
+        return msgspec.convert(self._cleaned(document, key=""), type(record), str_keys=True)
 
-    def document(self, value: Any, key: str = "") -> Any:
-        """A JSON document. The words that hold it together stay as they are."""
+    def _cleaned(self, value: Any, key: str) -> Any:
+        """`value` is part of a JSON document, in which it stands under `key`."""
         if isinstance(value, dict):
-            return {name: self.document(inner, name) for name, inner in value.items()}
+            return {inner_key: self._cleaned(inner, inner_key) for inner_key, inner in value.items()}
         if isinstance(value, list | tuple):
-            return [self.document(inner, key) for inner in value]
+            return [self._cleaned(inner, key) for inner in value]
         if not isinstance(value, str) or key in STRUCTURE:
             return value
-        if key == "signature" and value.startswith(("exception ", "import ")):  # it has a message, too altered to clean
-            return f"{' '.join(value.split()[:2])} {digest(value, length=8)}"
-        return self.text(value, is_code=key in ("scenario", "name", "entry", "requires", "forced", "loose"))
+        if key == "signature" and value.startswith(SIGNATURES_WITH_A_MESSAGE):
+            return _with_a_digest_for_its_message(value)
+        return self.text(value, is_code=key in CODE_KEYS)
 
 
-def _any_of(texts: Iterable[str]) -> re.Pattern[str] | None:
-    ordered = sorted(texts, key=len, reverse=True)
-    return re.compile("|".join(map(re.escape, ordered))) if ordered else None
+def _with_a_digest_for_its_message(signature: str) -> str:
+    """A signature's message has lost its numbers and paths, so the patterns would not know a secret in it."""
+    kind_and_class = " ".join(signature.split()[:2])
+    return f"{kind_and_class} {digest(signature, length=8)}"
+
+
+def _rules(private: PrivateWords, is_code: bool) -> list[_Rule]:
+    """Secrets go first, since one that holds a name would not be recognised once the name was gone."""
+    rules = []
+    if private.secrets:
+        any_secret = "|".join(map(re.escape, _longest_first(private.secrets)))
+        rules.append(_Rule(SECRETS, re.compile(any_secret), REMOVED))
+    rules.append(_Rule(SECRETS, patterns.TOKEN, REMOVED))
+    rules.append(_Rule(SECRETS, patterns.QUOTED_SECRET, rf"\g<lead>{REMOVED}"))
+    if not is_code:
+        rules.append(_Rule(SECRETS, patterns.BARE_SECRET, rf"\g<lead>{REMOVED}"))
+
+    if private.home != "/":
+        own_home = rf"(?<![\w./]){re.escape(private.home)}(?![\w.-])"
+        rules.append(_Rule(HOME_PATHS, re.compile(own_home), "~"))
+    rules.append(_Rule(HOME_PATHS, patterns.ANY_HOME, "~"))
+
+    for user in _longest_first(private.users):
+        rules.append(_Rule(NAMES, _name_pattern(user, is_code), "USER"))
+    for host in _longest_first(private.hosts):
+        rules.append(_Rule(NAMES, _name_pattern(host, is_code), "HOST"))
+    return rules
+
+
+def _longest_first(words: Iterable[str]) -> list[str]:
+    """One word may hold another, and must then be removed whole."""
+    return sorted(words, key=len, reverse=True)
+
+
+def _name_pattern(name: str, is_code: bool) -> re.Pattern[str]:
+    word = re.escape(name)
+    before_an_at_sign = rf"(?<![\w.-]){word}(?=@)"
+    after_a_slash_or_at_sign = rf"(?<=[/@]){word}(?![\w-])"
+    as_a_whole_word = rf"(?<![^\W_]){word}(?![^\W_])"
+    if len(name) == 1 or name.lower() in ORDINARY_NAMES:
+        return re.compile(before_an_at_sign)
+    if is_code:
+        return re.compile(f"{after_a_slash_or_at_sign}|{before_an_at_sign}")
+    return re.compile(as_a_whole_word)

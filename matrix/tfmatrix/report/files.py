@@ -7,32 +7,52 @@ from pathlib import Path
 
 from tfmatrix.judge.verdict import results_of
 from tfmatrix.model.grid import Grid
+from tfmatrix.model.matrix import Options
 from tfmatrix.model.plan import Plan
-from tfmatrix.report.evidence import RunDetails
+from tfmatrix.model.scenario import Scenario
 from tfmatrix.report.explain import explain
 from tfmatrix.report.html import render_html
 from tfmatrix.report.junit import render_junit
 from tfmatrix.report.layout import Choice
 from tfmatrix.report.markdown import render_markdown
+from tfmatrix.report.run_details import RunDetails
 from tfmatrix.store import formats
-from tfmatrix.store.run import Run
+from tfmatrix.store.run import GRID_FILE, Run
 from tfmatrix.util.errors import UserError
 from tfmatrix.util.files import to_json, write_atomic
 
 
 def grid_of(run: Run, interrupted: bool = False, plan: Plan | None = None) -> Grid:
-    """Without explanations, which depend on what the grid is merged with and on how commands name its scripts."""
-    plan, news = plan or run.plan(), run.news()
-    cells = [r for cell in plan.cells for r in results_of(plan, cell, run.attempts(cell.id), run.comparison(cell.id))]
-    told = tuple(dataclasses.replace(cell, news=news[cell.id]) if cell.id in news else cell for cell in cells)
-    return Grid(plan.name, plan.created, (plan.host,), interrupted, told, shard=plan.shard)
+    """The grid has no explanations yet: they depend on what it is merged with, and on how commands name its scripts."""
+    if plan is None:
+        plan = run.plan()
+    news = run.news()
+    results = []
+    for cell in plan.cells:
+        attempts = run.attempts(cell.id)
+        comparison = run.comparison(cell.id)
+        for result in results_of(plan, cell, attempts, comparison):
+            if result.id in news:
+                result = dataclasses.replace(result, news=news[result.id])
+            results.append(result)
+    return Grid(plan.name, plan.created, (plan.host,), interrupted, tuple(results), shard=plan.shard)
 
 
 def stored_grid(run: Run) -> Grid:
-    """From the records where there are any, since a killed run has those and no grid, or an old one."""
-    grid = grid_of(run) if run.has_plan and ((run.folder / "cells").is_dir() or run.grid() is None) else run.grid()
-    if not (grid and grid.cells):
+    grid = _freshest_grid(run)
+    if grid is None or not grid.cells:
         raise UserError(f"{run.folder} holds no cells.", "Name a folder that `tfmatrix run` wrote.")
+    return grid
+
+
+def _freshest_grid(run: Run) -> Grid | None:
+    """The records come first, since a killed run has those and no grid, or an old one."""
+    has_records = (run.folder / "cells").is_dir()
+    if run.has_plan and has_records:
+        return grid_of(run)
+    grid = run.grid()
+    if run.has_plan and grid is None:
+        return grid_of(run)
     return grid
 
 
@@ -42,40 +62,58 @@ def explained(grid: Grid, targets: dict[str, str] | None = None) -> Grid:
 
 def targets_of(plan: Plan) -> dict[str, str]:
     """How a command names each scenario."""
+    options = plan.matrix.options
     targets = {}
     for name, scenario in plan.scenarios.items():
-        path = scenario.entry if plan.matrix.options.project else os.path.relpath(Path(scenario.folder, scenario.entry))
-        words = [name] if scenario.bundled else ["-m", scenario.entry] if scenario.kind == "module" else [path]
-        project = (
-            ["--project", os.path.relpath(scenario.folder)]
-            if plan.matrix.options.project and not scenario.bundled
-            else []
-        )
-        targets[name] = shlex.join(
-            [*project, *words, *(["--", *plan.matrix.options.args] if plan.matrix.options.args else [])]
-        )
+        words = []
+        if options.project and not scenario.bundled:
+            words += ["--project", os.path.relpath(scenario.folder)]
+        words += _target_words(name, scenario, options)
+        if options.args:
+            words += ["--", *options.args]
+        targets[name] = shlex.join(words)
     return targets
 
 
-def render_all(grid: Grid, evidence: RunDetails, choice: Choice, preface: str = "") -> dict[str, str | bytes]:
+def _target_words(name: str, scenario: Scenario, options: Options) -> list[str]:
+    """The words of a command line that name this kind of target."""
+    if scenario.bundled:
+        return [name]
+    if scenario.kind == "module":
+        return ["-m", scenario.entry]
+    if options.project:
+        return [scenario.entry]
+    return [os.path.relpath(Path(scenario.folder, scenario.entry))]
+
+
+def render_all(grid: Grid, details: RunDetails, choice: Choice, preface: str = "") -> dict[str, str | bytes]:
+    """Each report, under the name of its file."""
     return {
-        "grid.json": to_json(formats.GRID.document(grid)),
-        "junit.xml": render_junit(grid, evidence.log),
-        "grid.md": render_markdown(grid, evidence, choice),
-        "grid.html": render_html(grid, evidence, choice, preface),
+        GRID_FILE: to_json(formats.GRID.document(grid)),
+        "junit.xml": render_junit(grid, details.log),
+        "grid.md": render_markdown(grid, details, choice),
+        "grid.html": render_html(grid, details, choice, preface),
     }
 
 
+def preface_of(run: Run) -> str:
+    """A bisection's answer, which the page shows above the grid. Other runs have none."""
+    bisection = run.bisection()
+    if bisection is None:
+        return ""
+    return bisection.text
+
+
 def write_reports(grid: Grid, source: Run, out: Path, choice: Choice = Choice()) -> None:
-    bisection = source.bisection()
-    for name, content in render_all(
-        grid, RunDetails(source, grid.cells), choice, bisection.text if bisection else ""
-    ).items():
+    details = RunDetails(source, grid.cells)
+    reports = render_all(grid, details, choice, preface_of(source))
+    for name, content in reports.items():
         write_atomic(out / name, content)
 
 
 def write_run_reports(run: Run, interrupted: bool = False) -> Grid:
     plan = run.plan()
-    grid = explained(grid_of(run, interrupted, plan), targets_of(plan))
+    grid = grid_of(run, interrupted, plan)
+    grid = explained(grid, targets_of(plan))
     write_reports(grid, run, run.folder)
     return grid

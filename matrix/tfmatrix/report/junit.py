@@ -2,7 +2,7 @@
 
 import io
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import junitparser
 
@@ -11,46 +11,74 @@ from tfmatrix.report.text import clean, one_line, settings, story
 
 LOG_BYTES = 8000
 
+LogReader = Callable[[Result, int], str]
+"""Gives the end of a result's log, up to a number of bytes."""
+Entry = junitparser.Failure | junitparser.Error | junitparser.Skipped
 
-def render_junit(grid: Grid, log_of: Callable[[Result, int], str]) -> bytes:
-    suites: dict[tuple[tuple[str, str], ...], list[Result]] = defaultdict(list)
+
+def render_junit(grid: Grid, log_of: LogReader) -> bytes:
+    results_by_axes = defaultdict(list)
     for result in grid.cells:
-        suites[tuple(result.axes.items())].append(result)
+        results_by_axes[tuple(result.axes.items())].append(result)
     document = junitparser.JUnitXml(one_line(grid.name or "tfmatrix"))
-    for axes, results in suites.items():
-        name = one_line(settings(dict(axes)))
-        suite = junitparser.TestSuite(name)
-        for key, value in axes:
-            suite.add_property(one_line(key), one_line(value))
-        suite.add_testcases([_case(result, name, log_of) for result in results])
-        suite.time = round(sum(result.seconds for result in results), 3)
-        document.append(suite)  # add_testsuite would search every suite for one to merge with
+    for results in results_by_axes.values():
+        document.append(_suite(results, log_of))  # `add_testsuite` would search every suite for one to merge with.
     document.update_statistics()
-    del document._elem.attrib["skipped"]  # the schema allows it only on a suite
+    del document._elem.attrib["skipped"]  # The schema allows it only on a suite.
     stream = io.BytesIO()
     document.write(stream, pretty=False)
     return stream.getvalue()
 
 
-def _case(result: Result, axes: str, log_of: Callable[[Result, int], str]) -> junitparser.TestCase:
-    # Jenkins splits a class name at its last dot, and GitLab drops a case whose name it has seen.
+def _suite(results: Sequence[Result], log_of: LogReader) -> junitparser.TestSuite:
+    axes = results[0].axes
+    name = one_line(settings(axes))
+    suite = junitparser.TestSuite(name)
+    for key, value in axes.items():
+        suite.add_property(one_line(key), one_line(value))
+    suite.add_testcases([_case(result, name, log_of) for result in results])
+    seconds = sum(result.seconds for result in results)
+    suite.time = round(seconds, 3)
+    return suite
+
+
+def _case(result: Result, suite_name: str, log_of: LogReader) -> junitparser.TestCase:
     scenario = one_line(result.scenario)
-    case = junitparser.TestCase(
-        f"{scenario} [{axes}]", scenario.partition("::")[0].replace(".", "_"), round(result.seconds, 3)
-    )
-    lines = story(result)
-    message = one_line(f"{'control: ' if result.control else ''}{result.kind}: {result.message}")
-    entry: junitparser.Failure | junitparser.Error | junitparser.Skipped | None = None
-    if result.known:
-        entry = junitparser.Skipped(one_line(f"known {message} ({result.known_reason})"), result.kind)
-    elif result.status == "skip":
-        entry = junitparser.Skipped(message, result.kind)
-    elif result.status != "pass":
-        entry = (junitparser.Failure if result.failed else junitparser.Error)(message, result.kind)
+    file = scenario.partition("::")[0]
+    name = f"{scenario} [{suite_name}]"  # GitLab drops a case whose name it has seen.
+    class_name = file.replace(".", "_")  # Jenkins splits a class name at its last dot.
+    case = junitparser.TestCase(name, class_name, round(result.seconds, 3))
+    entry = _entry(result)
     if entry is not None:
-        log = "" if result.status == "skip" else result.detail or log_of(result, LOG_BYTES)
-        entry.text = clean("\n".join([*lines, *(["", "The end of the log:", log] if log.strip() else [])]))
+        entry.text = clean(_account(result, log_of))
         case.result = [entry]
     if result.basis or result.notes:
-        case.system_out = clean("\n".join(filter(None, (result.basis, *result.notes))))
+        remarks = filter(None, (result.basis, *result.notes))
+        case.system_out = clean("\n".join(remarks))
     return case
+
+
+def _entry(result: Result) -> Entry | None:
+    """The element that says how a case did not pass. A known failure is skipped, so that it breaks no build."""
+    message = f"{result.kind}: {result.message}"
+    if result.control:
+        message = f"control: {message}"
+    message = one_line(message)
+    if result.known:
+        return junitparser.Skipped(one_line(f"known {message} ({result.known_reason})"), result.kind)
+    if result.status == "pass":
+        return None
+    if result.status == "skip":
+        return junitparser.Skipped(message, result.kind)
+    if result.failed:
+        return junitparser.Failure(message, result.kind)
+    return junitparser.Error(message, result.kind)
+
+
+def _account(result: Result, log_of: LogReader) -> str:
+    lines = story(result)
+    if result.status != "skip":
+        log = result.detail or log_of(result, LOG_BYTES)
+        if log.strip():
+            lines += ["", "The end of the log:", log]
+    return "\n".join(lines)

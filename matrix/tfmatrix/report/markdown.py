@@ -1,107 +1,80 @@
 """`grid.md`, which fits in a GitHub comment whatever the size of the grid, and says what it left out."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from tfmatrix.model.grid import Grid, Result
 from tfmatrix.report import text
-from tfmatrix.report.evidence import RunDetails
-from tfmatrix.report.layout import Choice, Layout, Place, lay_out
+from tfmatrix.report.layout import Choice, lay_out
+from tfmatrix.report.markdown_table import LONGEST_WORD, render_table
+from tfmatrix.report.markdown_text import fenced, fitting, plain, size
+from tfmatrix.report.run_details import RunDetails
 from tfmatrix.util import units
 
 LIMIT = 65_536
+OVERVIEW_BYTES = LIMIT * 2 // 3
+NOTICE_BYTES = 400
+"""The room that is kept for saying what was left out."""
 LOG_BYTES = 1500
-LONGEST_TEXT = 600
+LONGEST_TITLE = 200
+LONGEST_HEADING = 400
+LONGEST_EXPLANATION = 1000
 
 
-def plain(words: str, longest: int = LONGEST_TEXT) -> str:
-    """Text that Markdown, HTML and GitHub's own links to people and issues all leave alone."""
-    line = text.one_line(words)
-    line = line if len(line) <= longest else f"{line[:longest]}\u2026"
-    signs = r"[&<>|`*\[\]\\~$!]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)](?= )|:(?=//|\w+:)|(?<=www)\."
-    escaped = re.sub(signs, lambda match: f"&#{ord(match[0])};", line)
-    return re.sub(r"@|(?<!&)#", lambda match: f"&#{ord(match[0])};&#8203;", escaped)
+def render_markdown(grid: Grid, details: RunDetails, choice: Choice) -> str:
+    title = f"# tfmatrix: {plain(grid.name, LONGEST_TITLE)}"
+    head = f"{title}\n\n{overview(grid, choice, OVERVIEW_BYTES)}"
+
+    groups = sorted(text.troubles(grid.cells), key=_is_skipped)
+    sections = (_section(group, details) for group in groups)
+    kept = fitting(sections, LIMIT - size(head) - NOTICE_BYTES)
+
+    parts = [head, *kept]
+    left_out = len(groups) - len(kept)
+    if left_out:
+        findings = units.plural(left_out, "more finding")
+        parts.append(f"Left out to fit: the details of {findings}. See grid.html.")
+    return "\n\n".join(parts) + "\n"
 
 
-def fenced(content: str, language: str = "text") -> str:
-    content = text.clean(content).strip("\n")
-    fence = "`" * max(3, 1 + max(map(len, re.findall(r"`+", content)), default=0))
-    return f"{fence}{language}\n{content}\n{fence}"
-
-
-def size(markdown: str) -> int:
-    """In bytes, which is never less than the characters, however those are counted."""
-    return len(markdown.encode(errors="replace"))
-
-
-def fitting(pieces: Iterable[str], room: int) -> list[str]:
-    kept = []
-    for piece in pieces:
-        room -= size(piece) + 2
-        if room < 0:
-            break
-        kept.append(piece)
-    return kept
-
-
-def render_markdown(grid: Grid, evidence: RunDetails, choice: Choice) -> str:
-    head = f"# tfmatrix: {plain(grid.name, 200)}\n\n{overview(grid, choice, LIMIT * 2 // 3)}"
-    groups = [group for group in text.troubles(grid.cells) if group[0].status != "skip"]
-    groups += [group for group in text.troubles(grid.cells) if group[0].status == "skip"]
-    details = fitting((_detail(group, evidence) for group in groups), LIMIT - size(head) - 400)
-    left_out = len(groups) - len(details)
-    tail = (
-        [f"Left out to fit: the details of {units.plural(left_out, 'more finding')}. See grid.html."]
-        if left_out
-        else []
-    )
-    return "\n\n".join([head, *details, *tail]) + "\n"
+def _is_skipped(group: Sequence[Result]) -> bool:
+    return group[0].status == "skip"
 
 
 def overview(grid: Grid, choice: Choice, room: int) -> str:
-    """The explanations, the table and the counts."""
-    sentences = fitting((f"- {plain(each.text, 1000)}" for each in grid.explanations), room // 4)
+    """The explanations, the table and the counts, in at most `room` bytes."""
+    bullets = (f"- {plain(each.text, LONGEST_EXPLANATION)}" for each in grid.explanations)
+    kept_bullets = fitting(bullets, room // 4)
+    explanations = "\n".join(kept_bullets)
+
     layout = lay_out(grid.cells, choice)
-    parts = ["\n".join(sentences)] if sentences else []
     footer = [text.grid_summary(grid)]
-    footer += [f"In every cell: {plain(text.settings(layout.constant))}."] if layout.constant else []
-    table, rows, columns = _table(layout, room - size("".join([*parts, *footer])) - 400)
-    counts = {"explanation": len(grid.explanations) - len(sentences), "row": rows, "column": columns}
-    if left_out := [units.plural(count, noun) for noun, count in counts.items() if count]:
+    if layout.constant:
+        footer.append(f"In every cell: {plain(text.settings(layout.constant))}.")
+
+    used = size(explanations) + size("".join(footer))
+    table = render_table(layout, room - used - NOTICE_BYTES)
+    counts_left_out = {
+        "explanation": len(grid.explanations) - len(kept_bullets),
+        "row": table.rows_left_out,
+        "column": table.columns_left_out,
+    }
+    left_out = [units.plural(count, noun) for noun, count in counts_left_out.items() if count]
+    if left_out:
         footer.append(f"Left out to fit: {', '.join(left_out)}. Rows that did not pass come first; grid.html has all.")
-    return "\n\n".join([*parts, table, " ".join(footer)])
+
+    parts = (explanations, table.markdown, " ".join(footer))
+    return "\n\n".join(filter(None, parts))
 
 
-def _table(layout: Layout, room: int) -> tuple[str, int, int]:
-    """The table, and how many rows and columns it leaves out."""
-    troubled = [place for place, result in layout.at.items() if result.status not in ("pass", "skip")]
-    bad_rows, bad_columns = {row for row, _ in troubled}, {column for _, column in troubled}
-    wanted = sorted(layout.columns, key=lambda column: column not in bad_columns)[:30]
-    columns = [column for column in layout.columns if column in wanted]
-    labels = ("<br>".join(plain(word, 40) for word in layout.column_label(column)[:6]) for column in columns)
-    head = [f"| | {' | '.join(labels)} |", f"|---|{'---|' * len(columns)}"]
-    if size(head[0]) > room // 2:
-        head[0] = f"| | {' | '.join(plain(' '.join(layout.column_label(c)), room // 1000) for c in columns)} |"
-
-    def line(row: Place) -> str:
-        words = (_word(result) if (result := layout.at.get((row, column))) else "" for column in columns)
-        return f"| {plain(layout.row_label(row), 200)} | {' | '.join(words)} |"
-
-    ranked = sorted(layout.rows, key=lambda row: row not in bad_rows)
-    lines = dict(zip(ranked, fitting(map(line, ranked), room - size("".join(head))), strict=False))
-    table = "\n".join([*head, *(lines[row] for row in layout.rows if row in lines)])
-    return table, len(layout.rows) - len(lines), len(layout.columns) - len(columns)
-
-
-def _word(result: Result) -> str:
-    word = plain(text.word(result), 40)
-    return f"**{word}**" if result.status not in ("pass", "skip") and not result.known else word
-
-
-def _detail(group: Sequence[Result], evidence: RunDetails) -> str:
+def _section(group: Sequence[Result], details: RunDetails) -> str:
+    """What happened to cells that went wrong in one way, as the first of them shows it."""
     first = group[0]
-    lines = [f"### {plain(text.word(first), 40)}: {plain(text.heading(group), 400)}", *map(plain, text.story(first))]
-    log = "" if first.status == "skip" else first.detail[-LOG_BYTES:] or evidence.log(first, LOG_BYTES)
-    if log.strip():
-        lines.append(f"<details><summary>The end of the log</summary>\n\n{fenced(log)}\n\n</details>")
-    return "\n\n".join(lines)
+    word = plain(text.word(first), LONGEST_WORD)
+    heading = plain(text.heading(group), LONGEST_HEADING)
+    paragraphs = [f"### {word}: {heading}"]
+    paragraphs += [plain(line) for line in text.story(first)]
+    if not _is_skipped(group):
+        log = details.end_of_output(first, LOG_BYTES)
+        if log.strip():
+            paragraphs += ["<details><summary>The end of the log</summary>", fenced(log), "</details>"]
+    return "\n\n".join(paragraphs)

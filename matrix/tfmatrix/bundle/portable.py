@@ -1,0 +1,72 @@
+"""A bundle's Dockerfiles, with which someone who has no tfmatrix can see the failure."""
+
+from tfmatrix.backends.docker.dockerfiles import portable
+from tfmatrix.bundle.issue import worst_first
+from tfmatrix.model.grid import Grid
+from tfmatrix.model.plan import Cell, Plan
+from tfmatrix.model.scenario import Scenario
+from tfmatrix.store.run import Run
+from tfmatrix.util.files import write_atomic
+
+RUN_NOTEBOOK = """\
+import json, sys; from IPython import InteractiveShell as S; shell = S.instance()
+for cell in json.load(open(sys.argv[1]))['cells']:
+    if cell['cell_type'] == 'code' and not shell.run_cell(cell['source']).success: sys.exit(1)"""
+"""IPython's own reader needs nbformat, which the lock does not hold."""
+
+
+def write_dockerfiles(run: Run, plan: Plan, grid: Grid) -> str:
+    """Give each locked environment a Dockerfile that runs its worst cell.
+
+    Returns the folder whose Dockerfile shows the report's failure, or nothing if that cell has no lock.
+    """
+    cells = {cell.id: cell for cell in plan.cells}
+    ranked = [cells[result.cell] for result in (*worst_first(grid.cells), *grid.cells)]
+    worst_by_environment: dict[str, Cell] = {}
+    for cell in ranked:
+        worst_by_environment.setdefault(cell.environment, cell)
+    for cell in worst_by_environment.values():
+        _write_build_folder(run, plan, cell)
+
+    key = ranked[0].environment
+    if run.lock(key) is None:
+        return ""
+    return str(run.environment_folder(key).relative_to(run.folder))
+
+
+def _write_build_folder(run: Run, plan: Plan, cell: Cell) -> None:
+    """`docker build` sees only its own folder, so the scripts are copied there."""
+    lock = run.lock(cell.environment)
+    if lock is None:
+        return
+    scenario = plan.scenarios[cell.scenario]
+    folder = run.environment_folder(cell.environment)
+    for name in scenario.sources:
+        script = run.script_folder(scenario) / name
+        write_atomic(folder / "scripts" / name, script.read_bytes())
+    command = []
+    if scenario.sources:
+        command = _command(scenario, cell, plan.matrix.options.args)
+    write_atomic(folder / "Dockerfile", portable(lock, plan.matrix.options, command))
+
+
+def _command(scenario: Scenario, cell: Cell, args: tuple[str, ...]) -> list[str]:
+    variables = [f"{name}={value}" for name, value in cell.variables.items()]
+    if scenario.in_project:
+        variables.insert(0, "PYTHONPATH=.:src")
+    parameters = [f"--{name}={value}" for name, value in cell.parameters.items()]
+    command = ["python", *_python_words(scenario), *parameters, *args]
+    if variables:
+        return ["env", *variables, *command]
+    return command
+
+
+def _python_words(scenario: Scenario) -> list[str]:
+    """The words after `python` that start this kind of target without tfmatrix."""
+    if scenario.kind == "module":
+        return ["-m", scenario.entry]
+    if scenario.kind == "pytest":
+        return ["-m", "pytest", scenario.entry]
+    if scenario.kind == "notebook":
+        return ["-c", RUN_NOTEBOOK, scenario.entry]
+    return [scenario.entry]
