@@ -12,6 +12,8 @@ Role = Literal["verdict", "timing", "control"]
 
 @dataclass(frozen=True)
 class Cause:
+    """A known explanation of a failure, from `data/causes.toml`."""
+
     id: str
     cause: str
     next_step: str
@@ -19,10 +21,13 @@ class Cause:
 
 @dataclass(frozen=True)
 class Outcome:
+    """What the judge made of one attempt, or of one test in it."""
+
     status: Status
     kind: str | None = None
     message: str = ""
     signature: str = ""
+    """Two failures with the same signature count as the same failure."""
     where: str = ""
     """The user's own line, such as `train.py:41`."""
     step: int | None = None
@@ -31,7 +36,7 @@ class Outcome:
     basis: str = ""
     """What a pass rests on."""
     raised: str = ""
-    """For an exception, the name of its class."""
+    """If this comes from an exception, the name of its class."""
 
 
 @dataclass(frozen=True)
@@ -48,17 +53,22 @@ class Reading:
 
 @dataclass(frozen=True)
 class Telemetry:
+    """What the driver reported of a card while an attempt held it."""
+
     card: str
     total_memory: int = 0
     readings: tuple[Reading, ...] = ()
     xids: tuple[int, ...] = ()
     other_processes: tuple[int, ...] = ()
     lost: str = ""
+    """The driver's error, if the card stopped answering."""
 
 
 @dataclass(frozen=True)
 class TestOutcome:
-    __test__ = False
+    """One test of a pytest suite."""
+
+    __test__ = False  # Despite its name, pytest must not collect this class.
     name: str
     outcome: Outcome
     seconds: float = 0
@@ -94,6 +104,7 @@ class Attempt:
     script_seconds: float | None = None
     """The time from the end of TensorFlow's import to the end of the script."""
     alone: bool = False
+    """No other cell ran on the host meanwhile, so its timings can be trusted."""
     labels: dict[str, str] = field(default_factory=dict)
     """Axis values that the built environment gave, such as the Python that resolved."""
     measures: dict[str, float] = field(default_factory=dict)

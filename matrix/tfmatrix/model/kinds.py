@@ -1,8 +1,11 @@
-"""The kinds of verdict. This table is the one place that lists them."""
+"""The kinds of verdict. This table is the one place that lists them.
+
+A new fault is one line of the table, and the module in `judge/rules/` that the line names.
+"""
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 Status = Literal["pass", "fail", "flaky", "error", "skip", "planned"]
 
@@ -16,18 +19,22 @@ class Traits:
     """It raises no error, so `--allow` can make it a note."""
     is_note: bool = False
     """It is only a note, unless `--fail-on` or the scenario names it."""
+    is_certain: bool = False
+    """It is a plain fact and no reading of a trend, so it is reported ahead of what the other rules find."""
+    rule: str = ""
+    """The module in `judge/rules/` that finds it. There is none if it comes from an ending or from a comparison."""
 
 
-def _loud(verb: str) -> Traits:
-    return Traits("fail", verb)
+def _loud(verb: str, rule: str = "") -> Traits:
+    return Traits("fail", verb, rule=rule)
 
 
-def _silent(verb: str) -> Traits:
-    return Traits("fail", verb, is_silent=True)
+def _silent(verb: str, rule: str = "", is_certain: bool = False) -> Traits:
+    return Traits("fail", verb, is_silent=True, is_certain=is_certain, rule=rule)
 
 
-def _note(verb: str) -> Traits:
-    return Traits("fail", verb, is_silent=True, is_note=True)
+def _note(verb: str, rule: str = "") -> Traits:
+    return Traits("fail", verb, is_silent=True, is_note=True, rule=rule)
 
 
 _ERROR = Traits("error")
@@ -54,15 +61,15 @@ class Kind(StrEnum):
     EXCEPTION = "exception", _loud("raises an exception")
     EXIT = "exit", _loud("exits with an error")
     OOM = "oom", _loud("runs out of memory")
-    NAN = "nan", _silent("gives NaN")
-    DIVERGED = "diverged", _silent("diverges")
-    UNTRAINED = "untrained", _silent("returns without training")
-    MISMATCH = "mismatch", _silent("is wrong")
-    STARVED = "starved", _note("waits for input")
-    LEAK = "leak", _note("leaks memory")
+    NAN = "nan", _silent("gives NaN", rule="nan", is_certain=True)
+    DIVERGED = "diverged", _silent("diverges", rule="diverged")
+    UNTRAINED = "untrained", _silent("returns without training", rule="untrained")
+    MISMATCH = "mismatch", _silent("is wrong", rule="mismatch", is_certain=True)
+    STARVED = "starved", _note("waits for input", rule="starved")
+    LEAK = "leak", _note("leaks memory", rule="leak")
     SLOW = "slow", _note("is slow")
-    FLAT = "flat", _note("learns nothing")
-    OUTPUT = "output", _loud("prints forbidden text")
+    FLAT = "flat", _note("learns nothing", rule="flat")
+    OUTPUT = "output", _loud("prints forbidden text", rule="output")
 
     LOCK = "lock", _ERROR
     BUILD = "build", _ERROR
@@ -81,3 +88,11 @@ class Kind(StrEnum):
 FAILURE_KINDS = tuple(kind for kind in Kind if kind.traits.status == "fail")
 SILENT_KINDS = tuple(kind for kind in Kind if kind.traits.is_silent)
 NOTE_KINDS = tuple(kind for kind in Kind if kind.traits.is_note)
+
+# These are the types of options, by which msgspec checks what a user wrote. mypy cannot read a computed Literal.
+if TYPE_CHECKING:
+    SilentKind = str
+    NoteKind = str
+else:
+    SilentKind = Literal[tuple(kind.value for kind in SILENT_KINDS)]
+    NoteKind = Literal[tuple(kind.value for kind in NOTE_KINDS)]

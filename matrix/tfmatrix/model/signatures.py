@@ -19,4 +19,6 @@ def particular_of(signature: str) -> str:
 def exception_type(signature: str) -> str:
     """The class's name in the signature of an exception, or nothing if it has none."""
     name = particular_of(signature).partition(":")[0]
-    return name if name.isidentifier() else ""
+    if name.isidentifier():
+        return name
+    return ""

@@ -10,6 +10,8 @@ import msgspec
 PASSIVE = ("at", "gpu", "memory", "chatter", "pass", "loaded", "result", "look", "stream")
 """Events that a hung script can go on causing. So can steps that train nothing, which the probe weighs itself."""
 MOST_CHATTER = 16_000
+ProbeEvent = dict[str, Any]
+"""One line of what the probe wrote. Its name is under `e`, and its time under `t`."""
 
 
 class Step(NamedTuple):
@@ -47,6 +49,14 @@ class Look:
     rate: float | None = None
 
 
+class InputSample(NamedTuple):
+    """A few steps that were traced to see how long they wait for input."""
+
+    waited: float
+    seconds: float
+    steps: int
+
+
 @dataclass
 class Stream:
     """The steps of one loop."""
@@ -62,12 +72,49 @@ class Stream:
     steps: list[Step] = field(default_factory=list)
     may_rise: bool = False
     """The value may rise for good in a healthy run: it is one of a GAN's losses, or only a guess at the loss."""
-    sampled: tuple[float, float, int] | None = None
-    """From a traced sample: seconds waited for input, seconds in all, and steps."""
+    sampled: InputSample | None = None
+
+    def add_step(self, event: ProbeEvent) -> None:
+        noise = float(event.get("noise") or 0)
+        if not math.isfinite(noise):
+            noise = 0
+        if event.get("may_rise"):
+            self.may_rise = True
+        loss = event.get("loss")
+        if loss is not None:
+            loss = float(loss)
+        step = Step(
+            number=int(event["n"]),
+            time=float(event["t"]),
+            loss=loss,
+            noise=noise,
+            seconds=event.get("seconds"),
+            waited=event.get("waited"),
+            memory=event.get("memory"),
+        )
+        self.steps.append(step)
+
+    def add_fact(self, event: ProbeEvent) -> None:
+        if event["value"]:
+            self.facts.add(event["name"])
+        else:
+            self.facts.discard(event["name"])
+
+    def add_look(self, event: ProbeEvent) -> None:
+        self.looks.append(msgspec.convert(event, Look))
+
+    def add_input_sample(self, event: ProbeEvent) -> None:
+        self.sampled = InputSample(
+            waited=float(event["waited"]),
+            seconds=float(event["seconds"]),
+            steps=int(event["steps"]),
+        )
 
     @property
     def count(self) -> int:
-        return self.steps[-1].number if self.steps else 0
+        if not self.steps:
+            return 0
+        return self.steps[-1].number
 
     @property
     def is_hooked(self) -> bool:
@@ -84,15 +131,19 @@ class Stream:
 
     @property
     def losses(self) -> list[tuple[int, float]]:
+        """Pairs of a step's number and its loss."""
         return [(step.number, step.loss) for step in self.steps if step.loss is not None]
 
 
 @dataclass(frozen=True)
 class Raised:
+    """An exception, as the probe described it."""
+
     type: str
     message: str = ""
     where: str = ""
     module: str = ""
+    """The module that could not be found, if that was the error."""
     errno: int | None = None
     is_memory: bool = False
 
@@ -100,86 +151,119 @@ class Raised:
 @dataclass
 class Timeline:
     streams: dict[str, Stream] = field(default_factory=dict)
-    events: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    events: dict[str, list[ProbeEvent]] = field(default_factory=dict)
     """Every event but steps and positions, by name."""
     main_pid: int | None = None
     where: dict[int, str] = field(default_factory=dict)
-    positions: dict[int, dict[str, Any]] = field(default_factory=dict)
+    """The user's line at which each process was last seen."""
+    positions: dict[int, ProbeEvent] = field(default_factory=dict)
     """The last word on each process's main thread."""
     chatter: str = ""
     """What monitors and polls have lately written."""
     memory: dict[int, list[tuple[float, int]]] = field(default_factory=dict)
     """Each process's resident bytes by the clock, for scripts that have no loop to count by."""
     progress: int = 0
-    """Rises with each event that shows the cell moving."""
+    """It rises with each event that shows the cell moving."""
 
     def read(self, line: bytes) -> None:
         """A line that is cut short, or that a script wrote, is passed over."""
         try:
-            event = json.loads(line)
-            if b"\\ud" in line:  # a file name that is not UTF-8 leaves half a character, which cannot be stored
-                event = json.loads(json.dumps(event, ensure_ascii=False).encode(errors="replace"))
-            self.add(event)
+            self.add(_decode(line))
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError, msgspec.ValidationError):
             return
 
-    def add(self, event: dict[str, Any]) -> None:
-        name = event["e"]
-        self.progress += name not in PASSIVE and (name != "step" or self.streams[event["id"]].trains)
-        if name == "step":
-            stream, loss = self.streams[event["id"]], event.get("loss")
-            noise = float(event.get("noise") or 0)
-            stream.may_rise |= bool(event.get("may_rise"))
-            stream.steps.append(
-                Step(
-                    int(event["n"]),
-                    float(event["t"]),
-                    None if loss is None else float(loss),
-                    noise if math.isfinite(noise) else 0,
-                    event.get("seconds"),
-                    event.get("waited"),
-                    event.get("memory"),
-                )
-            )
-        elif name in ("moved", "at", "computing"):
-            self.where[event["pid"]] = str(event["where"])
-            self.positions[event["pid"]] = event
-        elif name == "chatter":
-            self.chatter = (self.chatter + event["text"])[-MOST_CHATTER:]
-        elif name == "stream":
-            self.streams[event["id"]] = Stream(
-                event["source"], event["trains"], event.get("where", ""), event.get("model", ""), event.get("pid")
-            )
-        elif name == "fact":
-            facts = self.streams[event["id"]].facts
-            (facts.add if event["value"] else facts.discard)(event["name"])
-        elif name == "look":
-            self.streams[event["id"]].looks.append(msgspec.convert(event, Look))
-        elif name == "memory":
-            self.memory.setdefault(event["pid"], []).append((float(event["t"]), int(event["bytes"])))
-        elif name == "input":
-            self.streams[event["id"]].sampled = float(event["waited"]), float(event["seconds"]), int(event["steps"])
-        else:
-            if name == "start":
+    def add(self, event: ProbeEvent) -> None:
+        if self._shows_progress(event):
+            self.progress += 1
+        match event["e"]:
+            case "step":
+                self._stream_of(event).add_step(event)
+            case "moved" | "at" | "computing":
+                self._add_position(event)
+            case "chatter":
+                chatter = self.chatter + event["text"]
+                self.chatter = chatter[-MOST_CHATTER:]
+            case "stream":
+                self._add_stream(event)
+            case "fact":
+                self._stream_of(event).add_fact(event)
+            case "look":
+                self._stream_of(event).add_look(event)
+            case "memory":
+                self._add_memory(event)
+            case "input":
+                self._stream_of(event).add_input_sample(event)
+            case "start":
                 self.main_pid = event["pid"]
-            self.events.setdefault(name, []).append(event)
+                self._keep(event)
+            case _:
+                self._keep(event)
 
-    def all(self, name: str) -> list[dict[str, Any]]:
+    def _shows_progress(self, event: ProbeEvent) -> bool:
+        if event["e"] == "step":
+            return self._stream_of(event).trains
+        return event["e"] not in PASSIVE
+
+    def _stream_of(self, event: ProbeEvent) -> Stream:
+        return self.streams[event["id"]]
+
+    def _add_position(self, event: ProbeEvent) -> None:
+        pid = event["pid"]
+        self.where[pid] = str(event["where"])
+        self.positions[pid] = event
+
+    def _add_stream(self, event: ProbeEvent) -> None:
+        self.streams[event["id"]] = Stream(
+            source=event["source"],
+            trains=event["trains"],
+            where=event.get("where", ""),
+            model=event.get("model", ""),
+            pid=event.get("pid"),
+        )
+
+    def _add_memory(self, event: ProbeEvent) -> None:
+        samples = self.memory.setdefault(event["pid"], [])
+        time = float(event["t"])
+        resident = int(event["bytes"])
+        samples.append((time, resident))
+
+    def _keep(self, event: ProbeEvent) -> None:
+        self.events.setdefault(event["e"], []).append(event)
+
+    def all(self, name: str) -> list[ProbeEvent]:
         return self.events.get(name, [])
 
-    def last(self, name: str) -> dict[str, Any] | None:
-        return self.all(name)[-1] if self.all(name) else None
+    def last(self, name: str) -> ProbeEvent | None:
+        events = self.all(name)
+        if not events:
+            return None
+        return events[-1]
 
     def raised(self, name: str = "exception") -> Raised | None:
-        return msgspec.convert(event, Raised) if (event := self.last(name)) else None
+        event = self.last(name)
+        if not event:
+            return None
+        return msgspec.convert(event, Raised)
+
+    @property
+    def main_position(self) -> ProbeEvent:
+        """The last word on the main thread of the script's own process. It is empty if there was none."""
+        return self.positions.get(self.main_pid or 0, {})
+
+    @property
+    def main_line(self) -> str:
+        """The user's line at which the script's own process was last seen."""
+        return self.where.get(self.main_pid or 0, "")
 
     @property
     def is_importing(self) -> bool:
-        return len(self.all("importing")) > len(self.all("imported")) + len(self.all("import-failed"))
+        begun = len(self.all("importing"))
+        ended = len(self.all("imported")) + len(self.all("import-failed"))
+        return begun > ended
 
     @property
     def has_imported_a_backend(self) -> bool:
-        """TensorFlow, JAX or PyTorch."""
+        """Whether the script imported TensorFlow, JAX or PyTorch."""
         return bool(self.last("imported") or self.last("backend"))
 
     @property
@@ -187,8 +271,9 @@ class Timeline:
         """What the scenario reports itself, or `--loss` reads, stands in for what the hooks saw."""
         streams = [stream for stream in self.streams.values() if stream.losses]
         for source in ("output", "scenario"):
-            if own := [stream for stream in streams if stream.source == source]:
-                return own
+            told = [stream for stream in streams if stream.source == source]
+            if told:
+                return told
         return streams
 
     @property
@@ -202,8 +287,13 @@ class Timeline:
     @property
     def main(self) -> Stream | None:
         """The loop by which steps are numbered: the scenario's own, else the longest that trains."""
-        loops = self.training or [stream for stream in self.streams.values() if stream.count > 2]
-        return max(loops, key=lambda stream: (not stream.is_hooked, stream.count), default=None)
+        loops = self.training
+        if not loops:
+            loops = [stream for stream in self.streams.values() if stream.count > 2]
+        told = [stream for stream in loops if not stream.is_hooked]
+        if told:
+            loops = told
+        return max(loops, key=lambda stream: stream.count, default=None)
 
     @property
     def latest(self) -> Stream | None:
@@ -212,3 +302,12 @@ class Timeline:
         if main is None or not main.is_hooked or not self.training:
             return main
         return max(self.training, key=lambda stream: stream.ended)
+
+
+def _decode(line: bytes) -> Any:
+    event = json.loads(line)
+    if b"\\ud" not in line:
+        return event
+    # A file name that is not UTF-8 leaves half a character, which cannot be stored.
+    text = json.dumps(event, ensure_ascii=False)
+    return json.loads(text.encode(errors="replace"))
