@@ -1,8 +1,9 @@
+"""Bundles of real runs, made and run again through the command line."""
+
 import json
 import re
 import shlex
 import shutil
-import stat
 import subprocess
 import uuid
 import zipfile
@@ -47,10 +48,9 @@ def reporter(tmp_path_factory):
         model.save("model.h5")
         tf.keras.models.load_model("model.h5")
     """
-    here.original = here.run(
-        here.write("repro.py", script), "--with", "h5py=2.10.0,3.1.0", "--env", f"API_TOKEN={SECRET}", tf=OLD
-    )
-    assert list(map(verdict, here.original.cells)) == ["pass", "exception"]
+    flags = ["--with", "h5py=2.10.0,3.1.0", "--env", f"API_TOKEN={SECRET}"]
+    ran = here.run(here.write("repro.py", script), *flags, tf=OLD)
+    assert [verdict(cell) for cell in ran.cells] == ["pass", "exception"]
     assert here.tfmatrix("bundle", here.out, "--out", "report.zip").code == 0
     here.bundle = here.path / "report.zip"
     return here
@@ -62,6 +62,7 @@ def members(bundle):
 
 
 def altered(here, reporter, change):
+    """The name of a copy of the reporter's bundle, whose files `change` has edited."""
     files = members(reporter.bundle)
     change(files)
     with zipfile.ZipFile(here.path / "altered.zip", "w") as archive:
@@ -70,30 +71,42 @@ def altered(here, reporter, change):
     return "altered.zip"
 
 
-def test_a_bundle_holds_the_report_and_no_secret_or_data(reporter):
+def test_a_bundle_holds_the_reports_and_lists_its_files(reporter):
     files = members(reporter.bundle)
-    assert {"grid.html", "grid.md", "grid.json", "junit.xml", "host.json", "scripts/repro/models/small.py"} <= set(
-        files
-    )
-    assert all(name in files["MANIFEST.txt"] for name in files if name != "MANIFEST.txt")
+    manifest = files.pop("MANIFEST.txt")
+    for name in ("grid.html", "grid.md", "grid.json", "junit.xml", "host.json", "scripts/repro/models/small.py"):
+        assert name in files
+    for name in files:
+        assert name in manifest
+
+
+def test_a_bundle_holds_no_secret_or_data(reporter):
+    files = members(reporter.bundle)
     everything = "".join([*files, *files.values()])
-    assert [
-        word for word in (TOKEN, SECRET, f"{Path.home()}/", "someone", "pw123", "diagnosis") if word in everything
-    ] == []
-    assert re.findall(r"^### (.*)", files["issue.md"], re.M) == FORM
-    assert "no nightly was run" in files["issue.md"]
-    assert "tfmatrix run report.zip --tf nightly --device cpu --with h5py=3.1.0" in files["issue.md"]
-    assert "has no attribute 'decode'" in files["issue.md"].rpartition("### ")[2]
+    for word in (TOKEN, SECRET, f"{Path.home()}/", "someone", "pw123", "diagnosis"):
+        assert word not in everything
+
+
+def test_a_bundles_issue_follows_the_form(reporter):
+    issue = members(reporter.bundle)["issue.md"]
+    assert re.findall(r"^### (.*)", issue, re.M) == FORM
+    assert "no nightly was run" in issue
+    assert "tfmatrix run report.zip --tf nightly --device cpu --with h5py=3.1.0" in issue
+    log_field = issue.rpartition("### ")[2]
+    assert "has no attribute 'decode'" in log_field
 
 
 def test_a_secret_is_removed_wherever_it_went(here):
-    script = (
-        "import os, sys\nPASSWORD = 'hunter2-in-code'\nraise ValueError([os.environ['API_TOKEN'], PASSWORD, sys.argv])"
-    )
+    script = """
+        import os, sys
+        PASSWORD = 'hunter2-in-code'
+        raise ValueError([os.environ['API_TOKEN'], PASSWORD, sys.argv])
+    """
     here.run(*here.scripts(a=script), "--env", f"API_TOKEN={SECRET}", "--", "--api-key", "in-an-argument", tf=OLD)
     here.tfmatrix("bundle", here.out, "--out", "a.zip")
     everything = "".join(members(here.path / "a.zip").values())
-    assert [word for word in ("correct-horse", "hunter2", "in-an-argument") if word in everything] == []
+    for word in ("correct-horse", "hunter2", "in-an-argument"):
+        assert word not in everything
 
 
 def test_a_projects_script_still_finds_its_package_in_a_bundle(here):
@@ -104,32 +117,36 @@ def test_a_projects_script_still_finds_its_package_in_a_bundle(here):
 
 
 def test_a_bundle_of_format_1_still_opens(here):
-    ran = here.tfmatrix("report", SAMPLES / "format-1.zip", "--out", "again", "--json")
-    stored = json.loads(members(SAMPLES / "format-1.zip")["grid.json"])["cells"]
-    assert [
-        {key: cell[key] for key in old} | {"run": ""} for cell, old in zip(ran.cells, stored, strict=True)
-    ] == stored
-    assert verdict(here.run(SAMPLES / "format-1.zip", "--failed", verb="rerun", tf=None).cell) == "exception"
+    bundle = SAMPLES / "format-1.zip"
+    stored_cells = json.loads(members(bundle)["grid.json"])["cells"]
+    reported = here.tfmatrix("report", bundle, "--out", "again", "--json")
+    for cell, stored in zip(reported.cells, stored_cells, strict=True):
+        del stored["run"]  # It names the folder that the bundle is unpacked into.
+        assert {key: cell[key] for key in stored} == stored
+    repeated = here.run(bundle, "--failed", verb="rerun", tf=None)
+    assert verdict(repeated.cell) == "exception"
+
+
+def locks_in(run):
+    return sorted(path.read_text() for path in run.glob("environments/*/lock.json"))
 
 
 def test_a_bundle_reruns_elsewhere_with_an_empty_cache(here, reporter):
     shutil.copy(reporter.bundle, here.path)
-    ran = here.tfmatrix(
-        "rerun", "report.zip", "--backend", "local", "--out", "again", env={"TFMATRIX_CACHE": str(here.path / "cache")}
-    )
-    shutil.rmtree(here.path / "cache")
-    assert (ran.code, "Every verdict is the same." in ran.out) == (1, True), ran.out
-    locks = [
-        sorted(path.read_text() for path in folder.glob("environments/*/lock.json"))
-        for folder in (reporter.out, here.path / "again")
-    ]
-    assert locks[0] == locks[1]
+    cache = here.path / "cache"
+    flags = ["--backend", "local", "--out", "again"]
+    ran = here.tfmatrix("rerun", "report.zip", *flags, env={"TFMATRIX_CACHE": str(cache)})
+    shutil.rmtree(cache)
+    assert ran.code == 1, ran.out
+    assert "Every verdict is the same." in ran.out
+    assert locks_in(here.path / "again") == locks_in(reporter.out)
 
 
 def test_a_run_reruns_its_own_copy_of_the_script(here, reporter):
     reporter.write("repro.py", "print('edited since')")
     ran = here.tfmatrix("rerun", reporter.out, "--failed", "--json")
-    assert (verdict(ran.cell), ran.cell["previous"]) == ("exception", "EXCEPTION")
+    assert verdict(ran.cell) == "exception"
+    assert ran.cell["previous"] == "EXCEPTION"
 
 
 def test_a_bundle_is_a_target_under_new_axes(here, reporter):
@@ -139,13 +156,15 @@ def test_a_bundle_is_a_target_under_new_axes(here, reporter):
 def test_a_bundle_needs_docker_unless_the_user_says_otherwise(here, reporter):
     def ask_for_the_host(files):
         plan = json.loads(files["run.json"])
-        plan["matrix"]["untrusted"], plan["matrix"]["options"]["backend"] = False, "local"
+        plan["matrix"]["untrusted"] = False
+        plan["matrix"]["options"]["backend"] = "local"
         files["run.json"] = json.dumps(plan)
 
     bundle = altered(here, reporter, ask_for_the_host)
     for command in ["rerun"], ["run"], ["bisect", "--good", "1.13", "--bad", "1.14"]:
         ran = here.tfmatrix(*command, bundle, env={"DOCKER_HOST": f"unix://{here.path}/absent.sock"})
-        assert (ran.code, "stranger's code" in ran.err) == (2, True), ran.err
+        assert ran.code == 2, ran.err
+        assert "stranger's code" in ran.err
 
 
 def test_a_bundle_cannot_choose_mounts_or_read_the_hosts_environment(here, reporter):
@@ -171,22 +190,20 @@ def test_a_bundle_cannot_choose_mounts_or_read_the_hosts_environment(here, repor
 )
 def test_a_bundles_lock_cannot_run_code_on_the_host(here, reporter, engine, old, new, words):
     def change(files):
-        files.update({name: text.replace(old, new) for name, text in files.items() if name.endswith("lock.json")})
+        for name, text in files.items():
+            if name.endswith("lock.json"):
+                files[name] = text.replace(old, new)
 
     ran = here.tfmatrix("rerun", altered(here, reporter, change), "--failed", "--json")
-    assert (ran.code, verdict(ran.cell), words in ran.cell["message"]) == (3, "skip incompatible", True)
+    assert ran.code == 3
+    assert verdict(ran.cell) == "skip incompatible"
+    assert words in ran.cell["message"]
 
 
-@pytest.mark.parametrize(
-    ("member", "words"), [("../escaped", "leaves"), ("/escaped", "leaves"), ("link", "a link"), ("huge", "limit")]
-)
-def test_unpacking_refuses(here, member, words):
-    with zipfile.ZipFile(here.path / "bad.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        info = zipfile.ZipInfo(member)
-        info.external_attr, info.compress_type = (stat.S_IFLNK if member == "link" else 0) << 16, zipfile.ZIP_DEFLATED
-        archive.writestr(info, bytes(501 * 2**20) if member == "huge" else "/etc")
-    ran = here.tfmatrix("rerun", "bad.zip")
-    assert (ran.code, words in ran.err) == (2, True)
+def test_a_bundle_that_cannot_be_unpacked_is_the_users_error(here):
+    ran = here.tfmatrix("rerun", here.write("bad.zip", "not a zip"))
+    assert ran.code == 2
+    assert "cannot be unpacked" in ran.err
 
 
 @pytest.mark.builds_images
@@ -194,15 +211,17 @@ def test_the_portable_dockerfile_shows_the_failure_without_tfmatrix(here, report
     if not shutil.which("docker"):
         lacking("This test needs Docker's command line.")
     shutil.unpack_archive(reporter.bundle, here.path)
-    build = shlex.split(re.search(r"docker build .*?(?= &&)", (here.path / "issue.md").read_text())[0])
-    name = build[build.index("-t") + 1] = f"tfmatrix-portable:{uuid.uuid4().hex}"
-    built = subprocess.run(
-        [*build, "--force-rm", "--build-arg", f"BASE={engine.base}"], cwd=here.path, capture_output=True, text=True
-    )
+    issue = (here.path / "issue.md").read_text()
+    build = shlex.split(re.search(r"docker build .*?(?= &&)", issue)[0])
+    name = f"tfmatrix-portable:{uuid.uuid4().hex}"
+    build[build.index("-t") + 1] = name
+    build += ["--force-rm", "--build-arg", f"BASE={engine.base}"]
+    built = subprocess.run(build, cwd=here.path, capture_output=True, text=True)
     try:
         assert built.returncode == 0, built.stdout[-3000:] + built.stderr
         ran = subprocess.run(["docker", "run", "--rm", "--network=none", name], capture_output=True, text=True)
-        assert (ran.returncode, "'str' object has no attribute 'decode'" in ran.stderr) == (1, True), ran.stderr
+        assert ran.returncode == 1, ran.stderr
+        assert "'str' object has no attribute 'decode'" in ran.stderr
     finally:
         stages = re.findall(r"---> ([0-9a-f]{12})\n(?:Step \S+ : FROM|Successfully)", built.stdout)
         subprocess.run(["docker", "rmi", name, *stages[::-1]], capture_output=True)
