@@ -1,3 +1,5 @@
+"""Version expressions."""
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -52,5 +54,36 @@ def test_any_text_gives_releases_in_order_or_a_users_error(expression):
         found = versions.select("tensorflow", expression, RELEASES)
     except UserError:
         return
+    assert found
     assert found == sorted(found)
-    assert found and set(found) <= set(RELEASES)
+    assert set(found) <= set(RELEASES)
+
+
+@pytest.mark.parametrize(
+    ("expression", "value", "expected"),
+    [
+        ("2.1", "2.1.4", True),
+        ("2.1", "2.10.0", False),
+        ("2.16..", "2.16.0rc0", True),
+        ("..2.15", "2.15.1", True),
+        ("..2.15.0", "2.15.1", False),
+        ("nightly", "2.17.0.dev20240301", True),
+        ("nightly", "2.17.0", False),
+        ("2.15", "gpu", False),
+    ],
+)
+def test_whether_a_value_lies_in_an_expression(expression, value, expected):
+    assert versions.matches(expression, value) is expected
+
+
+@pytest.mark.parametrize(
+    ("expression", "word"),
+    [("2.15", "2.15"), ("2.12..2.16", "2.15"), ("2.15.0..2.16", "2.15.1"), ("latest", "latest"), ("2", "2")],
+)
+def test_a_release_is_followed_by_the_word_that_will_name_its_successor(expression, word):
+    assert versions.followed(expression, "2.15.1") == word
+
+
+def test_versions_and_numbers_sort_as_people_expect():
+    shuffled = ["batch16", "2.10", "batch8", "2.9"]
+    assert sorted(shuffled, key=versions.natural) == ["2.9", "2.10", "batch8", "batch16"]

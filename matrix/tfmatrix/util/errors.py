@@ -22,6 +22,7 @@ class UserError(Exception):
         self.fix = fix
 
     def at(self, place: str) -> "UserError":
+        """The same error, with the file or flag that it is about named first."""
         return UserError(f"{place}: {self.problem}", self.fix)
 
 
@@ -34,4 +35,6 @@ def suggest(word: str, choices: Iterable[str], otherwise: str = "") -> str:
     names = list(choices)
     if close := difflib.get_close_matches(word, names, n=1):
         return f"Did you mean {close[0]}?"
-    return otherwise or f"Choose from: {', '.join(names)}."
+    if otherwise:
+        return otherwise
+    return f"Choose from: {', '.join(names)}."

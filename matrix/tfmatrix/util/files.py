@@ -21,10 +21,15 @@ def user_path(text: str, folder: Path = Path()) -> Path:
     try:
         path = folder / Path(text).expanduser()
         path.resolve().exists()
-    except (OSError, ValueError, RuntimeError) as error:
-        reason = error.strerror if isinstance(error, OSError) else str(error).rstrip(".")
-        raise UserError(f"{text[:200]!r} cannot be a path here: {reason}.", "Check the path.") from None
+    except OSError as error:
+        raise _not_a_path(text, error.strerror) from None
+    except (ValueError, RuntimeError) as error:
+        raise _not_a_path(text, str(error).rstrip(".")) from None
     return path
+
+
+def _not_a_path(text: str, reason: str | None) -> UserError:
+    return UserError(f"{text[:200]!r} cannot be a path here: {reason}.", "Check the path.")
 
 
 def read_bytes(path: Path) -> bytes:
@@ -56,10 +61,12 @@ def force_to_disk(path: Path) -> None:
 
 def write_atomic(path: Path, content: str | bytes, durable: bool = False) -> None:
     """A kill leaves the old file or the new one. With `durable`, so does a loss of power."""
+    if isinstance(content, str):
+        content = content.encode(errors="replace")
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     try:
-        partial.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+        partial.write_bytes(content)
         if durable:
             force_to_disk(partial)
         partial.replace(path)
@@ -70,7 +77,8 @@ def write_atomic(path: Path, content: str | bytes, durable: bool = False) -> Non
 
 
 def to_json(value: object) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(value), indent=1) + b"\n"
+    compact = msgspec.json.encode(value)
+    return msgspec.json.format(compact, indent=1) + b"\n"
 
 
 def to_compact_json(value: object) -> bytes:
@@ -90,7 +98,9 @@ def read_cached(path: Path, shape: type[T]) -> T | None:
 
 
 def digest(*values: Any, length: int = 16) -> str:
-    return hashlib.sha256(msgspec.json.encode(values, order="deterministic")).hexdigest()[:length]
+    """A short name for the values, which is the same on every host and in every run."""
+    encoded = msgspec.json.encode(values, order="deterministic")
+    return hashlib.sha256(encoded).hexdigest()[:length]
 
 
 def sha256_of(path: Path) -> str:
@@ -107,9 +117,15 @@ def remove_tree(path: Path) -> None:
     """Remove a folder, even one in which a script took away its own write permission."""
     shutil.rmtree(path, ignore_errors=True)
     if path.is_dir() and not path.is_symlink():
-        path.chmod(stat.S_IRWXU)
-        for folder, names, _ in os.walk(path):
-            for child in (Path(folder, name) for name in names):
-                if not child.is_symlink() and child.stat().st_uid == os.getuid():
-                    child.chmod(stat.S_IRWXU)
+        _restore_permissions(path)
         shutil.rmtree(path, ignore_errors=True)
+
+
+def _restore_permissions(top: Path) -> None:
+    """Let this user into each folder of theirs under `top`. No link is followed."""
+    top.chmod(stat.S_IRWXU)
+    for parent, folder_names, _file_names in os.walk(top):
+        for name in folder_names:
+            folder = Path(parent, name)
+            if not folder.is_symlink() and folder.stat().st_uid == os.getuid():
+                folder.chmod(stat.S_IRWXU)

@@ -12,9 +12,14 @@ PROBE = PACKAGE / "probe"
 def shipped(folder: Literal["images", "scenarios"]) -> Path:
     """The folder inside an installed wheel, or at the top of a checkout."""
     installed = PACKAGE / "shipped" / folder
-    return installed if installed.is_dir() else PACKAGE.parent.parent / folder
+    if installed.is_dir():
+        return installed
+    checkout = PACKAGE.parent.parent
+    return checkout / folder
 
 
 @functools.cache
 def table(name: str) -> dict[str, Any]:
-    return tomllib.loads((PACKAGE / "data" / f"{name}.toml").read_text(encoding="utf-8"))
+    """One of the tables of facts in data/."""
+    path = PACKAGE / "data" / f"{name}.toml"
+    return tomllib.loads(path.read_text(encoding="utf-8"))
