@@ -1,1 +1,1 @@
-"""From a wanted environment to the exact files that make it."""
+"""From the description of an environment to the exact files that make it."""

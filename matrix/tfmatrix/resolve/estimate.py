@@ -1,36 +1,64 @@
 """How much a plan would download."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
+from typing import NamedTuple
 
 from packaging.version import Version
 
 from tfmatrix.model.cell_error import CellError
+from tfmatrix.model.lock import Archive
 from tfmatrix.model.plan import EnvironmentSpec
 from tfmatrix.resolve.locker import Locker
 from tfmatrix.sources.conda import Conda
 from tfmatrix.sources.downloads import Downloads
 from tfmatrix.sources.index import Index
+from tfmatrix.util.units import MEGABYTE
 
-MEGABYTE = 2**20
-TYPICAL = {"python": 45 * MEGABYTE, "companions": 60 * MEGABYTE}
+TYPICAL_PYTHON = 45 * MEGABYTE
+TYPICAL_COMPANIONS = 60 * MEGABYTE
 TYPICAL_CUDA = {10: 600 * MEGABYTE, 11: 1300 * MEGABYTE, 12: 2300 * MEGABYTE}
 
+Sizes = dict[Hashable, int]
+"""Bytes, by what they are for, so that what several environments share is counted once."""
 
-def estimate_download(index: Index, environments: Iterable[EnvironmentSpec]) -> tuple[int, int]:
-    """The bytes, and how many environments have no lock yet. For those, only TensorFlow's own wheel is exact."""
+
+class Estimate(NamedTuple):
+    size: int
+    """In bytes."""
+    unlocked: int
+    """How many environments have no lock yet. For those, only TensorFlow's own wheel is exact."""
+
+
+def estimate_download(index: Index, environments: Iterable[EnvironmentSpec]) -> Estimate:
     downloads = Downloads(index)
-    locker, sizes, unlocked = Locker(Conda(downloads)), dict[object, int](), 0
-    for wanted in environments:
-        if lock := wanted.tensorflow and locker.cached(wanted):
-            sizes |= {archive.sha256: archive.size for archive in downloads.missing(lock.archives)}
-        elif wanted.tensorflow:
+    locker = Locker(Conda(downloads))
+    sizes: Sizes = {}
+    unlocked = 0
+    for spec in environments:
+        if not spec.tensorflow:
+            continue
+        if lock := locker.cached(spec):
+            sizes |= _exact_sizes(downloads, lock.archives)
+        else:
+            sizes |= _likely_sizes(locker, spec)
             unlocked += 1
-            try:
-                wheel, _ = locker.tensorflow_wheel(wanted, wanted.pythons[0])
-            except CellError:
-                continue
-            sizes |= {archive.sha256: archive.size for archive in downloads.missing([wheel])}
-            sizes |= {wanted.pythons[0]: TYPICAL["python"], (wheel.sha256, wanted.as_of): TYPICAL["companions"]}
-            if wanted.cuda:
-                sizes[wanted.cuda, wanted.cudnn] = TYPICAL_CUDA.get(Version(wanted.cuda).major, 0)
-    return sum(sizes.values()), unlocked
+    return Estimate(sum(sizes.values()), unlocked)
+
+
+def _exact_sizes(downloads: Downloads, archives: Iterable[Archive]) -> Sizes:
+    return {archive.sha256: archive.size for archive in downloads.missing(archives)}
+
+
+def _likely_sizes(locker: Locker, spec: EnvironmentSpec) -> Sizes:
+    python = spec.pythons[0]
+    try:
+        wheel = locker.tensorflow_wheel(spec, python).archive
+    except CellError:
+        return {}
+    sizes = _exact_sizes(locker.downloads, [wheel])
+    sizes[python] = TYPICAL_PYTHON
+    sizes[wheel.sha256, spec.as_of] = TYPICAL_COMPANIONS
+    if spec.cuda:
+        major = Version(spec.cuda).major
+        sizes[spec.cuda, spec.cudnn] = TYPICAL_CUDA.get(major, 0)
+    return sizes

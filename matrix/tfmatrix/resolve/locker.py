@@ -3,27 +3,42 @@
 import dataclasses
 import datetime
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from tfmatrix.model.cell_error import CellError
-from tfmatrix.model.lock import Archive, Lock
+from tfmatrix.model.kinds import Kind
+from tfmatrix.model.lock import Archive, CondaPackage, Lock
 from tfmatrix.model.plan import EnvironmentSpec
 from tfmatrix.resolve import cuda, wheels
-from tfmatrix.resolve.negotiation import Negotiation, PinRefused
-from tfmatrix.resolve.resolver import Resolver, Unresolved
+from tfmatrix.resolve.companions import with_suitable_build
+from tfmatrix.resolve.negotiation import Resolution, negotiate
+from tfmatrix.resolve.requirements import asked_names
+from tfmatrix.resolve.resolver import Resolver
+from tfmatrix.resolve.unresolved import PinRefused, Unresolved
 from tfmatrix.sources.conda import Conda
 from tfmatrix.sources.downloads import public_address
 from tfmatrix.sources.http import Unreachable
 from tfmatrix.store import formats
 from tfmatrix.store.cache_keys import cache_key
-from tfmatrix.util import versions
 from tfmatrix.util.errors import UserError
-from tfmatrix.util.resources import table
+
+
+@dataclass(frozen=True)
+class PublishedWheel:
+    archive: Archive
+    day: str
+
+
+@dataclass(frozen=True)
+class _Dating:
+    as_of: str
+    """The day that the lock records."""
+    cutoff: datetime.date | None
+    """The last day whose uploads count. A lock of today has none, so it works on an index without upload times."""
 
 
 class Locker:
@@ -33,152 +48,166 @@ class Locker:
         self.context = conda.context
         self._made: set[EnvironmentSpec] = set()
 
-    def _path(self, wanted: EnvironmentSpec) -> Path:
-        return self.context.cache.folder("locks") / f"{cache_key(wanted)}.json"
-
-    def cached(self, wanted: EnvironmentSpec) -> Lock | None:
-        """A lock made before its date had passed may lack a later upload, so a refresh makes it again, once."""
-        path = self._path(wanted)
-        try:
-            kept = formats.LOCK.read(path)
-        except UserError:  # one that is missing or damaged is simply made again
-            return None
-        if kept and self.downloads.index.refreshes and wanted not in self._made:
-            made = datetime.datetime.fromtimestamp(path.stat().st_mtime, datetime.UTC).date()
-            return kept if str(made) > kept.as_of and not wanted.as_of.startswith("today") else None
-        return kept
-
-    def lock(self, wanted: EnvironmentSpec) -> Lock:
-        with self.context.exclusive(f"lock-{cache_key(wanted)}"):
-            if kept := self.cached(wanted):
-                return kept
+    def lock(self, spec: EnvironmentSpec) -> Lock:
+        with self.context.exclusive(f"lock-{cache_key(spec)}"):
+            if cached := self.cached(spec):
+                return cached
             try:
-                made = self._first_that_resolves(wanted)
+                lock = self._on_first_python_that_resolves(spec)
             except Unreachable as error:
-                raise CellError("lock", f"{error} Check the network and the index settings.") from None
-            formats.LOCK.write(self._path(wanted), made)
-            self._made.add(wanted)
-            return made
+                raise CellError(Kind.LOCK, f"{error} Check the network and the index settings.") from None
+            formats.LOCK.write(self._path(spec), lock)
+            self._made.add(spec)
+            return lock
 
-    def tensorflow_wheel(self, wanted: EnvironmentSpec, python: str) -> tuple[Archive, str]:
-        """The wheel, and the day on which it was published."""
-        file = self.downloads.index.project(wanted.distribution).wheel(Version(wanted.tensorflow), python)
+    def cached(self, spec: EnvironmentSpec) -> Lock | None:
+        path = self._path(spec)
+        try:
+            lock = formats.LOCK.read(path)
+        except UserError:  # One that is missing or damaged is simply made again.
+            return None
+        must_refresh = self.downloads.index.refreshes and spec not in self._made
+        if must_refresh and _may_lack_uploads(spec, lock, path):
+            return None
+        return lock
+
+    def tensorflow_wheel(self, spec: EnvironmentSpec, python: str) -> PublishedWheel:
+        project = self.downloads.index.project(spec.distribution)
+        file = project.wheel(Version(spec.tensorflow), python)
         if file is None or not file.sha256:
-            raise CellError("lock", f"The index lists no hashed wheel of {wanted.distribution} {wanted.tensorflow}.")
-        url = public_address(wanted.distribution, file.filename, file.url)
-        return Archive(
-            wanted.distribution, wanted.tensorflow, file.filename, url, file.sha256, file.size
-        ), file.uploaded
+            raise CellError(Kind.LOCK, f"The index lists no hashed wheel of {spec.distribution} {spec.tensorflow}.")
+        url = public_address(spec.distribution, file.filename, file.url)
+        archive = Archive(spec.distribution, spec.tensorflow, file.filename, url, file.sha256, file.size)
+        return PublishedWheel(archive, file.uploaded)
 
-    def _first_that_resolves(self, wanted: EnvironmentSpec) -> Lock:
+    def _path(self, spec: EnvironmentSpec) -> Path:
+        return self.context.cache.folder("locks") / f"{cache_key(spec)}.json"
+
+    def _on_first_python_that_resolves(self, spec: EnvironmentSpec) -> Lock:
         failures: list[Unresolved] = []
-        for python in wanted.pythons:
+        for python in spec.pythons:
             try:
-                made = self._lock_on(wanted, python)
+                lock = self._lock_on(spec, python)
             except Unresolved as failure:
                 failures.append(failure)
                 continue
-            note = (f"Python {python} is used, because {wanted.pythons[0]} failed: {failures[0]}",) if failures else ()
-            return dataclasses.replace(made, notes=(*note, *made.notes))
-        kind = "incompatible" if isinstance(failures[0], PinRefused) else "lock"
-        raise CellError(kind, str(failures[0]), "\n".join(failure.log for failure in failures))
+            if not failures:
+                return lock
+            note = f"Python {python} is used, because {spec.pythons[0]} failed: {failures[0]}"
+            return dataclasses.replace(lock, notes=(note, *lock.notes))
+        raise _cell_error(failures)
 
-    def _lock_on(self, wanted: EnvironmentSpec, python: str) -> Lock:
-        wanted = _suiting(wanted, (Requirement(line).name for line in (*wanted.forced, *wanted.loose)))
-        try:
-            interpreter = self.conda.solve(f"python {python}.*")
-        except CellError as error:
-            if "No candidates" in error.log:  # a wheel can come out before conda-forge has its Python
-                raise Unresolved(error.message, error.log) from None
-            raise
+    def _lock_on(self, spec: EnvironmentSpec, python: str) -> Lock:
+        spec = with_suitable_build(spec, asked_names(spec))
+        interpreter = self._interpreter(python)
         executable = self.conda.prefix(interpreter, f"Python {python}") / "bin/python"
-        wheel, published = self.tensorflow_wheel(wanted, python)
-        label = f"TensorFlow {wanted.tensorflow}"
-        self.downloads.fetch([wheel], label)
-        date = None
-        if wanted.as_of == "release":
-            # A release's companions can arrive hours after it, and its wheels days apart.
-            date = datetime.date.fromisoformat(published) + datetime.timedelta(days=1)
-        elif not wanted.as_of.startswith("today"):
-            date = datetime.date.fromisoformat(wanted.as_of)
-        as_of = str(date) if date else wanted.as_of.removeprefix("today:")
-        allowed = None
-        if wanted.wheels_only:
-            plain = self.lock(dataclasses.replace(wanted, pythons=(python,), forced=(), loose=(), wheels_only=False))
-            allowed = [package.name for package in plain.packages if package.is_source]
-        resolver = Resolver(self.downloads, executable, python, allowed)
-        with (
-            self.context.events.activity(f"Locking {label} on Python {python} as of {as_of}"),
-            tempfile.TemporaryDirectory(dir=self.context.cache.scratch()) as scratch,
-        ):
-            light = wheels.metadata_only(self.downloads.path(wheel), Path(scratch))
-            packages, notes = self._resolve(resolver, wanted, light, date)
-        if (full := _suiting(wanted, (package.name for package in packages))) != wanted:
-            return self._lock_on(full, python)
-        packages = [wheel if package.name == wheel.name else package for package in packages]
-        # Source archives are built now, so that building an environment needs no network.
-        sources = [package for package in packages if package.is_source]
-        self.downloads.fetch(sources, f"sources for {label}")
-        for source in sources:
-            try:
-                wheels.wheel_of(self.downloads, source, executable, python, as_of)
-            except CellError as error:
-                raise Unresolved(error.message, error.log) from None
-        specs = cuda.conda_specs(wanted)
-        toolkit = self.conda.solve(*specs) if specs else ()
+        published = self.tensorflow_wheel(spec, python)
+        self.downloads.fetch([published.archive], _label(spec))
+        dating = _dating(spec, published)
+        resolver = Resolver(self.downloads, executable, python, self._buildable_names(spec, python))
+        resolution = self._resolve(resolver, spec, published.archive, dating)
+
+        # A package that needs the full build may have come in as another's dependency.
+        suitable = with_suitable_build(spec, [package.name for package in resolution.packages])
+        if suitable != spec:
+            return self._lock_on(suitable, python)
+
+        packages = _with_real_wheel(resolution.packages, published.archive)
+        self._build_sources(resolver, spec, packages, dating.as_of)
+        cuda_packages = self._cuda_packages(spec)
+        locked = {package.name: package.version for package in (*cuda_packages, *packages)}
+        cuda_versions = cuda.locked_versions(spec, locked)
         return Lock(
-            wanted.tensorflow,
-            wanted.distribution,
-            python,
-            as_of,
-            interpreter,
-            tuple(packages),
-            *cuda.labels(wanted, {package.name: package.version for package in (*toolkit, *packages)}),
-            cuda_packages=toolkit,
-            cuda_from=wanted.cuda_from,
-            notes=tuple(notes),
+            tensorflow=spec.tensorflow,
+            distribution=spec.distribution,
+            python=python,
+            as_of=dating.as_of,
+            interpreter=interpreter,
+            packages=packages,
+            cuda=cuda_versions.cuda,
+            cudnn=cuda_versions.cudnn,
+            cuda_packages=cuda_packages,
+            cuda_from=spec.cuda_from,
+            notes=tuple(resolution.notes),
         )
 
-    def _resolve(
-        self, resolver: Resolver, wanted: EnvironmentSpec, path: Path, date: datetime.date | None
-    ) -> tuple[list[Archive], list[str]]:
-        names = table("packages")["names"]
-        declared = wheels.declared_requirements(path, resolver.python)
-        nvidia = cuda.wheel_requirements(wanted, wheels.declared_requirements(path, resolver.python, "and-cuda"))
-        base = (f"{wanted.distribution} @ {path.as_uri()}", *nvidia)
-        excludes = tuple(name for name in names["tensorflow"] if name != wanted.distribution)
-        while True:
-            negotiation = Negotiation(resolver, wanted, date, base, declared, excludes)
-            packages = negotiation.resolve()
-            losers = _losing_rivals(wanted, declared, [package.name for package in packages])
-            strays = _stray_companions(wanted, packages)
-            if not losers and not strays:
-                return packages, negotiation.notes
-            excludes += losers
-            wanted = dataclasses.replace(
-                wanted, forced=(*wanted.forced, *(name for name in strays if name not in losers))
-            )
+    def _interpreter(self, python: str) -> tuple[CondaPackage, ...]:
+        try:
+            return self.conda.solve(f"python {python}.*")
+        except CellError as error:
+            if "No candidates" in error.log:  # A wheel can come out before conda-forge has its Python.
+                raise Unresolved(error.message, error.log) from None
+            raise
+
+    def _buildable_names(self, spec: EnvironmentSpec, python: str) -> list[str] | None:
+        """With `wheels_only`, only what TensorFlow alone needs from source may be built. None sets no limit."""
+        if not spec.wheels_only:
+            return None
+        tensorflow_alone = dataclasses.replace(spec, pythons=(python,), forced=(), loose=(), wheels_only=False)
+        lock = self.lock(tensorflow_alone)
+        return [package.name for package in lock.packages if package.is_source]
+
+    def _resolve(self, resolver: Resolver, spec: EnvironmentSpec, wheel: Archive, dating: _Dating) -> Resolution:
+        with (
+            self.context.events.activity(f"Locking {_label(spec)} on Python {resolver.python} as of {dating.as_of}"),
+            tempfile.TemporaryDirectory(dir=self.context.cache.scratch()) as scratch,
+        ):
+            light_wheel = wheels.metadata_only(self.downloads.path(wheel), Path(scratch))
+            return negotiate(resolver, spec, light_wheel, dating.cutoff)
+
+    def _build_sources(
+        self, resolver: Resolver, spec: EnvironmentSpec, packages: Sequence[Archive], as_of: str
+    ) -> None:
+        """Source archives are built while locking, so that building an environment needs no network."""
+        sources = [package for package in packages if package.is_source]
+        self.downloads.fetch(sources, f"sources for {_label(spec)}")
+        for source in sources:
+            try:
+                wheels.wheel_of(self.downloads, source, resolver.interpreter, resolver.python, as_of)
+            except CellError as error:
+                raise Unresolved(error.message, error.log) from None
+
+    def _cuda_packages(self, spec: EnvironmentSpec) -> tuple[CondaPackage, ...]:
+        if conda_specs := cuda.conda_specs(spec):
+            return self.conda.solve(*conda_specs)
+        return ()
 
 
-def _suiting(wanted: EnvironmentSpec, names: Iterable[str]) -> EnvironmentSpec:
-    if set(map(canonicalize_name, names)) & set(table("packages")["names"]["need_full_build"]):
-        return dataclasses.replace(wanted, distribution=wanted.distribution.removesuffix("-cpu"))
-    return wanted
+def _label(spec: EnvironmentSpec) -> str:
+    return f"TensorFlow {spec.tensorflow}"
 
 
-def _stray_companions(wanted: EnvironmentSpec, packages: Sequence[Archive]) -> list[str]:
-    """Packages tied to TensorFlow's minor that something else brought in, at another minor."""
-    named = {canonicalize_name(Requirement(line).name) for line in (*wanted.forced, *wanted.loose)}
-    tied = (each for each in packages if each.name in table("packages")["tied"] and each.name not in named)
-    return [each.name for each in tied if versions.minor(each.version) != versions.minor(wanted.tensorflow)]
+def _may_lack_uploads(spec: EnvironmentSpec, lock: Lock, path: Path) -> bool:
+    """A lock made before its date had passed may lack a later upload, so a refresh makes it again, once."""
+    if spec.as_of.startswith("today"):
+        return True
+    made_at = datetime.datetime.fromtimestamp(path.stat().st_mtime, datetime.UTC)
+    return str(made_at.date()) <= lock.as_of
 
 
-def _losing_rivals(wanted: EnvironmentSpec, declared: Sequence[Requirement], locked: Sequence[str]) -> tuple[str, ...]:
-    """Of distributions that share an import name, keep the one given with --with, else TensorFlow's own."""
-    ranking = [*map(Requirement, wanted.forced), *declared, *map(Requirement, wanted.loose)]
-    order = [canonicalize_name(requirement.name) for requirement in ranking]
-    losers: list[str] = []
-    for row in table("packages")["names"]["rivals"]:
-        present = sorted((n for n in row if n in locked), key=lambda n: order.index(n) if n in order else len(order))
-        losers += present[1:]
-    return tuple(losers)
+def _dating(spec: EnvironmentSpec, published: PublishedWheel) -> _Dating:
+    if spec.as_of.startswith("today"):
+        return _Dating(as_of=spec.as_of.removeprefix("today:"), cutoff=None)
+    if spec.as_of == "release":
+        # A release's companions can arrive hours after it, and its wheels days apart.
+        cutoff = datetime.date.fromisoformat(published.day) + datetime.timedelta(days=1)
+    else:
+        cutoff = datetime.date.fromisoformat(spec.as_of)
+    return _Dating(as_of=str(cutoff), cutoff=cutoff)
+
+
+def _with_real_wheel(packages: Sequence[Archive], wheel: Archive) -> tuple[Archive, ...]:
+    """uv saw a copy of TensorFlow's wheel that holds only the metadata, and the lock needs the published one."""
+    by_name = {package.name: package for package in packages}
+    if wheel.name in by_name:
+        by_name[wheel.name] = wheel
+    return tuple(by_name.values())
+
+
+def _cell_error(failures: Sequence[Unresolved]) -> CellError:
+    """The message is that of the preferred Python, and the log has every Python's."""
+    first = failures[0]
+    log = "\n".join(failure.log for failure in failures)
+    if isinstance(first, PinRefused):
+        return CellError(Kind.INCOMPATIBLE, str(first), log)
+    return CellError(Kind.LOCK, str(first), log)

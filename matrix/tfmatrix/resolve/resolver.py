@@ -1,33 +1,22 @@
 """One resolution by uv, with the cell's own interpreter."""
 
 import datetime
-import shutil
 import tempfile
-import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
-from urllib.parse import unquote, urlsplit
-
-from packaging.version import Version
 
 from tfmatrix.model.cell_error import CellError
+from tfmatrix.model.kinds import Kind
 from tfmatrix.model.lock import Archive
-from tfmatrix.resolve.uv import complaint, run_uv
-from tfmatrix.runtime.tools import run_tool
-from tfmatrix.sources.downloads import Downloads, public_address
-from tfmatrix.sources.index import GLIBC_MINOR, wheel_rank
-from tfmatrix.sources.settings import without_credentials
+from tfmatrix.resolve.archives import choose_archives
+from tfmatrix.resolve.unresolved import Unresolved
+from tfmatrix.resolve.uv import complaint, cutoff_arguments, run_uv
+from tfmatrix.sources.downloads import Downloads
+from tfmatrix.sources.wheel_tags import GLIBC_MINOR
 
-OLDEST_BUILD_TOOLS = datetime.date(2019, 3, 1)
-"""Before this day, the date would also hide the setuptools that source builds need."""
-
-
-class Unresolved(Exception):
-    def __init__(self, message: str, log: str = "") -> None:
-        super().__init__(message)
-        self.log = log
+SIGNS_OF_CONFLICT = ("No solution found", "Failed to build", "build backend")
+"""When uv says one of these, other requirements or another Python may work. Otherwise nothing will."""
 
 
 @dataclass(frozen=True)
@@ -37,18 +26,10 @@ class Request:
     later: Mapping[str, datetime.date] = field(default_factory=dict)
     """Packages that may be newer than `date`, and how new."""
     overrides: tuple[str, ...] = ()
+    """Requirements that replace whatever any package asks of the same name."""
     excludes: tuple[str, ...] = ()
     prefer: Mapping[str, str] = field(default_factory=dict)
     """Versions to keep unless something needs them to move."""
-
-
-def cutoff_arguments(date: datetime.date | None, later: Mapping[str, datetime.date]) -> list[str]:
-    """uv reads a bare date in the local time zone, and a lock must not depend on that."""
-    if date is None:
-        return []
-    exempt = {"setuptools": OLDEST_BUILD_TOOLS, **later}
-    packages = (f"--exclude-newer-package={name}={day}T23:59:59Z" for name, day in exempt.items() if day > date)
-    return [f"--exclude-newer={date}T23:59:59Z", *packages]
 
 
 @dataclass(frozen=True)
@@ -56,76 +37,54 @@ class Resolver:
     downloads: Downloads
     interpreter: Path
     python: str
-    sources: Sequence[str] | None = None
+    buildable: Sequence[str] | None = None
     """If given, the only packages that may be built from source."""
 
     def resolve(self, request: Request) -> list[Archive]:
-        context = self.downloads.context
-        with tempfile.TemporaryDirectory(dir=context.cache.scratch()) as name:
-            folder = Path(name)
-            lists = {"in": request.requirements, "overrides": request.overrides, "excludes": request.excludes}
-            for title, lines in lists.items():
-                (folder / f"{title}.txt").write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
-            arguments = [
-                *("pip", "compile", "in.txt", "--overrides=overrides.txt", "--excludes=excludes.txt", "--quiet"),
-                *(f"--python={self.interpreter}", f"--python-platform=x86_64-manylinux_2_{GLIBC_MINOR}"),
-                *cutoff_arguments(request.date, request.later),
-            ]
-            if self.downloads.index.refreshes:
-                arguments.append("--refresh")
-            if self.sources is not None:
-                arguments += ["--only-binary=:all:", *(f"--no-binary={name}" for name in self.sources)]
+        with tempfile.TemporaryDirectory(dir=self.downloads.context.cache.scratch()) as scratch:
+            folder = Path(scratch)
+            _write_lines(folder / "in.txt", request.requirements)
+            _write_lines(folder / "overrides.txt", request.overrides)
+            _write_lines(folder / "excludes.txt", request.excludes)
+            arguments = self._arguments(request)
             if request.prefer:
                 # uv takes an existing output file as its preferences; the pins that come back then fix the lock.
-                (folder / "kept.txt").write_text("".join(f"{n}=={v}\n" for n, v in request.prefer.items()))
+                pins = [f"{name}=={version}" for name, version in request.prefer.items()]
+                _write_lines(folder / "kept.txt", pins)
                 self._run([*arguments, "--output-file=kept.txt", "--no-header", "--no-annotate"], folder)
                 arguments.append("--constraints=kept.txt")
             self._run([*arguments, "--output-file=pylock.toml"], folder)
-            packages = tomllib.loads((folder / "pylock.toml").read_text(encoding="utf-8")).get("packages", [])
-            return [self._archive(package, folder) for package in packages]
+            return choose_archives(self.downloads, folder / "pylock.toml", self.python)
+
+    def _arguments(self, request: Request) -> list[str]:
+        arguments = [
+            "pip",
+            "compile",
+            "in.txt",
+            "--overrides=overrides.txt",
+            "--excludes=excludes.txt",
+            "--quiet",
+            f"--python={self.interpreter}",
+            f"--python-platform=x86_64-manylinux_2_{GLIBC_MINOR}",
+            *cutoff_arguments(request.date, request.later),
+        ]
+        if self.downloads.index.refreshes:
+            arguments.append("--refresh")
+        if self.buildable is not None:
+            arguments.append("--only-binary=:all:")
+            arguments += [f"--no-binary={name}" for name in self.buildable]
+        return arguments
 
     def _run(self, arguments: Sequence[str], folder: Path) -> None:
         result = run_uv(self.downloads.context, self.downloads.index.sources, arguments, cwd=folder)
         if result.returncode == 0:
             return
-        if not any(words in result.stdout for words in ("No solution found", "Failed to build", "build backend")):
-            raise CellError("lock", f"Cannot resolve: {complaint(result.stdout)}", result.stdout)
-        raise Unresolved(complaint(result.stdout), result.stdout)
-
-    def _archive(self, package: dict[str, Any], folder: Path) -> Archive:
-        name, version = package["name"], package.get("version", "0")
-        if "vcs" in package:
-            return self._repository(name, version, package["vcs"], folder)
-        wheels = [(wheel_rank(_filename(wheel), self.python), wheel) for wheel in package.get("wheels", ())]
-        best = min(((rank, n) for n, (rank, _) in enumerate(wheels) if rank is not None), default=None)
-        file = wheels[best[1]][1] if best else package.get("archive") or package.get("sdist")
-        if file is None:
-            raise Unresolved(f"{name} {version} has no file that installs on Python {self.python}.")
-        filename, url = _filename(file), without_credentials(file.get("url", ""))
-        if "archive" not in package:
-            project = self.downloads.index.project(name) if best is None else None
-            if project and project.pythons(Version(version)) and not shutil.which("cc"):
-                raise Unresolved(f"{name} {version} has no wheel for Python {self.python}, and there is no compiler.")
-            url = public_address(name, filename, url)
-        sha256 = file.get("hashes", {}).get("sha256")
-        if not sha256:
-            raise CellError("lock", f"The index gives no SHA-256 for {filename}, so it cannot be locked.")
-        return Archive(name, version, filename, url, sha256, file.get("size", 0))
-
-    def _repository(self, name: str, version: str, source: dict[str, str], folder: Path) -> Archive:
-        """A git requirement is locked as an archive of its commit."""
-        context, clone, commit = self.downloads.context, folder / f"clone-{name}", source["commit-id"]
-        packed = folder / f"{name}-{version}.tar.gz"
-        tree = f"{commit}:{source['subdirectory']}" if source.get("subdirectory") else commit
-        for command in (
-            ["git", "clone", "--quiet", "--bare", "--", source["url"], str(clone)],
-            ["git", "-C", str(clone), "archive", f"--prefix={name}-{version}/", f"--output={packed}", tree],
-        ):
-            if (result := run_tool(context.stop, command)).returncode:
-                raise CellError("lock", f"Cannot fetch {name} with git.", without_credentials(result.stdout))
-        url = f"git+{without_credentials(source['url'])}@{commit}"
-        return Archive(name, version, packed.name, url, self.downloads.adopt(packed), packed.stat().st_size)
+        output = result.stdout
+        if any(sign in output for sign in SIGNS_OF_CONFLICT):
+            raise Unresolved(complaint(output), output)
+        raise CellError(Kind.LOCK, f"Cannot resolve: {complaint(output)}", output)
 
 
-def _filename(file: dict[str, Any]) -> str:
-    return unquote(urlsplit(file.get("url") or file["path"]).path.rpartition("/")[2])
+def _write_lines(path: Path, lines: Iterable[str]) -> None:
+    text = "".join(f"{line}\n" for line in lines)
+    path.write_text(text, encoding="utf-8")

@@ -4,6 +4,7 @@ import functools
 import os
 import ssl
 from collections.abc import Callable
+from http import HTTPStatus
 from typing import TypeVar
 
 import httpx
@@ -15,6 +16,11 @@ from tfmatrix.sources.settings import without_credentials
 
 T = TypeVar("T")
 RETRIES = 3
+FIRST_WAIT_SECONDS = 0.5
+LONGEST_ASKED_WAIT_SECONDS = 60
+DEFAULT_TIMEOUT_SECONDS = 60
+CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "PIP_CERT", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+BUSY_STATUSES = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 
 
 class Unreachable(Exception):
@@ -22,38 +28,59 @@ class Unreachable(Exception):
 
 
 def certificate_file() -> str | None:
-    names = ("SSL_CERT_FILE", "PIP_CERT", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
-    return next((path for name in names if os.path.isfile(path := os.environ.get(name, ""))), None)
+    for variable in CERTIFICATE_VARIABLES:
+        path = os.environ.get(variable, "")
+        if os.path.isfile(path):
+            return path
+    return None
 
 
 @functools.cache
 def client() -> httpx.Client:
-    bundle = certificate_file()
-    verify = ssl.create_default_context(cafile=bundle) if bundle else truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    timeout = os.environ.get("UV_HTTP_TIMEOUT") or DEFAULT_TIMEOUT_SECONDS
     return httpx.Client(
-        verify=verify,
+        verify=_ssl_context(),
         follow_redirects=True,
-        timeout=float(os.environ.get("UV_HTTP_TIMEOUT") or 60),
+        timeout=float(timeout),
         headers={"User-Agent": f"tfmatrix/{__version__}"},
     )
+
+
+def _ssl_context() -> ssl.SSLContext:
+    if bundle := certificate_file():
+        return ssl.create_default_context(cafile=bundle)
+    return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def retrying(context: Context, url: str, request: Callable[[], T], retries: int = RETRIES) -> T:
     """Call `request` until it works. A busy or broken server is tried again; a refusal is not."""
     for number in range(retries + 1):
         context.stop.check()
-        wait = 0.5 * 2**number
+        wait = FIRST_WAIT_SECONDS * 2**number
         try:
             return request()
         except httpx.HTTPStatusError as error:
-            status = error.response.status_code
-            reason = f"it answered {status} {error.response.reason_phrase}"
-            if status < 500 and status not in (408, 429):
+            response = error.response
+            reason = f"it answered {response.status_code} {response.reason_phrase}"
+            if _is_refusal(response):
                 break
-            asked = error.response.headers.get("Retry-After", "")
-            wait = min(int(asked), 60) if asked.isdecimal() else wait
+            wait = _asked_wait(response, otherwise=wait)
         except (httpx.HTTPError, httpx.InvalidURL, Unreachable) as error:
             reason = str(error) or type(error).__name__
         if number < retries:
             context.stop.sleep(wait)
-    raise Unreachable(without_credentials(f"Cannot get {url}: {reason.rstrip('.')}."))
+    problem = f"Cannot get {url}: {reason.rstrip('.')}."
+    raise Unreachable(without_credentials(problem))
+
+
+def _is_refusal(response: httpx.Response) -> bool:
+    is_broken = response.status_code >= HTTPStatus.INTERNAL_SERVER_ERROR
+    is_busy = response.status_code in BUSY_STATUSES
+    return not (is_broken or is_busy)
+
+
+def _asked_wait(response: httpx.Response, otherwise: float) -> float:
+    seconds = response.headers.get("Retry-After", "")
+    if not seconds.isdecimal():
+        return otherwise
+    return min(int(seconds), LONGEST_ASKED_WAIT_SECONDS)
