@@ -1,35 +1,22 @@
 """Reading a matrix file. Every mistake is reported with its line."""
 
-import contextlib
-import dataclasses
-import re
-import tomllib
-import typing
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import msgspec
-
-from tfmatrix.config import axes as syntax
+from tfmatrix.config.axes import axis_key, axis_values, split_each
 from tfmatrix.config.cluster import slurm_setting
-from tfmatrix.config.options import anchored, check_option
+from tfmatrix.config.file_options import OPTION_TYPES, SECTIONS, SPELLINGS, read_option
+from tfmatrix.config.toml_file import TomlFile, as_word, as_words, with_dotted_keys
 from tfmatrix.model.kinds import FAILURE_KINDS
 from tfmatrix.model.matrix import Axes, Known, Matrix, Options, Slurm
-from tfmatrix.model.selectors import ALIASES, FIXED_AXES, is_package
+from tfmatrix.model.selectors import is_package, is_versioned
 from tfmatrix.store import formats
 from tfmatrix.util.errors import UserError, suggest
-from tfmatrix.util.files import read_text, user_path
+from tfmatrix.util.files import user_path
 
-OPTION_TYPES = typing.get_type_hints(Options, include_extras=True)
-SPELLINGS = {"for": "for_seconds"}
-SECTIONS = ("format", "name", "scenarios", "axes", "exclude", "include", "known", "slurm")
+__all__ = ["SPELLINGS", "read_matrix", "read_option"]
 
-
-class Written(str):
-    """A TOML float, kept as it was written so that 2.10 stays 2.10."""
-
-    __slots__ = ()
+Table = dict[str, Any]
 
 
 def read_matrix(path: Path) -> Matrix:
@@ -38,172 +25,136 @@ def read_matrix(path: Path) -> Matrix:
 
 class _Reader:
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self.text = read_text(path)
+        self.file = TomlFile(path)
         self.folder = path.resolve().parent
+        self.document = self._upgraded(self.file.parse())
         self.places: dict[str, str] = {}
         self.packages: set[str] = set()
+        """The packages that have been named as `with.NAME`. Later entries may give the name alone."""
 
     def read(self) -> Matrix:
-        document = self._parse()
-        with self._at("format"):
-            written, current = document.get("format", 1), formats.MATRIX_FILE.current
-            if written not in range(1, current + 1):
-                raise UserError(f"This is format {written}, not {current}.", "Upgrade tfmatrix.")
-        document = formats.MATRIX_FILE.upgraded(document, written)
-        with self._at("scenarios"):
-            scenarios = tuple(self._scenario(word) for word in _words(document.get("scenarios", [])))
-        with self._at("name"):
-            name = _word(document.get("name", self.path.stem))
-        options = {key: value for key, value in document.items() if key not in SECTIONS}
+        with self.file.at("scenarios"):
+            scenarios = self._scenarios(self.document.get("scenarios", []))
+        with self.file.at("name"):
+            name = as_word(self.document.get("name", self.file.path.stem))
         return Matrix(
             name=name,
             scenarios=scenarios,
-            options=dataclasses.replace(Options(), **dict(self._option(*pair) for pair in options.items())),
-            axes=self._axes(document.get("axes", {}), "axes"),
-            include=tuple(self._axes(entry, "include") for entry in self._entries(document, "include")),
-            exclude=tuple(self._axes(entry, "exclude") for entry in self._entries(document, "exclude")),
-            known=tuple(self._known(entry) for entry in self._entries(document, "known")),
-            slurm=self._slurm(document.get("slurm", {})),
+            options=self._options(),
+            axes=self._axes(self._table("axes", "Start it with [axes]."), "axes"),
+            include=self._axes_of_each("include"),
+            exclude=self._axes_of_each("exclude"),
+            known=tuple(map(self._known, self._entries("known"))),
+            slurm=self._slurm(),
             places=self.places,
         )
 
-    def _slurm(self, entry: Any) -> Slurm:
-        if not isinstance(entry, dict):
-            raise UserError(
-                f"{self._place('slurm')}: slurm is a table.", "Start it with [slurm], and run with --slurm."
-            )
-        settings = {}
-        for written, value in entry.items():
-            with self._at(written, "slurm"):
-                settings[written.replace("-", "_")] = slurm_setting(written.replace("-", "_"), value)
-        return Slurm(**settings)
+    def _upgraded(self, document: Table) -> Table:
+        written = document.get("format", 1)
+        current = formats.MATRIX_FILE.current
+        with self.file.at("format"):
+            if written not in range(1, current + 1):
+                raise UserError(f"This is format {written}, not {current}.", "Upgrade tfmatrix.")
+        return formats.MATRIX_FILE.upgraded(document, written)
 
-    def _parse(self) -> dict[str, Any]:
-        try:
-            return tomllib.loads(self.text, parse_float=Written)
-        except (ValueError, RecursionError) as error:
-            line = re.search(r"at line (\d+)", str(error))
-            place = f"{self.path}:{line[1]}" if line else str(self.path)
-            fix = 'Put words and full versions in quotes, like "2.15.0". `tfmatrix init` writes an example.'
-            raise UserError(f"{place}: This is not valid TOML: {error}.", fix) from None
+    def _table(self, section: str, fix: str) -> Table:
+        table = self.document.get(section, {})
+        with self.file.at(section):
+            if not isinstance(table, dict):
+                raise UserError(f"{section} is a table.", fix)
+        return table
 
-    def _place(self, key: str, section: str = "") -> str:
-        header = re.search(rf"^\s*\[+\s*{section}\b", self.text, re.M) if section else None
-        pattern = re.compile(rf"(?:^|[\[{{,.])[ \t\"']*({re.escape(key.rpartition('.')[2])})[\"']?[ \t]*[=\].]", re.M)
-        match = pattern.search(self.text, header.start() if header else 0)
-        return f"{self.path}:{self.text.count(chr(10), 0, match.start(1)) + 1}" if match else str(self.path)
-
-    @contextlib.contextmanager
-    def _at(self, key: str, section: str = "") -> Iterator[None]:
-        try:
-            yield
-        except UserError as error:
-            raise error.at(self._place(key, section)) from None
-
-    def _scenario(self, word: str) -> str:
-        path = user_path(word, self.folder)
-        found = str(path) if path.exists() else word
-        self.places[found] = self._place("scenarios")
-        return found
-
-    def _option(self, written: str, value: Any) -> tuple[str, Any]:
-        with self._at(written):
-            return read_option(written, value, self.folder)
-
-    def _entries(self, document: dict[str, Any], section: str) -> list[dict[str, Any]]:
-        entries = document.get(section, [])
-        with self._at(section):
-            if not isinstance(entries, list) or not all(isinstance(entry, dict) and entry for entry in entries):
-                raise UserError(
-                    f"{section} is a list of tables, none of them empty.", f"Start each with [[{section}]]."
-                )
+    def _entries(self, section: str) -> list[Table]:
+        entries: list[Table] = self.document.get(section, [])
+        with self.file.at(section):
+            if not _is_list_of_filled_tables(entries):
+                problem = f"{section} is a list of tables, none of them empty."
+                raise UserError(problem, f"Start each with [[{section}]].")
         return entries
 
-    def _axes(self, entry: Any, section: str) -> Axes:
-        if not isinstance(entry, dict):
-            raise UserError(f"{self._place(section)}: {section} is a table.", f"Start it with [{section}].")
-        found: Axes = {}
-        for written, value in _flattened(entry):
-            with self._at(written, section):
-                if written in ("scenario", "scenarios") and section != "axes":
-                    words = _words(value)
-                    found["scenario"] = tuple(map(self._scenario, words)) if section == "include" else words
-                    continue
-                if section == "axes" and written in (*OPTION_TYPES, *SECTIONS):
-                    raise UserError(f"{written} is not an axis.", "Move it above [axes].")
-                key = syntax.axis_key(written, bare_packages=written in self.packages)
-                words = _words(value)
-                if key in ("tensorflow", "python", "device", "cuda", "cudnn", "as_of") or is_package(key):
-                    words = tuple(part for word in words for part in syntax.split(word))
-                elif key == "interpreter":
-                    words = tuple(str(user_path(w, self.folder)) if "/" in w else w for w in words)
-                found[key] = syntax.axis_values(key, words)
-                self.places.setdefault(key, self._place(written, section))
-                if is_package(key):
-                    self.packages.add(key)
-        return found
+    def _scenarios(self, value: Any) -> tuple[str, ...]:
+        """A word that is a path, as seen from the file's folder, becomes an absolute one."""
+        scenarios = []
+        for word in as_words(value):
+            path = user_path(word, self.folder)
+            if path.exists():
+                word = str(path)
+            self.places[word] = self.file.place("scenarios")
+            scenarios.append(word)
+        return tuple(scenarios)
 
-    def _known(self, entry: dict[str, Any]) -> Known:
-        where = {key: value for key, value in entry.items() if key not in ("kind", "reason")}
-        with self._at("kind", "known"):
-            kinds = _words(entry.get("kind", []))
+    def _options(self) -> Options:
+        options = {}
+        for written, value in self.document.items():
+            if written in SECTIONS:
+                continue
+            with self.file.at(written):
+                key, checked = read_option(written, value, self.folder)
+            options[key] = checked
+        return Options(**options)
+
+    def _axes_of_each(self, section: str) -> tuple[Axes, ...]:
+        return tuple(self._axes(entry, section) for entry in self._entries(section))
+
+    def _axes(self, table: Table, section: str) -> Axes:
+        axes: Axes = {}
+        for written, value in with_dotted_keys(table):
+            with self.file.at(written, section):
+                axes |= self._axis(written, value, section)
+        return axes
+
+    def _axis(self, written: str, value: Any, section: str) -> Axes:
+        names_scenarios = written in ("scenario", "scenarios")
+        if section == "axes":
+            if written in OPTION_TYPES or written in SECTIONS:
+                raise UserError(f"{written} is not an axis.", "Move it above [axes].")
+        elif names_scenarios and section == "include":
+            return {"scenario": self._scenarios(value)}
+        elif names_scenarios:
+            return {"scenario": as_words(value)}  # These only select among scenarios, so they are no paths.
+
+        key = axis_key(written, bare_packages=written in self.packages)
+        values = axis_values(key, self._axis_words(key, value))
+        self.places.setdefault(key, self.file.place(written, section))
+        if is_package(key):
+            self.packages.add(key)
+        return {key: values}
+
+    def _axis_words(self, key: str, value: Any) -> tuple[str, ...]:
+        words = as_words(value)
+        if is_versioned(key) or key in ("device", "as_of"):
+            return split_each(words)
+        if key == "interpreter":
+            return tuple(map(self._interpreter, words))
+        return words
+
+    def _interpreter(self, word: str) -> str:
+        if "/" not in word:
+            return word  # It is a command, to be looked for on PATH.
+        return str(user_path(word, self.folder))
+
+    def _known(self, entry: Table) -> Known:
+        with self.file.at("kind", "known"):
+            kinds = as_words(entry.get("kind", []))
             for kind in kinds:
                 if kind not in FAILURE_KINDS:
                     raise UserError(f"{kind} is not a kind of failure.", suggest(kind, FAILURE_KINDS))
-        with self._at("reason", "known"):
-            reason = _word(entry.get("reason", ""))
+        with self.file.at("reason", "known"):
+            reason = as_word(entry.get("reason", ""))
+        where = {key: value for key, value in entry.items() if key not in ("kind", "reason")}
         return Known(self._axes(where, "known"), kinds, reason)
 
-
-def read_option(written: str, value: Any, folder: Path) -> tuple[str, Any]:
-    """An option's name and checked value, from a key and value as a matrix file has them."""
-    key = SPELLINGS.get(written, written.replace("-", "_"))
-    if key not in OPTION_TYPES:
-        if ALIASES.get(key, key) in (*FIXED_AXES, "with", "env", "param"):
-            raise UserError(f"{written} is an axis.", "Move it under [axes].")
-        names = (*SECTIONS, *SPELLINGS, *OPTION_TYPES)
-        raise UserError(f"Unknown key {written}.", suggest(key, names, "docs/matrix.md lists the keys."))
-    shape = OPTION_TYPES[key]
-    if typing.get_origin(shape) is tuple:
-        value = _words(value)
-        _check_choices(written, value, typing.get_args(shape)[0])
-    elif isinstance(value, Written):
-        value = float(value)
-    try:
-        converted = msgspec.convert(value, shape)
-    except msgspec.ValidationError as error:
-        raise UserError(f"{written} = {value!r} is not allowed: {error}.", _allowed(shape)) from None
-    return key, check_option(key, anchored(key, converted, folder))
+    def _slurm(self) -> Slurm:
+        table = self._table("slurm", "Start it with [slurm], and run with --slurm.")
+        settings = {}
+        for written, value in table.items():
+            key = written.replace("-", "_")
+            with self.file.at(written, "slurm"):
+                settings[key] = slurm_setting(key, value)
+        return Slurm(**settings)
 
 
-def _check_choices(key: str, words: tuple[str, ...], shape: Any) -> None:
-    choices = typing.get_args(shape) if typing.get_origin(shape) is typing.Literal else None
-    for word in words:
-        if choices and word not in choices:
-            raise UserError(f"{word} is not allowed in {key}.", suggest(word, choices))
-
-
-def _flattened(entry: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in entry.items():
-        if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{key}.")
-        else:
-            yield f"{prefix}{key}", value
-
-
-def _word(value: Any) -> str:
-    if isinstance(value, list | dict):
-        raise UserError(f"Expected a word or a number, not {value!r}.", "Remove the inner brackets.")
-    return str(value).lower() if isinstance(value, bool) else str(value)
-
-
-def _words(value: Any) -> tuple[str, ...]:
-    return tuple(map(_word, value)) if isinstance(value, list) else (_word(value),)
-
-
-def _allowed(shape: Any) -> str:
-    inner = typing.get_args(shape)[0] if typing.get_origin(shape) is tuple else shape
-    if typing.get_origin(inner) is typing.Literal:
-        return f"Choose from: {', '.join(typing.get_args(inner))}."
-    return "docs/matrix.md gives each key's type."
+def _is_list_of_filled_tables(value: object) -> bool:
+    if not isinstance(value, list):
+        return False
+    return all(isinstance(entry, dict) and entry for entry in value)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,52 +12,48 @@ from tfmatrix.util import units
 from tfmatrix.util.errors import UserError
 from tfmatrix.util.files import user_path
 
+LEAST_MEMORY = 32 * 2**20
+DEBIAN_PACKAGE = re.compile(r"[a-z0-9][a-z0-9+.-]+(=[\w.+:~-]+)?")
+
 
 def anchored(key: str, value: Any, folder: Path) -> Any:
     """Make the paths in an option absolute, starting from `folder`."""
-
-    def absolute(text: str) -> str:
-        return str(user_path(text, folder).resolve())
-
     if key == "project":
-        return absolute(value)
+        return str(_absolute(value, folder))
     if key == "requirements":
-        # As for the script, a path may also be written as seen from inside the project.
-        return tuple(absolute(text) if Path(absolute(text)).exists() else text for text in value)
-    if key == "cuda_from" and (Path(absolute(value)).is_dir() or value.startswith(("/", ".", "~"))):
-        return absolute(value)
+        return tuple(_anchored_requirements(text, folder) for text in value)
+    if key == "cuda_from":
+        return _anchored_cuda_source(value, folder)
     if key == "data":
         return tuple(str(parse_mount(text, folder)) for text in value)
     return value
 
 
+def _absolute(text: str, folder: Path) -> Path:
+    return user_path(text, folder).resolve()
+
+
+def _anchored_requirements(text: str, folder: Path) -> str:
+    path = _absolute(text, folder)
+    if path.exists():
+        return str(path)
+    return text  # As for the script, a path may also be written as seen from inside the project.
+
+
+def _anchored_cuda_source(text: str, folder: Path) -> str:
+    path = _absolute(text, folder)
+    if path.is_dir() or text.startswith(("/", ".", "~")):
+        return str(path)
+    return text  # It names an image.
+
+
 def check_option(key: str, value: Any) -> Any:
-    if isinstance(value, float) and not math.isfinite(value):
-        raise UserError(f"{value} is not a finite number.", "Give a plain number.")
-    if any(isinstance(word, str) and "\0" in word for word in (value if isinstance(value, tuple) else (value,))):
-        raise UserError("This holds a NUL character.", "Remove it.")
-    if key == "memory" and units.parse_size(value) < 2**25:
-        raise UserError(f"{value} is too little memory to start Python.", "Give a unit, like 512M or 8G.")
-    if key == "requires":
-        return tuple(map(axes.requirement, value))
-    if key == "reference":
-        axes.parse_settings(value)
-    if key in ("loss", "fail_if"):
-        for pattern in value if key == "fail_if" else (value,):
-            check_pattern(pattern)
-    if key == "system_packages":
-        value = tuple(name for word in value for name in re.split(r"[,\s]+", word) if name)
-        for name in value:
-            if not re.fullmatch(r"[a-z0-9][a-z0-9+.-]+(=[\w.+:~-]+)?", name):
-                raise UserError(f"{name!r} is not a Debian package's name.", "Write it like g++ or libgl1.")
-    if key == "base_image" or (key == "cuda_from" and not value.startswith("/")):
-        check_image(value)
-    if key == "module" and not re.fullmatch(r"\w+(\.\w+)*", value):
-        raise UserError(f"{value!r} is not a module's name.", "Write it like package.train, without .py.")
-    if key in ("project", "cuda_from") and value.startswith("/") and not Path(value).is_dir():
-        raise UserError(f"There is no folder {value}.", "Check the path.")
-    if key == "gpus":
-        return tuple(part for word in value for part in axes.split(word))
+    """The value as `Options` holds it."""
+    _check_plain(value)
+    if key in PARSERS:
+        return PARSERS[key](value)
+    if key in CHECKS:
+        CHECKS[key](value)
     return value
 
 
@@ -71,3 +68,71 @@ def check_pattern(pattern: str) -> None:
 def check_image(name: str) -> None:
     if not re.fullmatch(r"[A-Za-z0-9][\w./:@-]*", name, re.ASCII):
         raise UserError(f"{name!r} is not an image's name.", "Write it like debian:bookworm-slim.")
+
+
+def _check_plain(value: object) -> None:
+    if isinstance(value, tuple):
+        for each in value:
+            _check_plain(each)
+    if isinstance(value, float) and not math.isfinite(value):
+        raise UserError(f"{value} is not a finite number.", "Give a plain number.")
+    if isinstance(value, str) and "\0" in value:
+        raise UserError("This holds a NUL character.", "Remove it.")
+
+
+def _check_memory(size: str) -> None:
+    if units.parse_size(size) < LEAST_MEMORY:
+        raise UserError(f"{size} is too little memory to start Python.", "Give a unit, like 512M or 8G.")
+
+
+def _check_patterns(patterns: tuple[str, ...]) -> None:
+    for pattern in patterns:
+        check_pattern(pattern)
+
+
+def _check_dotted_name(name: str) -> None:
+    if not re.fullmatch(r"\w+(\.\w+)*", name):
+        raise UserError(f"{name!r} is not a module's name.", "Write it like package.train, without .py.")
+
+
+def _check_folder(path: str) -> None:
+    if path.startswith("/") and not Path(path).is_dir():
+        raise UserError(f"There is no folder {path}.", "Check the path.")
+
+
+def _check_folder_or_image(source: str) -> None:
+    if source.startswith("/"):
+        _check_folder(source)
+    else:
+        check_image(source)
+
+
+def _parse_requirements(texts: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(map(axes.requirement, texts))
+
+
+def _parse_system_packages(texts: tuple[str, ...]) -> tuple[str, ...]:
+    names = re.findall(r"[^,\s]+", " ".join(texts))
+    for name in names:
+        if not DEBIAN_PACKAGE.fullmatch(name):
+            raise UserError(f"{name!r} is not a Debian package's name.", "Write it like g++ or libgl1.")
+    return tuple(names)
+
+
+CHECKS: dict[str, Callable[[Any], object]] = {
+    "base_image": check_image,
+    "cuda_from": _check_folder_or_image,
+    "fail_if": _check_patterns,
+    "loss": check_pattern,
+    "memory": _check_memory,
+    "module": _check_dotted_name,
+    "project": _check_folder,
+    "reference": axes.parse_settings,
+}
+"""For the options that are kept as they were written."""
+PARSERS: dict[str, Callable[[tuple[str, ...]], tuple[str, ...]]] = {
+    "gpus": axes.split_each,
+    "requires": _parse_requirements,
+    "system_packages": _parse_system_packages,
+}
+"""For the options that are kept in a standard form."""

@@ -38,4 +38,7 @@ class AxisGroup(StrEnum):
 
 def group_of(key: str) -> AxisGroup | None:
     """None for an axis that belongs to the environment, such as `python` or a package."""
-    return next((group for group in AxisGroup if group.holds(key)), None)
+    for group in AxisGroup:
+        if group.holds(key):
+            return group
+    return None

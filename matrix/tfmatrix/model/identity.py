@@ -5,4 +5,9 @@ from collections.abc import Mapping
 
 def lasting_axes(axes: Mapping[str, str], follows: Mapping[str, str]) -> dict[str, str]:
     """The axes as they were asked for: `nightly` for its version, and nothing for a Python that was not named."""
-    return {key: follows.get(key, value) for key, value in axes.items() if follows.get(key) != ""}
+    lasting = {}
+    for key, value in axes.items():
+        is_left_to_its_default = follows.get(key) == ""
+        if not is_left_to_its_default:
+            lasting[key] = follows.get(key, value)
+    return lasting

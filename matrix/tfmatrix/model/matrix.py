@@ -1,25 +1,34 @@
 """What the user asked for, from a matrix file and flags."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta
+
+from tfmatrix.model.kinds import NOTE_KINDS, SILENT_KINDS
 
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
 Count = Annotated[int, Meta(ge=1, le=10**9)]
 Tolerance = Annotated[float, Meta(ge=0, le=1e30)]
-NoteKind = Literal["starved", "leak", "slow", "flat"]
-"""Notes, unless `--fail-on` or the scenario names them."""
-SilentKind = Literal["nan", "diverged", "untrained", "mismatch", "starved", "leak", "slow", "flat"]
-"""Faults that raise no error, which `--allow` can make notes."""
 Axes = dict[str, tuple[str, ...]]
+
+# msgspec checks a value against these words, which a type checker cannot compute from the table of kinds.
+if TYPE_CHECKING:
+    NoteKind = str
+    """Notes, unless `--fail-on` or the scenario names them."""
+    SilentKind = str
+    """Faults that raise no error, which `--allow` can make notes."""
+else:
+    NoteKind = Literal[tuple(kind.value for kind in NOTE_KINDS)]
+    SilentKind = Literal[tuple(kind.value for kind in SILENT_KINDS)]
 
 
 @dataclass(frozen=True)
 class Options:
     """Each field is a key of the matrix file, and has a flag of the same name."""
 
-    backend: Literal["auto", "docker", "local"] = "auto"
+    backend: str = "auto"
+    """One of the choices in `backends/table.py`."""
     base_image: str | None = None
     jobs: Count | None = None
     warm: bool | None = None
@@ -78,6 +87,8 @@ class Slurm:
 
 @dataclass(frozen=True)
 class Known:
+    """One `[[known]]` entry: a failure that is expected in the cells that `where` selects."""
+
     where: Axes
     kinds: tuple[str, ...] = ()
     reason: str = ""
@@ -100,3 +111,15 @@ class Matrix:
     shard: tuple[int, int] | None = None
     places: dict[str, str] = field(default_factory=dict)
     """Where each key was written, such as `lab.toml:7`, for messages."""
+
+    @property
+    def included_scenarios(self) -> list[str]:
+        """The words that name scenarios in `[[include]]` entries."""
+        words: list[str] = []
+        for entry in self.include:
+            words += entry.get("scenario", ())
+        return words
+
+    def place_of(self, key: str) -> str:
+        """Where an axis was written, or else its key."""
+        return self.places.get(key, key)

@@ -15,19 +15,33 @@ class Mount:
     writable: bool = False
 
     def __str__(self) -> str:
-        return f"{self.source}:{self.target}:{'rw' if self.writable else 'ro'}"
+        if self.writable:
+            return f"{self.source}:{self.target}:rw"
+        return f"{self.source}:{self.target}:ro"
 
 
 def parse_mount(text: str, folder: Path = Path()) -> Mount:
-    """Without DST, the data keeps the path as it was written, so a script's own way of naming it works."""
     parts = text.split(":")
-    writable = len(parts) > 1 and parts[-1] in ("rw", "ro") and parts.pop() == "rw"
-    if len(parts) > 2 or not all(parts):
+    mode = "ro"
+    if len(parts) > 1 and parts[-1] in ("rw", "ro"):
+        mode = parts.pop()
+    if len(parts) > 2 or "" in parts:
         raise UserError(f"{text!r} is not SRC[:DST][:rw].", "Write it like /disk/images:data or ./cache:rw.")
-    source, written = user_path(parts[0], folder).resolve(), Path(parts[0]).expanduser()
+
+    source = user_path(parts[0], folder).resolve()
     if not source.exists():
         raise UserError(f"There is no file or folder {source} to mount.", "Check the path.")
-    target = PurePosixPath(parts[1] if len(parts) == 2 else source.name if ".." in written.parts else written)
+    target = _target(parts, source)
     if ".." in target.parts or not target.name:
         raise UserError(f"Data cannot be mounted at {target}.", "Name a place such as data or /data, without `..`.")
-    return Mount(source, target, writable)
+    return Mount(source, target, writable=mode == "rw")
+
+
+def _target(parts: list[str], source: Path) -> PurePosixPath:
+    """Without DST, the data keeps the path as it was written, so a script's own way of naming it works."""
+    if len(parts) == 2:
+        return PurePosixPath(parts[1])
+    written = Path(parts[0]).expanduser()
+    if ".." in written.parts:
+        return PurePosixPath(source.name)
+    return PurePosixPath(written)

@@ -6,4 +6,5 @@ from tfmatrix.util.resources import table
 
 
 def is_tensorflow(name: str) -> bool:
-    return canonicalize_name(name) in table("packages")["names"]["tensorflow"]
+    distributions = table("packages")["names"]["tensorflow"]
+    return canonicalize_name(name) in distributions

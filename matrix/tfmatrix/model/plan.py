@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from tfmatrix.model.axis_groups import AxisGroup
+from tfmatrix.model.kinds import Kind
 from tfmatrix.model.matrix import Matrix
 from tfmatrix.model.scenario import Scenario
 
@@ -46,6 +47,7 @@ class Cell:
     scenario: str
     axes: dict[str, str]
     environment: str = ""
+    """Its key in `Plan.environments`. It is empty for a cell that the planner skipped."""
     skip: Skip | None = None
     notes: tuple[str, ...] = ()
     asked: dict[str, str] = field(default_factory=dict)
@@ -84,7 +86,9 @@ class Card:
 
     @property
     def place(self) -> str:
-        return str(self.index) if self.slice is None else f"{self.index}:{self.slice}"
+        if self.slice is None:
+            return str(self.index)
+        return f"{self.index}:{self.slice}"
 
 
 @dataclass(frozen=True)
@@ -99,8 +103,13 @@ class Host:
     no_gpu_because: str = ""
 
     @property
+    def card_models(self) -> tuple[str, ...]:
+        """Each model once, however many such cards there are."""
+        return tuple(dict.fromkeys(card.model for card in self.cards))
+
+    @property
     def no_gpu(self) -> Skip:
-        return Skip("no-gpu", f"This host has no usable NVIDIA GPU: {self.no_gpu_because}")
+        return Skip(Kind.NO_GPU, f"This host has no usable NVIDIA GPU: {self.no_gpu_because}")
 
 
 @dataclass(frozen=True)
@@ -128,9 +137,12 @@ class Plan:
 
     @property
     def name(self) -> str:
-        return self.matrix.name or ", ".join(self.scenarios)
+        if self.matrix.name:
+            return self.matrix.name
+        return ", ".join(self.scenarios)
 
     def fails_when_slow(self, scenario: str) -> bool:
-        if "slow" in self.matrix.options.allow:
+        options = self.matrix.options
+        if Kind.SLOW in options.allow:
             return False
-        return "slow" in (*self.matrix.options.fail_on, *self.scenarios[scenario].fail_on)
+        return Kind.SLOW in options.fail_on or Kind.SLOW in self.scenarios[scenario].fail_on

@@ -1,7 +1,6 @@
 """What a cell runs."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
 from tfmatrix.model.matrix import Axes
 
@@ -9,7 +8,8 @@ from tfmatrix.model.matrix import Axes
 @dataclass(frozen=True)
 class Scenario:
     name: str
-    kind: Literal["script", "module", "notebook", "pytest"]
+    kind: str
+    """The name of one of the kinds of target in `subjects/table.py`."""
     entry: str
     """A path inside `folder`, or a module's name."""
     folder: str
@@ -22,6 +22,7 @@ class Scenario:
     params: Axes | None = None
     """The parameters that it declares, with the values that run by default. None if it declares nothing."""
     choices: Axes = field(default_factory=dict)
+    """The values that a parameter may have, where the scenario limits them."""
     requires: tuple[str, ...] = ()
     fail_on: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()

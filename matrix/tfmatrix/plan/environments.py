@@ -4,186 +4,247 @@ import dataclasses
 import datetime
 import os
 import shutil
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from tfmatrix.backends.table import runs_on_the_host
 from tfmatrix.config.options import check_image
 from tfmatrix.gpu import compatibility
-from tfmatrix.model.matrix import Options
-from tfmatrix.model.plan import BACKEND_AXIS, OTHER_BACKENDS, EnvironmentSpec, Host, Skip
-from tfmatrix.model.selectors import is_package
+from tfmatrix.model.kinds import Kind
+from tfmatrix.model.matrix import Matrix
+from tfmatrix.model.plan import BACKEND_AXIS, OTHER_BACKENDS, Card, EnvironmentSpec, Host, Skip
+from tfmatrix.model.selectors import READY_MADE_AXES, is_package
+from tfmatrix.plan.draft import Draft, Impossible, package_of
+from tfmatrix.plan.keras_backends import with_backend
 from tfmatrix.plan.releases import Releases, Wheels
-from tfmatrix.sources.index import Project
+from tfmatrix.store.cache_keys import cache_key
 from tfmatrix.util import units, versions
 from tfmatrix.util.errors import UserError
 from tfmatrix.util.resources import table
 
 
-@dataclass
-class Draft:
-    axes: dict[str, str]
-    wanted: EnvironmentSpec | None = None
-    skip: Skip | None = None
-    notes: list[str] = field(default_factory=list)
-    compiles_ptx: bool = False
+@dataclass(frozen=True)
+class _Needs:
+    """The requirements of one environment. `EnvironmentSpec` says how the two sorts differ."""
 
-
-class Impossible(Exception):
-    pass
+    forced: tuple[str, ...]
+    loose: tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class EnvironmentPlanner:
+    matrix: Matrix
     releases: Releases
-    options: Options
-    host: Host | None
-    """None plans for no host in particular, so that GPU environments can be built anywhere."""
-    wheels_only: bool = False
+    host: Host
+    any_host: bool
+    """Plan for no host in particular, so that GPU environments can be built anywhere."""
 
     def draft(self, axes: dict[str, str], loose: tuple[str, ...]) -> Draft:
         draft = Draft(dict(axes))
         try:
-            draft.wanted = (
-                self._given(draft, loose) if {"image", "interpreter"} & set(axes) else self._built(draft, loose)
-            )
+            if any(key in axes for key in READY_MADE_AXES):
+                spec = self._ready_made(draft, loose)
+            else:
+                spec = self._built(draft, loose)
         except Impossible as reason:
-            draft.skip = Skip("incompatible", str(reason))
-        if not draft.skip and axes["device"] == "gpu" and self.host and not self.host.cards:
+            draft.skip = Skip(Kind.INCOMPATIBLE, str(reason))
+            return draft
+
+        can_plan_for_a_gpu = self.any_host or bool(self.host.cards)
+        if axes["device"] == "gpu" and not can_plan_for_a_gpu:
             draft.skip = self.host.no_gpu
+            return draft
+        draft.spec = spec
+        draft.key = cache_key(spec, length=12)
         return draft
 
-    def _given(self, draft: Draft, loose: tuple[str, ...]) -> EnvironmentSpec:
-        if loose or self.options.requires:
+    def _ready_made(self, draft: Draft, loose: tuple[str, ...]) -> EnvironmentSpec:
+        if loose or self.matrix.options.requires:
             draft.notes.append("This environment is used as it is, so no requirements are installed.")
         if image := draft.axes.get("image"):
             check_image(image)
             return EnvironmentSpec(image=image)
-        written = draft.axes["interpreter"]
-        path = os.path.expanduser(written)
-        found = shutil.which(os.path.join(path, "bin", "python") if os.path.isdir(path) else path)
-        if not found:
-            raise UserError(f"There is no interpreter {written}.", "Give the path of an environment's bin/python.")
-        return EnvironmentSpec(interpreter=os.path.abspath(found))
+        return EnvironmentSpec(interpreter=_find_interpreter(draft.axes["interpreter"]))
 
     def _built(self, draft: Draft, loose: tuple[str, ...]) -> EnvironmentSpec:
-        axes, version = draft.axes, Version(draft.axes["tensorflow"])
+        axes = draft.axes
+        tensorflow_uses_the_card = axes["device"] == "gpu" and axes.get(BACKEND_AXIS) not in OTHER_BACKENDS
+        wheels = self._wheels(axes, tensorflow_uses_the_card)
+        draft.notes += _notes_on(wheels)
+        needs = self._needs(draft, loose)
+        pythons = self._pythons(wheels, axes.get("python"), needs)
+        axes["python"] = pythons[0]
+
+        has_requirements = bool(needs.forced or needs.loose)
+        spec = EnvironmentSpec(
+            tensorflow=str(wheels.version),
+            distribution=wheels.project.name,
+            pythons=pythons,
+            as_of=_as_of(axes.get("as_of", "release"), wheels),
+            forced=tuple(sorted(needs.forced)),
+            loose=needs.loose,
+            wheels_only=has_requirements and self._must_keep_code_off_the_host(),
+            strict=self.matrix.options.strict_requirements and bool(needs.loose),
+        )
+        if tensorflow_uses_the_card:
+            return self._with_cuda(draft, spec)
+        return spec
+
+    def _must_keep_code_off_the_host(self) -> bool:
+        return self.matrix.untrusted and not runs_on_the_host(self.matrix.options.backend)
+
+    def _wheels(self, axes: dict[str, str], for_gpu: bool) -> Wheels:
+        version = Version(axes["tensorflow"])
         oldest = table("packages")["oldest_tensorflow"]
         if version < Version(oldest):
             raise Impossible(f"tfmatrix builds TensorFlow {oldest} and later; use --image for an older one.")
-        backend = axes.get(BACKEND_AXIS, "")
-        uses_the_card = axes["device"] == "gpu" and backend not in OTHER_BACKENDS
-        wheels = self.releases.wheels(version, "gpu" if uses_the_card else "cpu")
+        wheels = self.releases.wheels(version, "gpu" if for_gpu else "cpu")
         if wheels is None:
-            raise Impossible(
-                f"TensorFlow {version} has no Linux {axes['device'].upper()} wheel for Python 3.6 or later."
-            )
-        if day := versions.nightly_date(version):
-            draft.notes.append(f"This nightly is from {day}, {units.plural((_today() - day).days, 'day')} ago.")
-        if version in wheels.project.yanked:
-            draft.notes.append(f"TensorFlow {version} was yanked from the index.")
-        pins = {canonicalize_name(key): f"{key}=={value}" for key, value in axes.items() if is_package(key)}
-        plain = [line for line in self.options.requires if _name(line) not in pins]
-        forced = (*pins.values(), *plain)
-        if backend in OTHER_BACKENDS:
-            forced = _with_backend(draft, backend, forced)
-        loose = tuple(line for line in loose if _name(line) not in pins and _name(line) not in map(_name, plain))
-        pythons = self._pythons(wheels, axes.get("python"), forced, loose)
-        axes["python"] = pythons[0]
-        wanted = EnvironmentSpec(
-            tensorflow=str(version),
-            distribution=wheels.project.name,
-            pythons=pythons,
-            as_of=self._as_of(axes.get("as_of", "release"), wheels),
-            forced=tuple(sorted(forced)),
-            loose=loose,
-            wheels_only=self.wheels_only and bool(forced or loose),
-            strict=self.options.strict_requirements and bool(loose),
-        )
-        return self._with_cuda(draft, wanted) if uses_the_card else wanted
+            device = axes["device"].upper()
+            raise Impossible(f"TensorFlow {version} has no Linux {device} wheel for Python 3.6 or later.")
+        return wheels
 
-    def _pythons(
-        self, wheels: Wheels, named: str | None, forced: tuple[str, ...], loose: tuple[str, ...]
-    ) -> tuple[str, ...]:
-        supported = wheels.pythons
-        if named and named not in supported:
-            have = ", ".join(supported)
-            raise Impossible(f"TensorFlow {wheels.version} has no wheel for Python {named}; it has them for {have}.")
-        candidates = [named] if named else supported[::-1]
-        for line in forced:
-            if not (fitting := [python for python in candidates if self._has_files(line, python)]):
-                raise Impossible(f"{line} has no wheel for Python {', '.join(sorted(candidates, key=Version))}.")
+    def _needs(self, draft: Draft, loose: tuple[str, ...]) -> _Needs:
+        """For one package, an axis overrides a plain `--with`, and both override the project's requirement."""
+        pins: dict[str, str] = {}
+        for key, value in draft.axes.items():
+            if is_package(key):
+                pins[canonicalize_name(key)] = f"{key}=={value}"
+        plain = [line for line in self.matrix.options.requires if package_of(line) not in pins]
+        overridden = {*pins, *map(package_of, plain)}
+        loose = tuple(line for line in loose if package_of(line) not in overridden)
+
+        forced = (*pins.values(), *plain)
+        backend = draft.axes.get(BACKEND_AXIS, "")
+        if backend in OTHER_BACKENDS:
+            forced = with_backend(draft, backend, forced)
+        return _Needs(forced, loose)
+
+    def _pythons(self, wheels: Wheels, named: str | None, needs: _Needs) -> tuple[str, ...]:
+        """The Pythons that may do, in order of preference."""
+        candidates = _pythons_of(wheels, named)
+        for line in needs.forced:
+            fitting = [python for python in candidates if self._is_installable(line, python)]
+            if not fitting:
+                tried = ", ".join(sorted(candidates, key=Version))
+                raise Impossible(f"{line} has no wheel for Python {tried}.")
             candidates = fitting
-        if self.options.strict_requirements:
-            candidates.sort(key=lambda python: sum(not self._has_files(line, python) for line in loose))
+        if self.matrix.options.strict_requirements:
+            candidates.sort(key=lambda python: self._count_missing(needs.loose, python))
         return tuple(candidates)
 
-    def _has_files(self, line: str, python: str) -> bool:
-        wanted = Requirement(line)
-        if wanted.url or wanted.marker:
-            return True
-        project: Project = self.releases.index.project(wanted.name)
-        fitting = wanted.specifier.filter(project.releases, prereleases=True)
+    def _count_missing(self, lines: tuple[str, ...], python: str) -> int:
+        return sum(not self._is_installable(line, python) for line in lines)
+
+    def _is_installable(self, line: str, python: str) -> bool:
+        requirement = Requirement(line)
+        if requirement.url or requirement.marker:
+            return True  # Only the resolver can tell.
+        project = self.releases.index.project(requirement.name)
+        fitting = requirement.specifier.filter(project.releases, prereleases=True)
         return any(project.installable(version, python) for version in fitting)
 
-    def _as_of(self, written: str, wheels: Wheels) -> str:
-        if written == "today" or (written != "release" and versions.parse_date(written) >= _today()):
-            return f"today:{_today()}"
-        if not all(file.uploaded for file in wheels.project.releases[wheels.version]):
-            problem = "This package index gives no upload times, so packages cannot be chosen as of a date."
-            raise UserError(problem, "Use --as-of today, or an index that has them, such as PyPI.")
-        return written if written == "release" else str(versions.parse_date(written))
+    def _with_cuda(self, draft: Draft, spec: EnvironmentSpec) -> EnvironmentSpec:
+        built_for = compatibility.build_of(spec.tensorflow)
+        cuda = draft.axes.setdefault("cuda", built_for.cuda)
+        named_cudnn = draft.axes.setdefault("cudnn", built_for.cudnn)
+        _refuse_if_blocked(compatibility.check_pair(spec.tensorflow, cuda, named_cudnn))
 
-    def _with_cuda(self, draft: Draft, wanted: EnvironmentSpec) -> EnvironmentSpec:
-        axes, build = draft.axes, compatibility.build_of(wanted.tensorflow)
-        cuda, cudnn = axes.setdefault("cuda", build.cuda), axes.setdefault("cudnn", build.cudnn)
-        self._take(draft, compatibility.Compatibility(compatibility.check_pair(wanted.tensorflow, cuda, cudnn).blocker))
-        available = self.releases.cudnn_for(cuda, cudnn)
-        if available is None:
-            raise Impossible(f"No cuDNN {cudnn} or later of that major is published for CUDA {cuda}.")
-        if not versions.matches(cudnn, available) and available != cudnn:
-            draft.notes.append(f"cuDNN {cudnn} is not published for CUDA {cuda}, so {available} is used.")
-        axes["cudnn"] = available
-        self._take(draft, compatibility.check_pair(wanted.tensorflow, cuda, available))
-        if self.host and (card := next((c for c in self.host.cards if c.model == axes.get("gpu")), None)):
-            self._take(draft, compatibility.check_card(wanted.tensorflow, cuda, available, self.host.driver, card))
-        borrowed = table("cuda")["borrowed"].get(cuda)
-        source = (self.options.cuda_from or borrowed) if borrowed else ""
-        return dataclasses.replace(wanted, cuda=cuda, cudnn=available, cuda_from=source)
+        cudnn = self._published_cudnn(draft, cuda, named_cudnn)
+        draft.axes["cudnn"] = cudnn
+        _record(draft, compatibility.check_pair(spec.tensorflow, cuda, cudnn))
+        if card := self._card(draft.axes.get("gpu")):
+            _record(draft, compatibility.check_card(spec.tensorflow, cuda, cudnn, self.host.driver, card))
+        return dataclasses.replace(spec, cuda=cuda, cudnn=cudnn, cuda_from=self._cuda_source(cuda))
 
-    @staticmethod
-    def _take(draft: Draft, finding: compatibility.Compatibility) -> None:
-        if finding.blocker:
-            raise Impossible(finding.blocker)
-        draft.notes += finding.notes
-        draft.compiles_ptx |= finding.compiles_ptx
+    def _published_cudnn(self, draft: Draft, cuda: str, named: str) -> str:
+        published = self.releases.cudnn_for(cuda, named)
+        if published is None:
+            raise Impossible(f"No cuDNN {named} or later of that major is published for CUDA {cuda}.")
+        if not versions.matches(named, published) and published != named:
+            draft.notes.append(f"cuDNN {named} is not published for CUDA {cuda}, so {published} is used.")
+        return published
 
+    def _card(self, model: str | None) -> Card | None:
+        if self.any_host:
+            return None
+        for card in self.host.cards:
+            if card.model == model:
+                return card
+        return None
 
-def _with_backend(draft: Draft, backend: str, forced: tuple[str, ...]) -> tuple[str, ...]:
-    """The requirements with another of Keras' backends among them. On a card, it brings the CUDA that it pins."""
-    axes, facts = draft.axes, table("packages")["keras_backends"]
-    asked = {_name(line): Requirement(line) for line in forced}
-    has_keras_3 = Version(axes["tensorflow"]).release >= Version(facts["first_tensorflow"]).release
-    if "keras" in asked and asked["keras"].specifier:
-        has_keras_3 = not all(each.version.startswith("2.") for each in asked["keras"].specifier)
-    if not has_keras_3:
-        first = facts["first_tensorflow"]
-        raise Impossible(f"The {backend} backend needs Keras 3, which comes with TensorFlow {first} and later.")
-    needed = {each.name: each for each in map(Requirement, facts[backend][axes["device"]])}
-    for name in needed.keys() & asked.keys():
-        asked[name].extras |= needed[name].extras
-    named_cuda = [axes.pop(key) for key in ("cuda", "cudnn") if key in axes]
-    if named_cuda:
-        draft.notes.append(f"{OTHER_BACKENDS[backend]} brings its own CUDA, so --cuda and --cudnn do not apply.")
-    others = (line for line in forced if _name(line) not in needed)
-    return (*others, *(str(asked.get(name, each)) for name, each in needed.items()))
+    def _cuda_source(self, cuda: str) -> str:
+        """The image or folder from which a CUDA that no index has is borrowed, or nothing."""
+        default_image: str = table("cuda")["borrowed"].get(cuda, "")
+        if default_image and self.matrix.options.cuda_from:
+            return self.matrix.options.cuda_from
+        return default_image
 
 
-def _name(line: str) -> str:
-    return canonicalize_name(Requirement(line).name)
+def _find_interpreter(written: str) -> str:
+    path = os.path.expanduser(written)
+    if os.path.isdir(path):
+        path = os.path.join(path, "bin", "python")
+    found = shutil.which(path)
+    if not found:
+        raise UserError(f"There is no interpreter {written}.", "Give the path of an environment's bin/python.")
+    return os.path.abspath(found)
+
+
+def _notes_on(wheels: Wheels) -> list[str]:
+    notes = []
+    if day := versions.nightly_date(wheels.version):
+        age = _today() - day
+        notes.append(f"This nightly is from {day}, {units.plural(age.days, 'day')} ago.")
+    if wheels.version in wheels.project.yanked:
+        notes.append(f"TensorFlow {wheels.version} was yanked from the index.")
+    return notes
+
+
+def _pythons_of(wheels: Wheels, named: str | None) -> list[str]:
+    """The Python that was named, or else all that TensorFlow has wheels for, newest first."""
+    supported = wheels.pythons
+    if not named:
+        return supported[::-1]
+    if named not in supported:
+        others = ", ".join(supported)
+        raise Impossible(f"TensorFlow {wheels.version} has no wheel for Python {named}; it has them for {others}.")
+    return [named]
+
+
+def _as_of(written: str, wheels: Wheels) -> str:
+    if _is_today_or_later(written):
+        return f"today:{_today()}"
+    files = wheels.project.releases[wheels.version]
+    if not all(file.uploaded for file in files):
+        problem = "This package index gives no upload times, so packages cannot be chosen as of a date."
+        raise UserError(problem, "Use --as-of today, or an index that has them, such as PyPI.")
+    if written == "release":
+        return written
+    return str(versions.parse_date(written))
+
+
+def _is_today_or_later(written: str) -> bool:
+    if written == "today":
+        return True
+    if written == "release":
+        return False
+    return versions.parse_date(written) >= _today()
 
 
 def _today() -> datetime.date:
     return datetime.datetime.now(datetime.UTC).date()
+
+
+def _refuse_if_blocked(finding: compatibility.Compatibility) -> None:
+    if finding.blocker:
+        raise Impossible(finding.blocker)
+
+
+def _record(draft: Draft, finding: compatibility.Compatibility) -> None:
+    _refuse_if_blocked(finding)
+    draft.notes += finding.notes
+    draft.compiles_ptx |= finding.compiles_ptx

@@ -1,1 +1,1 @@
-"""What a target is (a script, a module, a notebook or a suite), what it needs, and how it starts."""
+"""What a target is, what it needs, and how it starts. Each kind has a module in `kinds/` and a line in `table.py`."""

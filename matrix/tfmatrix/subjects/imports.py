@@ -1,75 +1,111 @@
-"""The local modules that a script imports, and whether a file holds pytest tests."""
+"""Reading Python source: its text, and the local modules that it imports."""
 
 import ast
-import contextlib
+import json
 import os
 import re
+import tokenize
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from tfmatrix.util.errors import UserError
-from tfmatrix.util.files import read_bytes, read_text
+from tfmatrix.util.files import read_bytes, read_text, sha256_of
+
+PLAIN_IMPORT = re.compile(r"^\s*((?:from [\w.]+ )?import \w[\w.]*(?: *, *\w[\w.]*)*)", re.M)
+
+
+@dataclass(frozen=True)
+class _Import:
+    name: str
+    level: int = 0
+    """How many dots a relative import begins with."""
 
 
 def source_text(path: Path) -> str:
-    """A script's text, for inspection. One in another declared encoding still runs, so it is no error here."""
-    with contextlib.suppress(UserError):
-        return read_text(path)
-    return read_bytes(path).decode("latin-1").replace("\r\n", "\n")
+    """The text of a file of Python source, for inspection."""
+    data = read_bytes(path)
+    try:
+        if not json.detect_encoding(data).startswith("utf-8"):
+            # Python cannot read UTF-16, in which some Windows editors save, so cells get such a script as UTF-8.
+            return read_text(path)
+        with tokenize.open(path) as stream:
+            return stream.read()
+    except (SyntaxError, UnicodeError, LookupError, UserError):
+        # Whether this still runs is for the cell's own Python to say, so it is no error here.
+        return path.read_text(encoding="utf-8", errors="replace")
 
 
-def _tree(text: str) -> ast.Module:
-    with warnings.catch_warnings(), contextlib.suppress(SyntaxError, ValueError, RecursionError):
-        warnings.simplefilter("ignore")
-        return ast.parse(text)
-    # Syntax that this Python does not know, or a notebook's: its plain import lines can still be read.
-    lines = re.findall(r"^\s*((?:from [\w.]+ )?import \w[\w.]*(?: *, *\w[\w.]*)*)", text, re.M)
-    with contextlib.suppress(SyntaxError):
-        return ast.parse("\n".join(lines))
-    return ast.Module([], [])
+def sources_of(files: Sequence[Path], text: str, folder: Path) -> dict[str, str]:
+    """`Scenario.sources` for these files and the local modules that `text`, their code, imports from the first one."""
+    modules = local_modules(text, files[0].parent, folder)
+    paths = sorted(modules.union(files))
+    return {str(path.relative_to(folder)): sha256_of(path) for path in paths}
 
 
 def local_modules(text: str, beside: Path, folder: Path) -> set[Path]:
     """The files under `folder` that `text`, a script in `beside`, imports directly or through one another."""
+    import_path = [beside, folder, folder / "src"]
     found: set[Path] = set()
-    pending = [(text, beside)]
+    pending = _imported_files(text, beside, import_path)
     while pending:
-        source, parent = pending.pop()
-        for level, name in _imports(_tree(source)):
-            roots = (
-                [(parent / "x").parents[level - 1]]
-                if 0 < level < len(parent.parts)
-                else [beside, folder, folder / "src", parent]
-            )
-            for path in {path for root in roots for path in module_files(root, name)} - found:
-                if path.is_relative_to(folder):
-                    found.add(path)
-                    pending.append((source_text(path), path.parent))
+        path = pending.pop()
+        if path not in found and path.is_relative_to(folder):
+            found.add(path)
+            pending += _imported_files(source_text(path), path.parent, import_path)
     return found
 
 
-def _imports(tree: ast.Module) -> Iterator[tuple[int, str]]:
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from ((0, alias.name) for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            yield from ((node.level, f"{node.module or ''}.{alias.name}".strip(".")) for alias in node.names)
-
-
-def module_files(root: Path, name: str) -> Iterator[Path]:
+def module_files(root: Path, name: str) -> list[Path]:
+    """The files that importing a dotted name from `root` would run, outermost first."""
+    candidates = []
     for part in name.split("."):
         root = root / part
-        yield from (path for path in (root / "__init__.py", root.with_name(f"{part}.py")) if os.path.isfile(path))
+        candidates.append(root / "__init__.py")
+        candidates.append(root.with_name(f"{part}.py"))
+    return [path for path in candidates if os.path.isfile(path)]
 
 
-def has_test_name(path: Path) -> bool:
-    return path.suffix == ".py" and (path.name.startswith("test_") or path.stem.endswith("_test"))
+def _imported_files(text: str, own_folder: Path, import_path: list[Path]) -> list[Path]:
+    files = []
+    for imported in _imports(text):
+        for root in _roots(imported, own_folder, import_path):
+            files += module_files(root, imported.name)
+    return files
 
 
-def is_test_file(path: Path) -> bool:
-    """Training repositories often call their evaluation script test_model.py, so the name alone is not enough."""
-    text = source_text(path)
-    defines_tests = re.search(r"^\s*(async )?def test", text, re.M)
-    own_main = "__main__" in text and not re.search(r"\b(pytest|unittest|test|absltest)\.main\(", text)
-    return has_test_name(path) and bool(defines_tests) and (not own_main or "import pytest" in text)
+def _roots(imported: _Import, own_folder: Path, import_path: list[Path]) -> list[Path]:
+    """The folders in which an import may find its module."""
+    if 0 < imported.level < len(own_folder.parts):
+        upwards = [own_folder, *own_folder.parents]
+        return [upwards[imported.level - 1]]
+    return [*import_path, own_folder]
+
+
+def _imports(text: str) -> Iterator[_Import]:
+    for node in ast.walk(_syntax_tree(text)):
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                yield _Import(alias.name)
+        elif isinstance(node, ast.ImportFrom):
+            package = node.module or ""
+            for alias in node.names:
+                yield _Import(f"{package}.{alias.name}".strip("."), node.level)
+
+
+def _syntax_tree(text: str) -> ast.Module:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text)
+    except (SyntaxError, ValueError, RecursionError):
+        return _tree_of_plain_imports(text)
+
+
+def _tree_of_plain_imports(text: str) -> ast.Module:
+    """Where the syntax is a notebook's, or one that this Python does not know, plain import lines can still be read."""
+    lines = PLAIN_IMPORT.findall(text)
+    try:
+        return ast.parse("\n".join(lines))
+    except SyntaxError:
+        return ast.parse("")

@@ -1,9 +1,10 @@
-"""What a notebook needs installed. The probe runs it, with the cell's own IPython."""
+"""Reading a notebook: its code, and what it needs installed."""
 
 import contextlib
 import re
 import shlex
 import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,15 +15,24 @@ from tfmatrix.util.errors import UserError
 from tfmatrix.util.files import read_text
 from tfmatrix.util.resources import table
 
-PIP_INSTALL = re.compile(r"(?:^|[!%;&|\s])(?:\S*/)?pip[\d.]*(?:\s+-\S+)*\s+install\s+(.*)")
 SHELL_CELL = re.compile(r"\s*%%(bash|sh|shell)\b")
-WRITTEN_FILE = re.compile(r"\s*%%(?:writefile|file)\s+(?:-a\s+)?([^\n]+)\n(.*)", re.S)
+SHELL_LINE = re.compile(r"\s*([!%]|pip[\d.]*\s)")
+BETWEEN_COMMANDS = re.compile(r"&&|\|\||;(?=\s)")
+PIP_INSTALL = re.compile(r"(?:^|[!%;&|\s])(?:\S*/)?pip[\d.]*(?:\s+-\S+)*\s+install\s+(?P<arguments>.*)")
+PIPE_OR_REDIRECTION = re.compile(r"\s(\||[12&]?>+\s*(/|&|\s)).*")
+COMMENT = re.compile(r"\s#.*")
+WRITTEN_FILE = re.compile(r"\s*%%(?:writefile|file)\s+(?:-a\s+)?(?P<path>[^\n]+)\n(?P<text>.*)", re.S)
+IMPORTED_MODULE = re.compile(r"^\s*(?:import|from)\s+(\w+)", re.M)
 
 
 @dataclass(frozen=True)
 class _Cell:
     cell_type: str
     source: str | list[str] = ""
+
+    @property
+    def text(self) -> str:
+        return "".join(self.source).replace("\r\n", "\n")
 
 
 @dataclass(frozen=True)
@@ -35,38 +45,69 @@ def code_cells(path: Path) -> list[str]:
         notebook = msgspec.json.decode(read_text(path), type=_Notebook)
     except msgspec.DecodeError as error:
         raise UserError(f"{path} is not a notebook of format 4: {error}.", "Save it again as .ipynb.") from None
-    return ["".join(cell.source).replace("\r\n", "\n") for cell in notebook.cells if cell.cell_type == "code"]
+    return [cell.text for cell in notebook.cells if cell.cell_type == "code"]
 
 
-def add_notebook(found: Requirements, path: Path) -> None:
+def add_notebook(needs: Requirements, path: Path) -> None:
     cells = code_cells(path)
     if not any(cell.strip() for cell in cells):
         raise UserError(f"{path} has no code cells.", "Check that it is the notebook you meant.")
-    found.add("ipython")
-    with tempfile.TemporaryDirectory() as scratch:
-        for number, source in enumerate(cells, 1):
-            if written := WRITTEN_FILE.match(source):
-                Path(scratch, Path(written[1].strip()).name).write_text(written[2], encoding="utf-8")
-            for words in _installs(source):
-                made_here = any(Path(scratch, word).is_file() for word in words)
+    needs.add("ipython")
+    _add_pip_installs(needs, cells, path.parent)
+    _add_what_colab_preinstalls(needs, cells)
+
+
+def _add_pip_installs(needs: Requirements, cells: list[str], notebook_folder: Path) -> None:
+    # A cell may write the requirements file that a later one installs.
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        for number, cell in enumerate(cells, 1):
+            _save_written_file(cell, scratch)
+            for words in _pip_arguments(cell):
+                folder = notebook_folder
+                if any((scratch / word).is_file() for word in words):
+                    folder = scratch
                 try:
-                    found.add_arguments(words, Path(scratch) if made_here else path.parent)
+                    needs.add_arguments(words, folder)
                 except UserError as error:
-                    found.notes.append(f"Cell {number}: {error.problem} Add what it installs with --with.")
+                    needs.notes.append(f"Cell {number}: {error.problem} Add what it installs with --with.")
+
+
+def _save_written_file(cell: str, folder: Path) -> None:
+    written = WRITTEN_FILE.match(cell)
+    if written:
+        name = Path(written["path"].strip()).name
+        (folder / name).write_text(written["text"], encoding="utf-8")
+
+
+def _pip_arguments(cell: str) -> list[list[str]]:
+    """The arguments of each `pip install` in the cell. One whose quotation is not closed is left out."""
+    found = []
+    for command in _shell_commands(cell):
+        install = PIP_INSTALL.search(command)
+        if not install:
+            continue
+        arguments = PIPE_OR_REDIRECTION.sub("", install["arguments"])
+        arguments = COMMENT.sub("", arguments)
+        with contextlib.suppress(ValueError):
+            found.append(shlex.split(arguments))
+    return found
+
+
+def _shell_commands(cell: str) -> Iterator[str]:
+    is_shell_cell = SHELL_CELL.match(cell)
+    lines = cell.replace("\\\n", " ").split("\n")
+    for line in lines:
+        if line.lstrip().startswith("#"):
+            continue
+        if is_shell_cell or SHELL_LINE.match(line):
+            yield from BETWEEN_COMMANDS.split(line)
+
+
+def _add_what_colab_preinstalls(needs: Requirements, cells: list[str]) -> None:
+    """A notebook from Colab imports these without installing them."""
     packages = table("packages")
-    imported = re.findall(r"^\s*(?:import|from)\s+(\w+)", "\n".join(cells), re.M)
-    for module in dict.fromkeys(imported):
+    modules = IMPORTED_MODULE.findall("\n".join(cells))
+    for module in dict.fromkeys(modules):
         if module in packages["colab"]["preinstalled"]:
-            found.add(packages["imports"].get(module, module))
-
-
-def _installs(source: str) -> list[list[str]]:
-    commands = []
-    for line in source.replace("\\\n", " ").split("\n"):
-        is_shell = SHELL_CELL.match(source) or re.match(r"\s*([!%]|pip[\d.]*\s)", line)
-        for command in re.split(r"&&|\|\||;(?=\s)", line) if is_shell and not line.lstrip().startswith("#") else ():
-            if match := PIP_INSTALL.search(command):
-                arguments = re.sub(r"\s(\||[12&]?>+\s*(/|&|\s)).*", "", match[1])
-                with contextlib.suppress(ValueError):
-                    commands.append(shlex.split(re.sub(r"\s#.*", "", arguments)))
-    return commands
+            needs.add(packages["imports"].get(module, module))

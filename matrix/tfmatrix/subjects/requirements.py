@@ -3,6 +3,7 @@
 import re
 import shlex
 import tomllib
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -15,11 +16,26 @@ from tfmatrix.sources.settings import without_credentials
 from tfmatrix.util.errors import UserError
 from tfmatrix.util.files import read_text, user_path
 
-OPTIONS_WITH_A_VALUE = (
-    *("-i", "--index-url", "--extra-index-url", "-f", "--find-links", "--trusted-host", "--no-binary"),
-    *("--only-binary", "-t", "--target", "--progress-bar", "--use-feature", "--use-deprecated", "--upgrade-strategy"),
+REQUIREMENT_OPTIONS = ("-r", "--requirement")
+CONSTRAINT_OPTIONS = ("-c", "--constraint")
+INDEX_OPTIONS = ("-i", "--index-url", "--extra-index-url", "-f", "--find-links")
+OTHER_OPTIONS_WITH_A_VALUE = (
+    "--trusted-host",
+    "--no-binary",
+    "--only-binary",
+    "-t",
+    "--target",
+    "--progress-bar",
+    "--use-feature",
+    "--use-deprecated",
+    "--upgrade-strategy",
 )
-INLINE = re.compile(r"^# /// script[ \t]*\n((?:#(?: .*)?\n)+?)# ///[ \t]*$", re.M)
+OPTION_JOINED_TO_ITS_VALUE = re.compile(r"(--[a-z-]+)=(.*)|(-[rce])(.+)")
+OPTIONS_AFTER_A_REQUIREMENT = re.compile(r"\s--[a-z].*")
+COMMENT = re.compile(r"(^|\s)#.*")
+CONDA_PIN = re.compile(r"(?P<name>[\w.-]+)\s*=\s*(?P<version>[\w.]+)(=\w+)?")
+NVIDIA_LIBRARY = re.compile(r"nvidia-.*-cu\d+")
+INLINE_BLOCK = re.compile(r"^# /// script[ \t]*\n((?:#(?: .*)?\n)+?)# ///[ \t]*$", re.M)
 
 
 @dataclass
@@ -29,102 +45,150 @@ class Requirements:
     lines: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     _constraints: dict[str, Requirement] = field(default_factory=dict)
-    _seen: set[Path] = field(default_factory=set)
+    _files_read: set[Path] = field(default_factory=set)
 
     def result(self) -> tuple[str, ...]:
-        parsed = [Requirement(line) for line in self.lines]
-        for each in parsed:
-            if not each.url and (constraint := self._constraints.get(canonicalize_name(each.name))):
-                each.specifier &= constraint.specifier
-        return tuple(dict.fromkeys(map(str, parsed)))
+        constrained = map(self._constrained, self.lines)
+        return tuple(dict.fromkeys(constrained))
 
     def add_file(self, path: Path, constraints: bool = False) -> None:
-        if path.resolve() in self._seen:
+        if path.resolve() in self._files_read:
             return
-        self._seen.add(path.resolve())
+        self._files_read.add(path.resolve())
         if path.suffix == ".toml":
-            return self._add_project_file(path)
-        pending = ""
-        for number, line in enumerate([*read_text(path).split("\n"), ""], 1):
-            line = pending + re.sub(r"(^|\s)#.*", "", line).strip()
-            pending = line[:-1] + " " if line.endswith("\\") else ""
+            self._add_project_file(path)
+        else:
+            self._add_requirements_file(path, constraints)
+
+    def add_arguments(self, words: list[str], folder: Path) -> None:
+        """The arguments of `pip install`, or an option line of a requirements file."""
+        remaining = _with_values_apart(words)
+        for word in remaining:
+            if word in REQUIREMENT_OPTIONS or word in CONSTRAINT_OPTIONS:
+                path = user_path(next(remaining, ""), folder)
+                self.add_file(path, constraints=word in CONSTRAINT_OPTIONS)
+            elif word in INDEX_OPTIONS:
+                address = without_credentials(next(remaining, ""))
+                self.notes.append(f"{word} {address} is not used; set PIP_EXTRA_INDEX_URL to add an index.")
+            elif word in OTHER_OPTIONS_WITH_A_VALUE:
+                next(remaining, "")
+            elif not word.startswith("-"):
+                self.add(word)
+
+    def add(self, text: str, constraint: bool = False) -> None:
+        text = _with_a_name(text.strip())
+        if text.startswith((".", "/")):
+            self.notes.append(f"The local path {text} is not installed; the working folder is on the import path.")
+            return
+        requirement = _parse(text)
+        name = canonicalize_name(requirement.name)
+        if constraint:
+            self._constraints[name] = requirement
+        elif not _is_chosen_by_the_axes(name):
+            self.lines.append(str(requirement))
+        elif requirement.specifier or requirement.url:
+            self.notes.append(f"{without_credentials(str(requirement))} gives way to the matrix's axes.")
+
+    def _constrained(self, line: str) -> str:
+        requirement = Requirement(line)
+        constraint = self._constraints.get(canonicalize_name(requirement.name))
+        if constraint and not requirement.url:
+            requirement.specifier &= constraint.specifier
+        return str(requirement)
+
+    def _add_requirements_file(self, path: Path, constraints: bool) -> None:
+        for number, line in _whole_lines(read_text(path)).items():
             try:
-                if pending or not line.strip():
-                    continue
                 if line.startswith("-"):
-                    self.add_arguments(_split(line), path.parent)
+                    self.add_arguments(_shell_words(line), path.parent)
                 else:
-                    self.add(re.sub(r"\s--[a-z].*", "", line), constraints)
+                    self.add(OPTIONS_AFTER_A_REQUIREMENT.sub("", line), constraints)
             except UserError as error:
                 raise error.at(f"{path}:{number}") from None
 
     def _add_project_file(self, path: Path) -> None:
         try:
-            for line in tomllib.loads(read_text(path))["project"].get("dependencies", ()):
+            project = tomllib.loads(read_text(path))["project"]
+            for line in project.get("dependencies", ()):
                 self.add(line)
         except (ValueError, KeyError):
             raise UserError(f"{path} has no valid [project] table.", "Name a requirements file instead.") from None
 
-    def add_arguments(self, words: list[str], folder: Path) -> None:
-        """The arguments of `pip install`, or an option line of a requirements file."""
-        pieces = (re.fullmatch(r"(--[a-z-]+)=(.*)|(-[rce])(.+)", word) or word for word in words)
-        stream = (part for p in pieces for part in ((p,) if isinstance(p, str) else filter(None, p.groups())))
-        for word in stream:
-            if word in ("-r", "--requirement", "-c", "--constraint"):
-                self.add_file(user_path(next(stream, ""), folder), constraints=word in ("-c", "--constraint"))
-            elif word in OPTIONS_WITH_A_VALUE:
-                value = without_credentials(next(stream, ""))
-                if "index-url" in word or word in ("-i", "-f", "--find-links"):
-                    self.notes.append(f"{word} {value} is not used; set PIP_EXTRA_INDEX_URL to add an index.")
-            elif not word.startswith("-"):
-                self.add(word)
 
-    def add(self, text: str, constraint: bool = False) -> None:
-        text = _named(text.strip())
-        if text.startswith((".", "/")):
-            self.notes.append(f"The local path {text} is not installed; the working folder is on the import path.")
-            return
-        try:
-            parsed = Requirement(text)
-        except InvalidRequirement:
-            single = re.fullmatch(r"([\w.-]+)\s*=\s*([\w.]+)(=\w+)?", text)
-            fix = f"Did you mean {single[1]}=={single[2]}?" if single else "Write it like numpy==1.26.4."
-            raise UserError(f"{without_credentials(text)!r} is not a requirement.", fix) from None
-        name = canonicalize_name(parsed.name)
-        if parsed.url and parsed.url.startswith("file:"):
-            parsed.url = None  # `pip freeze` in a conda environment writes the builder's own paths
-        if constraint:
-            self._constraints[name] = parsed
-        elif is_tensorflow(name) or re.fullmatch(r"nvidia-.*-cu\d+", name):
-            if parsed.specifier or parsed.url:
-                self.notes.append(f"{without_credentials(str(parsed))} gives way to the matrix's axes.")
-        else:
-            self.lines.append(str(parsed))
+def inline_metadata(text: str, place: str) -> dict[str, Any]:
+    """A script's PEP 723 block."""
+    block = INLINE_BLOCK.search(text)
+    if not block:
+        return {}
+    toml = re.sub(r"^# ?", "", block[1], flags=re.M)
+    try:
+        return tomllib.loads(toml)
+    except ValueError as error:
+        raise UserError(f"{place}: The `# /// script` block is not valid TOML: {error}.", "Correct it.") from None
 
 
-def _split(line: str) -> list[str]:
+def _whole_lines(text: str) -> dict[int, str]:
+    """The lines without comments, joined where one ends in a backslash, by the number of the line that ends each."""
+    whole_lines = {}
+    beginning = ""
+    written_lines = [*text.split("\n"), ""]  # The empty one ends a last line that has a backslash.
+    for number, written in enumerate(written_lines, 1):
+        line = beginning + COMMENT.sub("", written).strip()
+        beginning = ""
+        if line.endswith("\\"):
+            beginning = line.removesuffix("\\") + " "
+        elif line.strip():
+            whole_lines[number] = line
+    return whole_lines
+
+
+def _shell_words(line: str) -> list[str]:
     try:
         return shlex.split(line)
     except ValueError as error:
         raise UserError(f"Cannot read {line!r}: {error}.", "Close the quotation.") from None
 
 
-def _named(text: str) -> str:
+def _with_values_apart(words: list[str]) -> Iterator[str]:
+    """Gives `--constraint=a.txt` and `-ra.txt` as two words each."""
+    for word in words:
+        joined = OPTION_JOINED_TO_ITS_VALUE.fullmatch(word)
+        if joined:
+            yield from (part for part in joined.groups() if part)
+        else:
+            yield word
+
+
+def _parse(text: str) -> Requirement:
+    try:
+        requirement = Requirement(text)
+    except InvalidRequirement:
+        fix = "Write it like numpy==1.26.4."
+        if pin := CONDA_PIN.fullmatch(text):
+            fix = f"Did you mean {pin['name']}=={pin['version']}?"
+        raise UserError(f"{without_credentials(text)!r} is not a requirement.", fix) from None
+    if requirement.url and requirement.url.startswith("file:"):
+        requirement.url = None  # `pip freeze` in a conda environment writes the builder's own paths.
+    return requirement
+
+
+def _is_chosen_by_the_axes(name: str) -> bool:
+    return is_tensorflow(name) or bool(NVIDIA_LIBRARY.fullmatch(name))
+
+
+def _with_a_name(text: str) -> str:
     """pip takes a bare address; give it the name that a standard requirement needs."""
     if not re.match(r"[a-z+]+://", text):
         return text
     url, _, fragment = text.partition("#")
-    egg = re.search(r"egg=([\w.-]+)", fragment)
-    last = url.rstrip("/").rpartition("/")[2]
-    guess = re.split(r"\.git\b|@|-\d|\.zip|\.tar", last)[0]
-    folder = re.search(r"subdirectory=[^&]+", fragment)
-    return f"{egg[1] if egg else guess} @ {url}{'#' + folder[0] if folder else ''}"
+    named = f"{_package_at(url, fragment)} @ {url}"
+    if subdirectory := re.search(r"subdirectory=[^&]+", fragment):
+        return f"{named}#{subdirectory[0]}"
+    return named
 
 
-def inline_metadata(text: str, place: str) -> dict[str, Any]:
-    """A script's PEP 723 block."""
-    match = INLINE.search(text)
-    try:
-        return tomllib.loads(re.sub(r"^# ?", "", match[1], flags=re.M)) if match else {}
-    except ValueError as error:
-        raise UserError(f"{place}: The `# /// script` block is not valid TOML: {error}.", "Correct it.") from None
+def _package_at(url: str, fragment: str) -> str:
+    if egg := re.search(r"egg=([\w.-]+)", fragment):
+        return egg[1]
+    _, _, file_name = url.rstrip("/").rpartition("/")
+    return re.split(r"\.git\b|@|-\d|\.zip|\.tar", file_name)[0]

@@ -1,4 +1,4 @@
-"""Runs the cell's script, module, notebook or test suite as `__main__`."""
+"""Runs the cell's target as `__main__`, and reports how it ended."""
 
 import builtins
 import os
@@ -16,49 +16,69 @@ def main() -> None:
         from tfmatrix_probe import warm
 
         warm.serve()
-    events.job["is_main"] = True
+    job["is_main"] = True
     events.emit("start")
-    launcher = sys.modules["__main__"]  # noqa: F841  Python 3.6 would clear its globals once nothing held it
+
+    # Python 3.6 would clear the launcher's globals once nothing held it.
+    launcher = sys.modules["__main__"]  # noqa: F841
     sys.argv = [job["entry"], *job["args"]]
     sys.path[0] = job["work"]
+    start = OWN_STARTS.get(job["kind"], _by_python_words)
     try:
-        {"script": _script, "module": _module, "notebook": _notebook, "pytest": _suite}[job["kind"]](job["entry"])
+        start(job["entry"])
     except SystemExit as leaving:
-        code = leaving.code
-        _end(code if isinstance(code, int) else int(code is not None), "" if isinstance(code, int) else str(code or ""))
+        _report_exit(leaving.code)
         raise
     except BaseException as error:
         events.emit("exception", **failures.describe(error))
         failures.show(error)
-        _end(1)
+        _report_end(1)
         sys.exit(1)
-    _end(0)
+    _report_end(0)
 
 
-def _end(code: int, message: str = "") -> None:
+def _report_exit(code: object) -> None:
+    """`code` is what the target gave `sys.exit`: nothing, a status or a message."""
+    if code is None:
+        _report_end(0)
+    elif isinstance(code, int):
+        _report_end(code)
+    elif code:
+        _report_end(1, str(code))
+    else:
+        _report_end(1)
+
+
+def _report_end(code: int, message: str = "") -> None:
     events.emit("end", code=code, message=message)
     steps.finish()
     workers.report_status_check()
 
 
+def _new_main() -> types.ModuleType:
+    module = types.ModuleType("__main__")
+    sys.modules["__main__"] = module
+    return module
+
+
 def _script(entry: str) -> None:
     path = os.path.join(events.job["work"], entry)
-    module = types.ModuleType("__main__")
-    vars(module).update(
-        __file__=path, __builtins__=builtins, __loader__=SourceFileLoader("__main__", path), __cached__=None
-    )
-    sys.modules["__main__"] = module
+    namespace = vars(_new_main())
+    namespace["__file__"] = path
+    namespace["__builtins__"] = builtins
+    namespace["__loader__"] = SourceFileLoader("__main__", path)
+    namespace["__cached__"] = None
     sys.path[0] = os.path.dirname(path)
     with open(path, "rb") as stream:
         code = compile(stream.read(), path, "exec", dont_inherit=True)
-    exec(code, vars(module))
+    exec(code, namespace)
 
 
 def _module(name: str) -> None:
     import runpy
 
-    sys.modules["__main__"] = types.ModuleType("__main__")
-    runpy._run_module_as_main(name)  # type: ignore[attr-defined]  # what `python -m` itself calls
+    _new_main()
+    runpy._run_module_as_main(name)  # type: ignore[attr-defined]  # This is what `python -m` itself calls.
 
 
 def _notebook(entry: str) -> None:
@@ -71,3 +91,23 @@ def _suite(entry: str) -> None:
     from tfmatrix_probe import suite
 
     suite.run(entry)
+
+
+def _by_python_words(entry: str) -> None:
+    """Do what `python WORDS ENTRY` does, but in this process, where the probe is."""
+    import runpy
+
+    words = events.job["python_words"]
+    if not words:
+        runpy.run_path(os.path.join(events.job["work"], entry), run_name="__main__")
+    elif words[0] == "-m":
+        sys.argv = [*words[1:], *sys.argv]
+        _module(sys.argv[0])
+    else:
+        option, code, *arguments = words
+        sys.argv = [option, *arguments, *sys.argv]
+        exec(code, vars(_new_main()))
+
+
+OWN_STARTS = {"script": _script, "module": _module, "notebook": _notebook, "pytest": _suite}
+"""A kind of target that is not here starts by its `python_words`, so a new one needs nothing in the probe."""
