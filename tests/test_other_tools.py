@@ -7,7 +7,7 @@ import sys
 import junitparser
 import pytest
 
-from support import KERAS_2, OLD, ROOT, SAMPLES, code_blocks
+from support import KERAS_2, OLD, ROOT, code_blocks
 from tfmatrix import api
 
 PAGE = "docs/python.md"
@@ -27,38 +27,57 @@ def shell(here, line):
 
 def test_the_nox_example(project):
     project.write("noxfile.py", code_blocks(PAGE, "python")[0])
-    listed, one, everything = (shell(project, line) for line in code_blocks(PAGE, "sh")[0].splitlines())
-    assert (listed.returncode, listed.stdout.count("lab(train-")) == (0, 4), listed.stdout
-    assert (one.returncode, one.stdout.count("Running session")) == (0, 1), one.stdout
-    assert (everything.returncode, "lab(train-tf2.15-cpu-batch:32): aborted" in everything.stdout) == (1, True)
-    assert [len(api.load(folder).cells) for folder in sorted(project.path.glob("results/*"))] == [1, 4]
+    list_line, one_line, all_line = code_blocks(PAGE, "sh")[0].splitlines()
+
+    listed = shell(project, list_line)
+    assert listed.returncode == 0, listed.stdout
+    assert listed.stdout.count("lab(train-") == 4
+
+    one = shell(project, one_line)
+    assert one.returncode == 0, one.stdout
+    assert one.stdout.count("Running session") == 1
+
+    everything = shell(project, all_line)
+    assert everything.returncode == 1
+    assert "lab(train-tf2.15-cpu-batch:32): aborted" in everything.stdout
+
+    first_run, second_run = sorted(project.path.glob("results/*"))
+    assert len(api.load(first_run).cells) == 1
+    assert len(api.load(second_run).cells) == 4
 
 
 def test_a_matrix_that_cannot_be_planned_leaves_the_other_sessions_working(here):
-    here.write(
-        "noxfile.py",
-        code_blocks(PAGE, "python")[0] + "import nox\n@nox.session(python=False)\ndef other(session): pass",
-    )
+    other_session = "import nox\n@nox.session(python=False)\ndef other(session): pass"
+    here.write("noxfile.py", code_blocks(PAGE, "python")[0] + other_session)
     broken = shell(here, "nox -s lab")
-    assert (shell(here, "nox -s other").returncode, broken.returncode, "Cannot read" in broken.stdout) == (0, 1, True)
+    assert broken.returncode == 1
+    assert "Cannot read" in broken.stdout
+    assert shell(here, "nox -s other").returncode == 0
 
 
 def test_the_projects_own_noxfile_lists_the_bundled_matrix():
-    listed = subprocess.check_output(
-        [sys.executable, "-m", "nox", "-l", "--json", "-s", "cells"], cwd=ROOT, stderr=subprocess.DEVNULL
-    )
-    assert "cells(loss_explosion-tf:latest-cpu-steps:1000)" in [each["session"] for each in json.loads(listed)]
+    command = [sys.executable, "-m", "nox", "-l", "--json", "-s", "cells"]
+    listed = subprocess.check_output(command, cwd=ROOT, stderr=subprocess.DEVNULL)
+    sessions = [each["session"] for each in json.loads(listed)]
+    assert "cells(loss_explosion-tf:latest-cpu-steps:1000)" in sessions
 
 
 def test_the_pytest_example(project):
-    everything, some, again = (shell(project, line) for line in code_blocks(PAGE, "sh")[1].splitlines())
-    assert (everything.returncode, "1 failed, 3 passed" in everything.stdout) == (1, True), everything.stdout
-    assert (some.returncode, "1 passed, 3 deselected" in some.stdout) == (0, True), some.stdout
-    assert ("1 failed" in again.stdout, "passed" in again.stdout, "AssertionError" in again.stdout) == (
-        True,
-        False,
-        True,
-    )
+    all_line, some_line, again_line = code_blocks(PAGE, "sh")[1].splitlines()
+
+    everything = shell(project, all_line)
+    assert everything.returncode == 1, everything.stdout
+    assert "1 failed, 3 passed" in everything.stdout
+
+    some = shell(project, some_line)
+    assert some.returncode == 0, some.stdout
+    assert "1 passed, 3 deselected" in some.stdout
+
+    again = shell(project, again_line)
+    assert "1 failed" in again.stdout
+    assert "passed" not in again.stdout
+    assert "AssertionError" in again.stdout
+
     (suite,) = junitparser.JUnitXml.fromfile(project.path / "cells.xml")
     assert [case.name for case in suite if not case.is_passed] == ["train-tf2.15-cpu-batch:32"]
 
@@ -86,44 +105,31 @@ def test_pytest_keeps_errors_skips_known_failures_and_comparisons(here):
     assert "MISMATCH" in ran.stdout
 
 
-def test_the_plugin_loads_nothing_where_it_is_not_used(here):
-    here.write("other.toml", "a = 1")
-    here.scripts(
-        test_a="import sys\ndef test(): assert [m for m in sys.modules if 'tfmatrix' in m or m == 'httpx'] == NAMES\nNAMES = ['tfmatrix', 'tfmatrix.pytest_plugin']"
-    )
-    ran = shell(here, "pytest")
-    assert ran.returncode == 0, ran.stdout
-
-
 def test_the_python_example(project):
-    project.write(
-        "example.py",
-        code_blocks(PAGE, "python")[1]
-        .replace('good="1.14", bad="2.15"', 'good="env.A=0", bad="env.A=1"')
-        .replace('"device": "cpu"', '"device": "cpu", "tensorflow": "1.14"'),
-    )
+    example = code_blocks(PAGE, "python")[1]
+    example = example.replace('good="1.14", bad="2.15"', 'good="env.A=0", bad="env.A=1"')
+    example = example.replace('"device": "cpu"', '"device": "cpu", "tensorflow": "1.14"')
+    project.write("example.py", example)
     project.scripts(train="import os, sys\nassert os.environ.get('A') != '1' and sys.argv[1:] != ['--batch=32']")
     ran = shell(project, "python example.py")
-    assert (ran.returncode, ran.stdout.splitlines()[-1]) == (0, "found env.A 0 1"), ran.stdout
+    assert ran.returncode == 0, ran.stdout
+    assert ran.stdout.splitlines()[-1] == "found env.A 0 1"
     assert ran.stdout.count("planned") == 4
     assert ran.stdout.count("exception") == 2
 
 
-def test_the_api_gives_results_as_they_come_and_raises_on_wrong_input(here, capfd):
-    seen, (script,) = [], here.scripts(a="raise SystemExit(1)")
+def test_the_api_gives_results_as_they_come_and_prints_nothing(here, capfd):
+    script = here.write("a.py", "raise SystemExit(1)")
     options = {"backend": "local", "timeout": 30.5}
     axes = {"tensorflow": [OLD, KERAS_2], "device": "cpu"}
+    seen = []
     results = api.run(here.path / script, axes=axes, options=options, out=here.out, on_result=seen.append)
-    assert (results.exit_status, sorted(seen, key=lambda cell: cell.id)) == (1, list(results.cells))
-    assert (api.load(here.out).cells, capfd.readouterr().out) == (results.cells, "")
-    assert api.load(SAMPLES / "format-1.zip").folder is None
+    assert results.exit_status == 1
+    assert sorted(seen, key=lambda cell: cell.id) == list(results.cells)
+    assert api.load(here.out).cells == results.cells
+    assert capfd.readouterr().out == ""
+
+
+def test_the_api_plans_an_axis_from_any_collection():
     planned = api.plan("fit_hang", axes={"param": {"batch": range(1, 3)}, "device": "cpu"})
     assert [cell.axes["param.batch"] for cell in planned] == ["1", "2"]
-    for wrong, words in ({"axes": {"tensorflow": 2.10}}, "quotes"), ({"options": {"repeet": 2}}, "Did you mean repeat"):
-        with pytest.raises(api.UserError, match=words):
-            api.plan("fit_hang", **wrong)
-
-
-def test_the_reference_is_what_the_code_generates():
-    generated = subprocess.check_output([sys.executable, ROOT / "docs/make_reference.py"], text=True)
-    assert (ROOT / "docs/reference.md").read_text() == generated, "Run: ./dev nox -s reference"

@@ -39,16 +39,14 @@ ENDINGS = {
 }
 
 
-def test_endings_are_told_apart(here, backend, request):
+def test_endings_are_told_apart(here, backend):
     scripts = here.scripts(**{name: text for name, (text, _) in ENDINGS.items()})
     ran = here.run(*scripts, "--stall", 4, "--timeout", 12, "--memory", "300M", "--jobs", 6, backend=backend)
     assert ran.verdicts == {name: expected for name, (_, expected) in ENDINGS.items()}
     assert ran.code == 1
-    assert (ran.of("raises")["where"], ran.of("segfaults")["where"], ran.of("blocks")["where"]) == (
-        "raises.py:2",
-        "segfaults.py:2",
-        "blocks.py:2",
-    )
+    assert ran.of("raises")["where"] == "raises.py:2"
+    assert ran.of("segfaults")["where"] == "segfaults.py:2"
+    assert ran.of("blocks")["where"] == "blocks.py:2"
     assert "SIGSEGV" in ran.of("segfaults")["message"]
     assert "blocked" in ran.of("blocks")["message"]
     assert "spinning" in ran.of("spins")["message"]
@@ -64,14 +62,14 @@ def test_endings_are_told_apart(here, backend, request):
     assert flood.endswith("the end\n")
     assert "probe" not in here.log(ran.of("raises"))
     assert json.loads((here.out / "grid.json").read_text()) == ran.json
-    if facts := os.environ.get("TFMATRIX_TEST_FACTS"):
+    facts = os.environ.get("TFMATRIX_TEST_FACTS")
+    if facts:
         xmlschema.validate(here.out / "junit.xml", f"{facts}/junit-10.xsd")
 
 
-@pytest.mark.parametrize("tf", [OLD, KERAS_2, NEWEST])
-def test_an_empty_train_set_as_measured(here, tf):
+@pytest.mark.parametrize(("tf", "from_fit"), [(OLD, "pass"), (KERAS_2, "pass"), (NEWEST, "untrained")])
+def test_an_empty_train_set_as_measured(here, tf, from_fit):
     ran = here.run("empty_train_set", "--stall", 8, tf=tf)
-    from_fit = "untrained" if tf == NEWEST else "pass"
     assert list(map(verdict, ran.cells)) == ["hang", from_fit, from_fit]
     assert "spinning" in ran.cells[0]["message"]
     assert "waiting for input" in ran.cells[0]["message"]
@@ -81,10 +79,13 @@ def test_an_empty_train_set_as_measured(here, tf):
 def test_a_second_run_builds_nothing_and_needs_no_network(here, backend):
     assert verdict(here.run(SAMPLES / "small_fit.py", backend=backend).cell) == "pass"
     again = here.run(SAMPLES / "small_fit.py", backend=backend, env=NO_NETWORK)
-    assert (again.code, again.cell["backend"], again.err.count("\n")) == (0, backend, 1), again.err
+    assert again.code == 0, again.err
+    assert again.cell["backend"] == backend
+    assert again.err.count("\n") == 1, again.err
     (folder,) = (here.out / "environments").iterdir()
     lock = json.loads((folder / "lock.json").read_text())
-    assert (lock["tensorflow"], lock["as_of"]) == (KERAS_2, "2024-03-09")
+    assert lock["tensorflow"] == KERAS_2
+    assert lock["as_of"] == "2024-03-09"
     for archive in lock["packages"] + lock["interpreter"]:
         assert archive["url"].startswith(("https://files.pythonhosted.org/", "https://conda.anaconda.org/conda-forge/"))
         assert len(archive["sha256"]) == 64
@@ -93,7 +94,8 @@ def test_a_second_run_builds_nothing_and_needs_no_network(here, backend):
 
 def test_without_an_engine_auto_says_so_and_runs_locally(here):
     ran = here.run(*here.scripts(a="print(1)"), backend="auto", env={"DOCKER_HOST": f"unix://{here.path}/absent.sock"})
-    assert (ran.code, ran.cell["backend"]) == (0, "local")
+    assert ran.code == 0
+    assert ran.cell["backend"] == "local"
     assert "no sandbox" in ran.err
 
 
@@ -106,14 +108,18 @@ def test_each_attempt_has_its_own_folders_and_the_originals_stay_unchanged(here,
         """
         import os, pathlib, sys, tempfile
         import helper
-        assert (helper.VALUE, open("data/input.txt").read()) == (7, "seven")
+        assert helper.VALUE == 7
+        assert open("data/input.txt").read() == "seven"
         assert (pathlib.Path(__file__).parent / "model.bin").stat().st_size == 20_000_000
-        assert (__name__, sys.argv[1:]) == ("__main__", ["--size=a b", "--", "$HOME"])
-        assert (os.environ["GIVEN"], os.environ.get("HOST_SECRET")) == ("x,'y", None)
+        assert __name__ == "__main__"
+        assert sys.argv[1:] == ["--size=a b", "--", "$HOME"]
+        assert os.environ["GIVEN"] == "x,'y"
+        assert "HOST_SECRET" not in os.environ
         assert not {"numpy", "tensorflow"} & set(sys.modules)
         for folder in ".", os.path.expanduser("~"), tempfile.gettempdir():
             open(os.path.join(folder, "mark"), "x").close()
-        assert os.path.islink("model.bin") and os.system("echo lost > model.bin") != 0
+        assert os.path.islink("model.bin")
+        assert os.system("echo lost > model.bin") != 0
         for name in "data/input.txt", "helper.py", "model.bin":
             pathlib.Path(name).write_text("changed")
         """,
@@ -121,12 +127,19 @@ def test_each_attempt_has_its_own_folders_and_the_originals_stay_unchanged(here,
     before = contents(here.path / "my code é")
     flags = ["--repeat", 2, "--param", "size=a b", "--env", r"GIVEN=x\,'y", "--", "--", "$HOME"]
     cell = here.run(script, *flags, backend=backend, env={"HOST_SECRET": "1"}).cell
-    assert (verdict(cell), cell["attempts"]) == ("pass", 2), cell
+    assert verdict(cell) == "pass", cell
+    assert cell["attempts"] == 2
     assert contents(here.path / "my code é") == before
 
 
 def test_a_container_has_an_init_the_callers_user_and_no_socket(here, engine):
-    check = f"import os; assert os.getuid() == {engine.user.split(':')[0]} and os.getppid() == 1 and not os.path.exists('/var/run/docker.sock')"
+    user_id = engine.user.split(":")[0]
+    check = f"""
+        import os
+        assert os.getuid() == {user_id}
+        assert os.getppid() == 1
+        assert not os.path.exists("/var/run/docker.sock")
+    """
     assert here.run(*here.scripts(a=check), backend="docker").code == 0
 
 
@@ -139,17 +152,17 @@ def test_known_failures_flaky_cells_and_exit_statuses(here):
     )
     here.write("m.toml", 'scenarios = ["bad.py"]\n[[known]]\nscenario = "bad"\ntensorflow = 2.15\nkind = "exit"')
     known = here.run("m.toml")
-    assert (known.code, verdict(known.cell), known.cell["known"]) == (0, "exit", True)
+    assert known.code == 0
+    assert verdict(known.cell) == "exit"
+    assert known.cell["known"] is True
     assert here.run("bad.py", "--exit-zero").code == 0
     assert here.run("bad.py", "lacking.py", "--exit-zero").code == 3
     assert here.run("bad.py", "--python", "3.6").code == 3
     flaky = here.run("flaky.py", "--repeat", 3, "--jobs", 1, "--data", "state:rw")
-    assert (flaky.code, verdict(flaky.cell), flaky.cell["failures"], flaky.cell["attempts"]) == (
-        1,
-        "flaky exception",
-        1,
-        3,
-    )
+    assert flaky.code == 1
+    assert verdict(flaky.cell) == "flaky exception"
+    assert flaky.cell["failures"] == 1
+    assert flaky.cell["attempts"] == 3
 
 
 def test_a_broken_environment_is_an_error_with_its_cause(here):
@@ -157,53 +170,60 @@ def test_a_broken_environment_is_an_error_with_its_cause(here):
     script = here.write("shadow/caught.py", "try:\n    import tensorflow\nexcept Exception:\n    pass")
     assert verdict(here.run(script).cell) == "error import"
     ran = here.run(SAMPLES / "small_fit.py", "--with", "protobuf=4.21.12", tf=OLD)
-    assert (ran.code, verdict(ran.cell), ran.cell["cause"]["id"]) == (3, "error import", "protobuf-4")
+    assert ran.code == 3
+    assert verdict(ran.cell) == "error import"
+    assert ran.cell["cause"]["id"] == "protobuf-4"
     assert verdict(here.run(SAMPLES / "small_fit.py", "--as-of", "2015-01-01").cell) == "error lock"
 
 
 def test_an_interpreter_and_an_image_are_used_as_they_are(here, backend):
-    (built,) = here.tfmatrix(
-        "build", "fit_hang", "--tf", KERAS_2, "--device", "cpu", "--backend", backend, "--json"
-    ).json["environments"]
-    axis = (
-        ["--image", built["location"]] if backend == "docker" else ["--interpreter", f"{built['location']}/bin/python"]
-    )
-    cell = here.run(SAMPLES / "small_fit.py", *axis, "--device", "cpu", tf=None, backend="auto").cell
-    assert (verdict(cell), cell["backend"], cell["axes"]["tensorflow"], cell["axes"]["python"]) == (
-        "pass",
-        backend,
-        KERAS_2,
-        "3.11",
-    )
+    ran = here.tfmatrix("build", "fit_hang", "--tf", KERAS_2, "--device", "cpu", "--backend", backend, "--json")
+    (built,) = ran.json["environments"]
+    location = built["location"]
+    flags = {"docker": ["--image", location], "local": ["--interpreter", f"{location}/bin/python"]}
+    cell = here.run(SAMPLES / "small_fit.py", *flags[backend], "--device", "cpu", tf=None, backend="auto").cell
+    assert verdict(cell) == "pass"
+    assert cell["backend"] == backend
+    assert cell["axes"]["tensorflow"] == KERAS_2
+    assert cell["axes"]["python"] == "3.11"
 
 
 def test_an_interpreter_without_tensorflow_is_an_error(here):
-    assert (
-        verdict(here.run(*here.scripts(a="print(1)"), "--interpreter", sys.executable, tf=None).cell) == "error import"
-    )
+    ran = here.run(*here.scripts(a="print(1)"), "--interpreter", sys.executable, tf=None)
+    assert verdict(ran.cell) == "error import"
 
 
 def test_shell_runs_a_command_in_the_current_folder(here, backend):
     code = "import sys; open('made', 'w').write(input()); print(sys.version[:4]); sys.exit(7)"
     ran = here.tfmatrix("shell", "--tf", KERAS_2, "--backend", backend, "--", "python", "-c", code, stdin="typed\n")
-    assert (ran.code, ran.out, (here.path / "made").read_text()) == (7, "3.11\n", "typed")
+    assert ran.code == 7
+    assert ran.out == "3.11\n"
+    assert (here.path / "made").read_text() == "typed"
 
 
 def test_a_package_tied_to_the_minor_brings_no_second_tensorflow(here):
     script = "import os, tensorflow as tf, tf_keras; assert tf_keras.__version__.startswith('2.15.')"
     assert verdict(here.run(*here.scripts(a=script), "--with", "tf_keras").cell) == "pass"
     lock = json.loads(next(here.out.glob("environments/*/lock.json")).read_text())
-    assert [each["name"] for each in lock["packages"] if each["name"] in ("tensorflow", "tensorflow-cpu")] == [
-        "tensorflow-cpu"
-    ]
+    names = [package["name"] for package in lock["packages"]]
+    assert names.count("tensorflow-cpu") == 1
+    assert "tensorflow" not in names
 
 
 def processes_with(word):
-    return [p for p in psutil.process_iter(["cmdline", "status"]) if word in (p.info["cmdline"] or ())]
+    processes = psutil.process_iter(["cmdline"])
+    return [process for process in processes if word in (process.info["cmdline"] or ())]
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_an_interrupted_run_leaves_nothing_running_and_resumes(here, backend, number, request):
+def has_container_on(folder, engine):
+    for container in engine.api.containers(all=True, filters={"label": OWNER_LABEL}):
+        if any(str(folder) in mount["Source"] for mount in container["Mounts"]):
+            return True
+    return False
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+def test_an_interrupted_run_leaves_nothing_running_and_resumes(here, backend, number, status, request):
     mark = f"mark-{os.getpid()}-{backend}-{number}"
     (here.path / "state").mkdir()
     scripts = here.scripts(
@@ -216,35 +236,19 @@ def test_an_interrupted_run_leaves_nothing_running_and_resumes(here, backend, nu
                 time.sleep(600)
         """,
     )
-    flags = [
-        "run",
-        *scripts,
-        "--tf",
-        KERAS_2,
-        "--backend",
-        backend,
-        "--jobs",
-        "1",
-        "--data",
-        "state:rw",
-        "--out",
-        "out",
-        "--json",
-    ]
+    flags = ["run", *scripts, "--tf", KERAS_2, "--backend", backend]
+    flags += ["--jobs", "1", "--data", "state:rw", "--out", "out", "--json"]
     runner = subprocess.Popen([*COMMAND, *flags], cwd=here.path, stdout=subprocess.DEVNULL)
     wait_until(lambda: (here.path / "state/started").exists() and processes_with(mark), 900)
     runner.send_signal(number)
-    assert runner.wait() == (130 if number == signal.SIGINT else -9)
+    assert runner.wait() == status
     wait_until(lambda: not processes_with(mark), 60)
     if backend == "docker":
-        api = request.getfixturevalue("engine").api
-        mine = lambda each: any(str(here.path) in mount["Source"] for mount in each["Mounts"])  # noqa: E731
-        wait_until(lambda: not any(map(mine, api.containers(all=True, filters={"label": OWNER_LABEL}))), 60)
+        engine = request.getfixturevalue("engine")
+        wait_until(lambda: not has_container_on(here.path, engine), 60)
     if number == signal.SIGINT:
-        assert list(map(verdict, json.loads((here.path / "out/grid.json").read_text())["cells"])) == [
-            "pass",
-            "error not-run",
-        ]
+        grid = json.loads((here.path / "out/grid.json").read_text())
+        assert list(map(verdict, grid["cells"])) == ["pass", "error not-run"]
         assert (here.path / "out/junit.xml").exists()
 
     assert "--resume" in here.tfmatrix(*flags).err
@@ -253,45 +257,46 @@ def test_an_interrupted_run_leaves_nothing_running_and_resumes(here, backend, nu
     assert not processes_with(mark)
     here.scripts(first="print('edited')")
     changed = here.tfmatrix(*flags, "--resume")
-    assert (changed.code, "first.py has changed" in changed.err) == (2, True)
+    assert changed.code == 2
+    assert "first.py has changed" in changed.err
 
 
 def test_a_build_that_is_killed_is_made_again(here):
-    flags = [
-        "build",
-        "fit_hang",
-        "--tf",
-        KERAS_2,
-        "--device",
-        "cpu",
-        "--with",
-        "six==1.15.0",
-        "--backend",
-        "local",
-        "--json",
-    ]
+    flags = ["build", "fit_hang", "--tf", KERAS_2, "--device", "cpu"]
+    flags += ["--with", "six==1.15.0", "--backend", "local", "--json"]
     folder = here.tfmatrix(*flags).json["environments"][0]["location"]
     subprocess.run(["rm", "-rf", folder], check=True)
     with subprocess.Popen([*COMMAND, *flags], cwd=here.path, stderr=subprocess.PIPE, text=True) as builder:
         next(line for line in builder.stderr if line.startswith("Checking"))
         builder.kill()
     again = here.tfmatrix(*flags)
-    assert (again.code, "Unpacking" in again.err) == (0, True)
+    assert again.code == 0
+    assert "Unpacking" in again.err
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_installed_outside_the_checkout(here, source):
-    uv, env = [sys.executable, "-m", "uv", "--quiet"], os.environ | {"UV_SYSTEM_CERTS": "1"}
-    if source == "wheel":
-        subprocess.run(
-            [*uv, "build", ROOT, "--out-dir", here.path / "dist"], check=True, env=env
-        )  # by way of the sdist
-    elif not (ROOT / ".git").exists():
+def uv(*arguments):
+    command = [sys.executable, "-m", "uv", "--quiet", *arguments]
+    subprocess.run(command, check=True, env=os.environ | {"UV_SYSTEM_CERTS": "1"})
+
+
+@pytest.fixture(params=["wheel", "git"])
+def package(request, here):
+    """What a user would give to pip."""
+    if request.param == "wheel":
+        uv("build", ROOT, "--out-dir", here.path / "dist")  # This builds the wheel from the sdist.
+        return next(here.path.glob("dist/*.whl"))
+    if not (ROOT / ".git").exists():
         pytest.skip("This is not a git checkout.")
-    package = next(here.path.glob("dist/*.whl")) if source == "wheel" else f"git+{ROOT.as_uri()}"
-    subprocess.run([*uv, "venv", "--python", sys.executable, here.path / "venv"], check=True, env=env)
-    subprocess.run([*uv, "pip", "install", "--python", here.path / "venv", package], check=True, env=env)
+    return f"git+{ROOT.as_uri()}"
+
+
+def test_installed_outside_the_checkout(here, package):
+    venv = here.path / "venv"
+    uv("venv", "--python", sys.executable, venv)
+    uv("pip", "install", "--python", venv, package)
     arguments = ["run", "gemm_launch", "--tf", OLD, "--device", "cpu", "--backend", "local", "--json"]
-    ran = tfmatrix(*arguments, cwd=here.path, command=[here.path / "venv/bin/tfmatrix"], env={"PYTHONPATH": ""})
-    assert (ran.code, verdict(ran.cell)) == (0, "pass")
-    assert "ADD " in next(here.path.glob("results/*/environments/*/Dockerfile")).read_text()
+    ran = tfmatrix(*arguments, cwd=here.path, command=[venv / "bin/tfmatrix"], env={"PYTHONPATH": ""})
+    assert ran.code == 0
+    assert verdict(ran.cell) == "pass"
+    (dockerfile,) = here.path.glob("results/*/environments/*/Dockerfile")
+    assert "ADD " in dockerfile.read_text()
