@@ -11,8 +11,7 @@ import sys
 from typing import NoReturn
 
 from tfmatrix.cli.commands import cli
-from tfmatrix.model.cell_error import CellError
-from tfmatrix.util.errors import Cancelled, Exit, UserError
+from tfmatrix.util.errors import Exit
 
 
 def main() -> NoReturn:
@@ -30,18 +29,10 @@ def _run_command() -> int:
         cli.main(prog_name="tfmatrix")
     except SystemExit as leaving:
         return _status_of(leaving)
-    except UserError as error:
-        _complain(str(error))
-        return Exit.USAGE
-    except CellError as error:
-        _complain(error.message)
-        return Exit.ERROR
-    except Cancelled:
-        _complain("Interrupted.")
-        return Exit.INTERRUPTED
-    except OSError as error:
-        _complain(f"The host failed: {error}.")
-        return Exit.ERROR
+    except Exception as error:
+        from tfmatrix.cli.failures import explain_failure
+
+        return explain_failure(error)
 
 
 def _status_of(leaving: SystemExit) -> int:
@@ -50,12 +41,6 @@ def _status_of(leaving: SystemExit) -> int:
     if isinstance(leaving.code, int):
         return leaving.code
     return Exit.FAILED
-
-
-def _complain(message: str) -> None:
-    from tfmatrix.report.text import clean
-
-    print(f"tfmatrix: {clean(message)}", file=sys.stderr)
 
 
 def _exit_at_once(status: int) -> NoReturn:

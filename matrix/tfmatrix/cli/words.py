@@ -1,7 +1,6 @@
 """The words of a command as people type them, put into the form that click can parse."""
 
 import re
-import shlex
 
 FLAGS_WITH_VERSIONS = ("--tf", "--python", "--cuda", "--cudnn", "--with", "--as-of")
 FLAGS_WITH_SETTINGS = ("--good", "--bad")
@@ -23,8 +22,8 @@ def normalised(words: list[str]) -> list[str]:
     return _spread_settings(_joined_lists(words))
 
 
-def repeatable_command(words: list[str]) -> str:
-    """The command that these words make, without what belongs to one run of it."""
+def repeatable(words: list[str]) -> list[str]:
+    """The words of a command, without those that belong to one run of it."""
     own_words, rest = split_at_dashes(words)
     kept = []
     previous = ""
@@ -33,7 +32,7 @@ def repeatable_command(words: list[str]) -> str:
         if flag not in FLAGS_OF_ONE_RUN and previous != "--out":
             kept.append(word)
         previous = word
-    return shlex.join(["tfmatrix", *kept, *rest])
+    return kept + rest
 
 
 def _joined_lists(words: list[str]) -> list[str]:

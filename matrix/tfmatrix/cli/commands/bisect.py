@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from tfmatrix.cli import flags
+from tfmatrix.cli import flags, words
 from tfmatrix.cli.command import Command
-from tfmatrix.cli.words import repeatable_command
 from tfmatrix.util.errors import Exit, UserError
 
 if TYPE_CHECKING:
@@ -68,7 +67,7 @@ def bisect(
         any_failure=any_failure,
         confidence=confidence,
         blame=not no_blame,
-        command=repeatable_command(sys.argv[1:]),
+        command=_this_command(),
     )
     with open_request(request) as workload, attended(show_results=False) as context:
         finished = run_bisection(context, workload, question, folder)
@@ -94,3 +93,10 @@ def _pattern(match: str | None) -> str | None:
         with at_flag("--match"):
             check_pattern(match)
     return match
+
+
+def _this_command() -> str:
+    """What the answer gives as the way to repeat it."""
+    import shlex
+
+    return shlex.join(["tfmatrix", *words.repeatable(sys.argv[1:])])
