@@ -11,7 +11,9 @@ from tfmatrix.util.resources import table
 
 
 @dataclass(frozen=True)
-class Rule:
+class CauseRule:
+    """One row of `data/causes.toml`, which says what each field means."""
+
     id: str
     pattern: str
     cause: str
@@ -24,19 +26,25 @@ class Rule:
 
 @dataclass(frozen=True)
 class Diagnosis:
-    rule: Rule
+    rule: CauseRule
     cause: Cause
 
 
 @functools.cache
-def _rules() -> list[Rule]:
-    return msgspec.convert(table("causes")["causes"], list[Rule])
+def _rules() -> list[CauseRule]:
+    rows = table("causes")["causes"]
+    return msgspec.convert(rows, list[CauseRule])
 
 
 def diagnose(output: str, raised: str = "", on_gpu: bool = False) -> Diagnosis | None:
+    """The first row of the table that matches the text of the exception, or the output."""
+    everything = f"{raised}\n{output}"
     for rule in _rules():
-        if on_gpu or not rule.gpu:
-            match = re.search(rule.pattern, raised if rule.raised else f"{raised}\n{output}", re.I)
-            if match:
-                return Diagnosis(rule, Cause(rule.id, rule.cause.format_map(match.groupdict()), rule.next_step))
+        if rule.gpu and not on_gpu:
+            continue
+        evidence = raised if rule.raised else everything
+        match = re.search(rule.pattern, evidence, re.IGNORECASE)
+        if match:
+            text = rule.cause.format_map(match.groupdict())
+            return Diagnosis(rule, Cause(rule.id, text, rule.next_step))
     return None

@@ -1,23 +1,26 @@
 """A pass is a claim: each check that was asked for must have had something to look at, and the pass says what."""
 
-from collections.abc import Iterator
-from statistics import median
+from collections.abc import Iterator, Sequence
 
-from tfmatrix.judge import leaks, learning, silent
+from tfmatrix.judge import loops, rules
+from tfmatrix.judge.findings import error
 from tfmatrix.model.attempt import Outcome
+from tfmatrix.model.kinds import Kind
 from tfmatrix.model.matrix import Options
 from tfmatrix.model.observation import Observation
-from tfmatrix.model.timeline import Timeline
+from tfmatrix.model.timeline import Stream, Timeline
 from tfmatrix.util import units
 
 
 def not_checked(message: str) -> Outcome:
-    return Outcome("error", "not-checked", message, "not-checked")
+    return error(Kind.NOT_CHECKED, message)
 
 
 def with_nothing_to_look_at(seen: Observation, options: Options) -> Iterator[str]:
+    """Yield a sentence for each option that this run gave nothing to work on."""
     timeline = seen.timeline
-    if options.loss and not any(stream.source == "output" for stream in timeline.streams.values()):
+    has_printed_losses = any(stream.source == "output" for stream in timeline.streams.values())
+    if options.loss and not has_printed_losses:
         yield f"--loss '{options.loss}' matched no number in the output. Compare it with a line of output.log."
     if seen.ending != "stopped" and not _has_steps_to_count(timeline):
         if options.steps:
@@ -28,37 +31,48 @@ def with_nothing_to_look_at(seen: Observation, options: Options) -> Iterator[str
 
 
 def kinds_with_nothing_to_look_at(timeline: Timeline, options: Options) -> Iterator[str]:
-    if "leak" in options.fail_on and not leaks.can_judge(timeline):
-        yield "--fail-on leak had too little to measure. Let the script run 25 steps or calls, or a few seconds."
-    if "starved" in options.fail_on and not _can_see_waiting(timeline):
-        yield "--fail-on starved could not time the wait for input. It needs a watched training loop of 20 steps."
-    if "flat" in options.fail_on and not learning.judged_loops(timeline):
-        yield f"--fail-on flat needs a loop with {learning.LEAST_LOSSES} losses. Train for longer, or give --loss."
+    asked = [kind for kind in rules.NOTES if kind in options.fail_on]
+    leak_first = sorted(asked, key=lambda kind: kind is not Kind.LEAK)
+    for kind in leak_first:
+        complaint = rules.note_rule_of(kind).nothing_to_look_at(timeline)
+        if complaint:
+            yield complaint
 
 
 def _has_steps_to_count(timeline: Timeline) -> bool:
-    """Where there is an optimizer, only training steps stop a run."""
-    return bool(timeline.training) or (timeline.main is not None and not timeline.last("optimizer"))
-
-
-def _can_see_waiting(timeline: Timeline) -> bool:
-    """Steps that are quicker than the least wait have shown that they hide none."""
-    for loop in timeline.training:
-        seconds = [step.seconds for step in loop.steps[2:] if step.seconds]
-        if silent.waiting(loop) or (len(seconds) >= 8 and median(seconds) < 2 * silent.LEAST_WAIT):
-            return True
-    return False
+    if timeline.training:
+        return True
+    # Where there is an optimizer, only training steps stop a run.
+    if timeline.last("optimizer"):
+        return False
+    return timeline.main is not None
 
 
 def basis(timeline: Timeline) -> str:
     """What a pass rests on."""
-    loops = timeline.hooked_training or timeline.training
-    if loops:
-        steps = units.plural(sum(loop.count for loop in loops), "training step")
-        where = f" in {len(loops)} loops" if len(loops) > 1 else ""
-        losses = sum(len(loop.losses) for loop in timeline.loss_streams if loop.trains)
-        counted = "1 loss" if losses == 1 else f"{losses:,} losses" if losses else "no loss"
-        return f"Saw {steps}{where} and {counted}."
-    if calls := sum(stream.count for stream in timeline.streams.values()):
+    training = timeline.hooked_training
+    if not training:
+        training = timeline.training
+    if training:
+        return f"Saw {_count_steps(training)} and {_count_losses(timeline)}."
+    calls = sum(stream.count for stream in timeline.streams.values())
+    if calls:
         return f"Saw no training step, and {units.plural(calls, 'other call')} to TensorFlow."
     return "Saw no training step and no loss."
+
+
+def _count_steps(training: Sequence[Stream]) -> str:
+    count = sum(loop.count for loop in training)
+    steps = units.plural(count, "training step")
+    if len(training) > 1:
+        return f"{steps} in {len(training)} loops"
+    return steps
+
+
+def _count_losses(timeline: Timeline) -> str:
+    count = sum(len(loop.losses) for loop in loops.with_losses(timeline))
+    if count == 0:
+        return "no loss"
+    if count == 1:
+        return "1 loss"
+    return f"{count:,} losses"

@@ -1,81 +1,192 @@
 """What the way in which a process ended says."""
 
+import dataclasses
 import re
 import signal
+from dataclasses import dataclass
 
-from tfmatrix.judge import hangs
-from tfmatrix.judge.findings import name_step
+from tfmatrix.judge import hangs, loops
+from tfmatrix.judge.findings import fault
 from tfmatrix.judge.signatures import headline, without_particulars
 from tfmatrix.model.attempt import Outcome
+from tfmatrix.model.kinds import Kind
 from tfmatrix.model.matrix import Options
 from tfmatrix.model.observation import Observation
-from tfmatrix.model.timeline import Raised
+from tfmatrix.model.signatures import signature_of
+from tfmatrix.model.timeline import Raised, Timeline
 from tfmatrix.util import units
 from tfmatrix.util.resources import table
 
-OUT_OF_MEMORY = re.compile(r"OOM when allocating|Out of memory|failed to allocate memory|std::bad_alloc", re.I)
+OUT_OF_MEMORY = re.compile(r"OOM when allocating|Out of memory|failed to allocate memory|std::bad_alloc", re.IGNORECASE)
+FATAL_LOG_LINE = re.compile(r"^(?:\S+ \S+: F|F\d{4} \S+ +\d+) \S+\] (.*)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class _Reached:
+    """How far the script had got."""
+
+    step: int | None
+    after: str
+    """The same in words, such as `after step 12`."""
+    where: str
+
+    def fault(self, kind: Kind, message: str) -> Outcome:
+        return fault(kind, message, self.step, self.where)
 
 
 def from_exception(raised: Raised, step: int | None = None) -> Outcome:
-    line = headline(raised)
-    top = raised.module.partition(".")[0]
-    if raised.module.startswith("google.colab") or (top == "google" and "colab" in raised.message):
+    outcome = _missing_module(raised)
+    if outcome is None:
+        outcome = _uncaught(raised, step)
+    return dataclasses.replace(outcome, where=raised.where, raised=raised.type)
+
+
+def _missing_module(raised: Raised) -> Outcome | None:
+    if _needs_colab(raised):
+        module = "google.colab"
         text = "This uses google.colab, which works only in Colab. Remove that cell, and give its files with --data."
-        return Outcome("error", "missing-module", text, "missing-module google.colab", raised.where)
-    if raised.module and raised.module == top and top not in ("tensorflow", "tensorflow_core"):
-        package = table("packages")["imports"].get(top, top)
-        text = (
-            f"The module {top} is missing. Add --with {package}; or if it is your own, name its folder with --project."
-        )
-        return Outcome("error", "missing-module", text, f"missing-module {top}", raised.where)
+    elif _is_another_package(raised.module):
+        module = raised.module
+        package = table("packages")["imports"].get(module, module)
+        advice = f"Add --with {package}; or if it is your own, name its folder with --project."
+        text = f"The module {module} is missing. {advice}"
+    else:
+        return None
+    return Outcome("error", Kind.MISSING_MODULE, text, signature_of(Kind.MISSING_MODULE, module))
+
+
+def _needs_colab(raised: Raised) -> bool:
+    if raised.module.startswith("google.colab"):
+        return True
+    top_level = raised.module.partition(".")[0]
+    return top_level == "google" and "colab" in raised.message
+
+
+def _is_another_package(module: str) -> bool:
+    """A missing submodule is a fault of the version that is installed, so it is left to fail the cell."""
+    if not module or "." in module:
+        return False
+    return module not in ("tensorflow", "tensorflow_core")
+
+
+def _uncaught(raised: Raised, step: int | None) -> Outcome:
+    line = headline(raised)
     if raised.is_memory or raised.type == "ResourceExhaustedError" or OUT_OF_MEMORY.search(line):
-        return Outcome("fail", "oom", line, "oom", raised.where, step)
-    return Outcome("fail", "exception", line, f"exception {without_particulars(line)}", raised.where, step)
+        return fault(Kind.OOM, line, step)
+    signature = signature_of(Kind.EXCEPTION, without_particulars(line))
+    return Outcome("fail", Kind.EXCEPTION, line, signature, step=step)
 
 
 def from_ending(seen: Observation, options: Options) -> Outcome | None:
     """None if the process ended well."""
-    timeline = seen.timeline
-    latest = timeline.latest
-    step = latest.count if latest else None
-    if latest:
-        after = f"after {name_step(latest.count, latest, timeline)}"
-    else:
-        after = "before any step" if options.watch else "after the output shown"
-    lines = seen.stuck.own_lines if seen.stuck else ()
-    where = (lines[0] if lines else "") or timeline.where.get(timeline.main_pid or 0, "")
+    reached = _how_far(seen, options)
     if seen.ending == "memory":
-        limit = f"its limit of {options.memory}" if options.memory else "the host's memory"
-        return Outcome("fail", "oom", f"It was killed for exceeding {limit}, {after}.", "oom", where, step)
-    if (raised := timeline.raised()) and seen.ending != "stopped":
-        return from_exception(raised, step)
+        return _killed_for_memory(options, reached)
+    raised = seen.timeline.raised()
+    if raised and seen.ending != "stopped":
+        return from_exception(raised, reached.step)
     if seen.ending == "hang":
-        return Outcome("fail", "hang", hangs.describe(seen, options, after), "hang", where, step)
+        return reached.fault(Kind.HANG, hangs.describe(seen, options, reached.after))
     if seen.ending == "timeout":
-        text = f"It reached --timeout ({units.duration(options.timeout)}) {after}, {_state_at_timeout(seen)}."
-        return Outcome("fail", "timeout", text, "timeout", where, step)
+        return _timeout(seen, options, reached)
     if seen.ending == "signal":
-        return _crash(seen, after, where, step)
+        return _crash(seen, reached)
     if seen.exit_code:
-        said = (timeline.last("end") or {}).get("message") or seen.output.strip().rpartition("\n")[2]
-        text = f"It exited with status {seen.exit_code}{f': {said[:300]}' if said else '.'}"
-        return Outcome("fail", "exit", text, f"exit {seen.exit_code}", step=step)
+        return _bad_exit(seen, reached)
     return None
 
 
+def stopped_as_asked(timeline: Timeline) -> Outcome:
+    """The pass of a run that `--steps` or `--for` ended."""
+    done = "no step that tfmatrix could see"
+    if timeline.latest:
+        done = units.plural(timeline.latest.count, "step")
+    text = f"Stopped as asked, after {done}."
+    return Outcome("pass", message=text, notes=(text,))
+
+
+def _how_far(seen: Observation, options: Options) -> _Reached:
+    where = _last_line(seen)
+    latest = seen.timeline.latest
+    if latest:
+        step = loops.name_step(latest.count, latest, seen.timeline)
+        return _Reached(latest.count, f"after {step}", where)
+    if options.watch:
+        return _Reached(None, "before any step", where)
+    return _Reached(None, "after the output shown", where)
+
+
+def _last_line(seen: Observation) -> str:
+    """A look at the stack is more recent than the probe's last word."""
+    stuck = seen.stuck
+    if stuck and stuck.own_lines and stuck.own_lines[0]:
+        return stuck.own_lines[0]
+    return seen.timeline.main_line
+
+
+def _killed_for_memory(options: Options, reached: _Reached) -> Outcome:
+    limit = "the host's memory"
+    if options.memory:
+        limit = f"its limit of {options.memory}"
+    return reached.fault(Kind.OOM, f"It was killed for exceeding {limit}, {reached.after}.")
+
+
+def _timeout(seen: Observation, options: Options, reached: _Reached) -> Outcome:
+    limit = units.duration(options.timeout)
+    text = f"It reached --timeout ({limit}) {reached.after}, {_state_at_timeout(seen)}."
+    return reached.fault(Kind.TIMEOUT, text)
+
+
 def _state_at_timeout(seen: Observation) -> str:
-    position = seen.timeline.positions.get(seen.timeline.main_pid or 0, {})
+    position = seen.timeline.main_position
     if position.get("e") == "computing":
         return f"in one call that had kept the CPU busy for {units.duration(position['seconds'])}"
-    return f"quiet for {units.duration(seen.quiet_seconds)}" if seen.quiet_seconds > 5 else "still progressing"
+    if seen.quiet_seconds > 5:
+        return f"quiet for {units.duration(seen.quiet_seconds)}"
+    return "still progressing"
 
 
-def _crash(seen: Observation, after: str, where: str, step: int | None) -> Outcome:
-    number = (seen.exit_code or 128) - 128
-    name = signal.Signals(number).name if number in list(signal.Signals) else f"signal {number}"
+def _crash(seen: Observation, reached: _Reached) -> Outcome:
+    name = _signal_name(seen.exit_code)
     if name == "SIGABRT" and "std::bad_alloc" in seen.output[-2000:]:
-        return Outcome("fail", "oom", f"It aborted on std::bad_alloc {after}.", "oom", where, step)
-    fatal = re.findall(r"^(?:\S+ \S+: F|F\d{4} \S+ +\d+) \S+\] (.*)", seen.output, re.M)
-    when = "while Python was exiting" if seen.timeline.last("end") else after
-    text = f"It was killed by {name} {when}{f': {fatal[-1][:300]}' if fatal else '.'}"
-    return Outcome("fail", "crash", text, f"crash {name}", where, step)
+        return reached.fault(Kind.OOM, f"It aborted on std::bad_alloc {reached.after}.")
+    when = reached.after
+    if seen.timeline.last("end"):
+        when = "while Python was exiting"
+    text = f"It was killed by {name} {when}"
+    fatal_lines = FATAL_LOG_LINE.findall(seen.output)
+    if fatal_lines:
+        text += f": {fatal_lines[-1][:300]}"
+    else:
+        text += "."
+    return Outcome("fail", Kind.CRASH, text, signature_of(Kind.CRASH, name), reached.where, reached.step)
+
+
+def _signal_name(exit_code: int | None) -> str:
+    """The exit code is 128 more than the signal's number, as in a shell."""
+    number = 0
+    if exit_code:
+        number = exit_code - 128
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"signal {number}"
+
+
+def _bad_exit(seen: Observation, reached: _Reached) -> Outcome:
+    text = f"It exited with status {seen.exit_code}"
+    last_words = _last_words(seen)
+    if last_words:
+        text += f": {last_words[:300]}"
+    else:
+        text += "."
+    return Outcome("fail", Kind.EXIT, text, signature_of(Kind.EXIT, seen.exit_code), step=reached.step)
+
+
+def _last_words(seen: Observation) -> str:
+    """What the script gave to `sys.exit`, or else its last line of output."""
+    end = seen.timeline.last("end")
+    if end and end.get("message"):
+        return str(end["message"])
+    _, _, last_line = seen.output.strip().rpartition("\n")
+    return last_line

@@ -3,20 +3,35 @@
 from collections.abc import Sequence
 from statistics import median
 
-from tfmatrix.judge import losses, numbers
-from tfmatrix.judge.findings import Trouble, has_moved
-from tfmatrix.model.timeline import Stream, Timeline
+from tfmatrix.judge import loops, losses
+from tfmatrix.judge.findings import Trouble
+from tfmatrix.judge.rules import diverged, nan
+from tfmatrix.model.kinds import Kind
+from tfmatrix.model.timeline import Look, Stream, Timeline
 
 HIGHEST_START_OF_A_SWEEP = 1e-4
 
 
 def of_each(troubles: Sequence[Trouble], timeline: Timeline) -> list[str]:
     """For each trouble, why it is only a note, or nothing if it stands."""
-    if not troubles:
-        return []
-    troubled = {id(each.loop) for each in troubles if not each.excuse}
-    healthy = [loop for loop in timeline.hooked_training if id(loop) not in troubled and _ends_well(loop)]
+    if not any(trouble.can_be_dropped for trouble in troubles):
+        return [trouble.excuse for trouble in troubles]
+    healthy = _healthy_loops(troubles, timeline)
     return [_excuse(trouble, healthy, timeline) for trouble in troubles]
+
+
+def _healthy_loops(troubles: Sequence[Trouble], timeline: Timeline) -> list[Stream]:
+    troubled = {id(trouble.loop) for trouble in troubles if not trouble.excuse}
+    untroubled = [loop for loop in timeline.hooked_training if id(loop) not in troubled]
+    return [loop for loop in untroubled if _ends_well(loop)]
+
+
+def _ends_well(loop: Stream) -> bool:
+    if not loops.has_moved(loop):
+        return False
+    if losses.final_bad_run(loop.losses):
+        return False
+    return not losses.divergence(loop.losses, may_rise=True)
 
 
 def _excuse(trouble: Trouble, healthy: Sequence[Stream], timeline: Timeline) -> str:
@@ -24,7 +39,7 @@ def _excuse(trouble: Trouble, healthy: Sequence[Stream], timeline: Timeline) -> 
         return trouble.excuse
     if trouble.loop and not trouble.loop.is_hooked:
         return _of_a_printed_loss(timeline)
-    if trouble.outcome.kind == "diverged" and trouble.loop and "tunes_input" in trouble.loop.facts:
+    if _raises_the_loss_on_purpose(trouble):
         return "This loop changes one variable and holds the model fixed, so it may raise the loss on purpose."
     if _follows_a_sweep(trouble, timeline):
         return "The learning rate was swept upwards, as a rate finder does."
@@ -37,24 +52,30 @@ def _excuse(trouble: Trouble, healthy: Sequence[Stream], timeline: Timeline) -> 
     return ""
 
 
-def _ends_well(loop: Stream) -> bool:
-    return has_moved(loop) and not losses.final_bad_run(loop.losses) and not losses.divergence(loop.losses, True)
-
-
 def _of_a_printed_loss(timeline: Timeline) -> str:
     """Printed losses run all of a search's trials together, so the loops that the probe saw decide."""
-    hooked = Timeline({name: each for name, each in timeline.streams.items() if each.is_hooked}, timeline.events)
-    troubles = [each for each in numbers.troubles(hooked) if not each.excuse]
-    found = of_each(troubles, hooked)
-    return found[-1] if found and all(found) else ""
+    streams = {name: stream for name, stream in timeline.streams.items() if stream.is_hooked}
+    hooked = Timeline(streams, timeline.events)
+    troubles = [*nan.troubles(hooked), *diverged.troubles(hooked)]
+    unexcused = [trouble for trouble in troubles if not trouble.excuse]
+    excuses = of_each(unexcused, hooked)
+    if excuses and all(excuses):
+        return excuses[-1]
+    return ""
+
+
+def _raises_the_loss_on_purpose(trouble: Trouble) -> bool:
+    if trouble.outcome.kind != Kind.DIVERGED or trouble.loop is None:
+        return False
+    return "tunes_input" in trouble.loop.facts
 
 
 def _follows_a_sweep(trouble: Trouble, timeline: Timeline) -> bool:
-    if trouble.outcome.kind == "untrained":
+    if trouble.outcome.kind == Kind.UNTRAINED:
         return False
     if trouble.result == "validation":
-        own = [loop for loop in timeline.hooked_training if loop.model == trouble.model]
-        return bool(own) and _is_a_sweep(own[-1])
+        own_loops = [loop for loop in timeline.hooked_training if loop.model == trouble.model]
+        return bool(own_loops) and _is_a_sweep(own_loops[-1])
     return trouble.loop is not None and _is_a_sweep(trouble.loop)
 
 
@@ -63,42 +84,67 @@ def _is_a_sweep(loop: Stream) -> bool:
     looks = [look for look in loop.looks if look.rate and look.n]
     if not looks:
         return False
-    peak = max(looks, key=lambda look: look.rate or 0)
-    halfway = numbers.halfway_look(looks, peak)
-    first_rate, peak_rate = looks[0].rate or 0, peak.rate or 0
-    starts_tiny = first_rate <= 2 * HIGHEST_START_OF_A_SWEEP and peak_rate >= 1000 * first_rate
-    return starts_tiny and halfway is not None and peak_rate >= 10 * (halfway.rate or 0)
+    first = looks[0]
+    peak = max(looks, key=_rate)
+    halfway = loops.halfway_look(looks, peak)
+    if halfway is None:
+        return False
+    starts_tiny = _rate(first) <= 2 * HIGHEST_START_OF_A_SWEEP
+    goes_far = _rate(peak) >= 1000 * _rate(first)
+    multiplies = _rate(peak) >= 10 * _rate(halfway)
+    return starts_tiny and goes_far and multiplies
+
+
+def _rate(look: Look) -> float:
+    if look.rate is None:
+        return 0
+    return look.rate
 
 
 def _was_replaced(trouble: Trouble, timeline: Timeline) -> bool:
     """Loading mends neither training that did not happen nor data that gives NaN."""
-    loads = [event for event in timeline.all("loaded") if event.get("model") == trouble.model]
-    if trouble.outcome.kind == "untrained" or not loads or loads[-1]["t"] < trouble.time:
+    if trouble.outcome.kind == Kind.UNTRAINED:
+        return False
+    loads = [load for load in timeline.all("loaded") if load.get("model") == trouble.model]
+    if not loads or loads[-1]["t"] < trouble.time:
         return False
     if trouble.result:
-        own = [event for event in timeline.all("result") if event["model"] == trouble.model]
-        return any(event["finite"] and event["what"] == trouble.result for event in own)
-    return not (trouble.loop and trouble.loop.looks and trouble.loop.looks[-1].bad)
+        own_results = [result for result in timeline.all("result") if result["model"] == trouble.model]
+        return any(result["finite"] and result["what"] == trouble.result for result in own_results)
+    if trouble.loop and trouble.loop.looks:
+        return not trouble.loop.looks[-1].bad
+    return True
 
 
 def _has_a_healthy_twin(trouble: Trouble, healthy: Sequence[Stream], timeline: Timeline) -> bool:
-    where = trouble.outcome.where
     if trouble.result:
-        last_of_each = {event["model"]: event for event in timeline.all("result") if event["where"] == where}
-        return any(event["finite"] for model, event in last_of_each.items() if model != trouble.model)
+        return _another_model_gave_a_finite_result(trouble, timeline)
+    where = trouble.outcome.where
+    if not where:
+        return False
+    twins = [loop for loop in healthy if loop.where == where]
     own = trouble.loop
-    twins = (loop for loop in healthy if where and loop.where == where)
     if own is None:
-        return any(twins)
-    return any(loop.ended < own.began and not (own.model and loop.model == own.model) for loop in twins)
+        return bool(twins)
+    return any(twin.ended < own.began and not loops.share_a_model(own, twin) for twin in twins)
+
+
+def _another_model_gave_a_finite_result(trouble: Trouble, timeline: Timeline) -> bool:
+    last_of_each_model = {}
+    for result in timeline.all("result"):
+        if result["where"] == trouble.outcome.where and result["model"] != trouble.model:
+            last_of_each_model[result["model"]] = result
+    return any(result["finite"] for result in last_of_each_model.values())
 
 
 def _recovers(later: Stream, trouble: Trouble) -> bool:
     """A loop that goes on with diverged weights must bring the loss down again."""
     if later.began < trouble.time:
         return False
+    if trouble.outcome.kind != Kind.DIVERGED:
+        return True
     earlier = trouble.loop
-    if trouble.outcome.kind != "diverged" or not (earlier and earlier.model and earlier.model == later.model):
+    if earlier is None or not loops.share_a_model(earlier, later):
         return True
     if not (earlier.losses and later.losses):
         return False

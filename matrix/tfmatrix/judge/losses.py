@@ -8,7 +8,11 @@ from statistics import median
 
 JUMP = 3
 LEAST_STEPS_AFTER = 20
-Series = Sequence[tuple[int, float]]
+LEAST_LOSSES_OF_A_RUNAWAY = 8
+EARLIEST_JUMP = 10
+Point = tuple[int, float]
+"""A step and its loss."""
+Series = Sequence[Point]
 
 
 @dataclass(frozen=True)
@@ -18,113 +22,219 @@ class Divergence:
     after: float
 
 
-def first_not_finite(series: Series) -> tuple[int, float] | None:
+@dataclass(frozen=True)
+class _Rise:
+    onset: int
+    """The index of the first raised loss, among the finite ones."""
+    before: float
+    after: float
+
+
+def first_not_finite(series: Series) -> Point | None:
     """An infinity from which the loss recovers is how mixed precision finds its scale, so it does not count."""
-    bad = [(step, loss) for step, loss in series if not math.isfinite(loss)]
-    if bad and (any(math.isnan(loss) for _, loss in bad) or not math.isfinite(series[-1][1])):
+    bad = [point for point in series if not _is_finite(point)]
+    if not bad:
+        return None
+    has_nan = any(math.isnan(loss) for _, loss in bad)
+    if has_nan or not _is_finite(series[-1]):
         return bad[0]
     return None
 
 
-def final_bad_run(series: Series, skips_batches: bool = False) -> tuple[int, float] | None:
+def final_bad_run(series: Series, skips_batches: bool = False) -> Point | None:
     """Where the loss stopped being finite for good.
 
     A loop that can skip a batch may end on one, so there a run no longer than one that it came back from is let be.
     """
+    runs = _bad_runs(series)
+    if not runs:
+        return None
+    *earlier_runs, last_run = runs
+    if _ends_mostly_bad(series):
+        return last_run[0]
+    if _is_finite(series[-1]):
+        return None
+    longest_earlier = max(map(len, earlier_runs), default=0)
+    if skips_batches and len(last_run) <= longest_earlier:
+        return None
+    return last_run[0]
+
+
+def _bad_runs(series: Series) -> list[list[Point]]:
+    runs = itertools.groupby(series, _is_finite)
+    return [list(run) for is_finite, run in runs if not is_finite]
+
+
+def _ends_mostly_bad(series: Series) -> bool:
     recent = series[-10:]
-    is_mostly_bad = len(recent) == 10 and sum(not math.isfinite(loss) for _, loss in recent) > 7
-    runs = [list(run) for is_finite, run in itertools.groupby(series, _is_finite) if not is_finite]
-    if not runs or (_is_finite(series[-1]) and not is_mostly_bad):
-        return None
-    longest_earlier = max(map(len, runs[:-1]), default=0)
-    if skips_batches and len(runs[-1]) <= longest_earlier and not is_mostly_bad:
-        return None
-    return runs[-1][0]
+    bad = [point for point in recent if not _is_finite(point)]
+    return len(recent) == 10 and len(bad) > 7
 
 
-def _is_finite(point: tuple[int, float]) -> bool:
-    return math.isfinite(point[1])
+def _is_finite(point: Point) -> bool:
+    _, loss = point
+    return math.isfinite(loss)
 
 
 def divergence(series: Series, may_rise: bool = False) -> Divergence | None:
     """Where a healthy loss may rise for good, as in a GAN, only a runaway counts."""
-    finite = [(step, loss) for step, loss in series if math.isfinite(loss)]
+    finite = [point for point in series if _is_finite(point)]
+    steps = [step for step, _ in finite]
     values = [loss for _, loss in finite]
-    found = _runaway(values)
-    if found is None and not may_rise:
-        found = _jump(values) or _blown_at_once(values)
-    return Divergence(finite[found[0]][0], found[1], found[2]) if found else None
+    patterns = [_runaway]
+    if not may_rise:
+        patterns += [_jump, _blown_at_once]
+    for pattern in patterns:
+        rise = pattern(values)
+        if rise:
+            return Divergence(steps[rise.onset], rise.before, rise.after)
+    return None
 
 
-def _quantile(values: Sequence[float], share: float) -> float:
-    return sorted(values)[min(len(values) - 1, int(share * len(values)))]
-
-
-def _runaway(values: Sequence[float]) -> tuple[int, float, float] | None:
+def _runaway(values: Sequence[float]) -> _Rise | None:
     """The loss ends 10,000 times higher than it began, or 100 times higher having risen at nearly every step."""
-    if len(values) < 8:
+    if len(values) < LEAST_LOSSES_OF_A_RUNAWAY:
         return None
-    start = max(abs(value) for value in values[: max(1, min(10, len(values) // 20))])
-    end = median(values[-max(3, min(20, len(values) // 10)) :])
+    first_count = _clamp(len(values) // 20, 1, 10)
+    last_count = _clamp(len(values) // 10, 3, 20)
+    start = max(abs(value) for value in values[:first_count])
+    end = median(values[-last_count:])
     if start == 0 or end < 100 * start or end < 10:
         return None
-    # Back from the end, to where the loss was last no higher than at the start, and then to where it left its floor.
+
+    # Go back from the end, to where the loss was last no higher than at the start.
     calm = max(index for index, value in enumerate(values) if value <= start)
-    rise = values[calm:]
-    steady = sum(later > earlier for earlier, later in itertools.pairwise(rise)) >= 0.9 * (len(rise) - 1)
-    if end < 10_000 * start and not steady:
+    if end < 10_000 * start and not _rises_steadily(values[calm:]):
         return None
     floor = median(values[max(0, calm - 20) : calm + 1])
+    return _Rise(_where_it_left(floor, values, calm), floor, end)
+
+
+def _rises_steadily(values: Sequence[float]) -> bool:
+    rises = sum(later > earlier for earlier, later in itertools.pairwise(values))
+    return rises >= 0.9 * (len(values) - 1)
+
+
+def _where_it_left(floor: float, values: Sequence[float], calm: int) -> int:
+    """The loss may have left its floor well before it passed its starting value, so this first goes further back."""
     while calm > 0 and values[calm] > JUMP * floor > 0:
         calm -= 1
-    onset = next((i for i in range(calm + 1, len(values)) if values[i] > JUMP * abs(floor)), calm + 1)
-    return onset, floor, end
+    for index in range(calm + 1, len(values)):
+        if values[index] > JUMP * abs(floor):
+            return index
+    return calm + 1
 
 
-def _blown_at_once(values: Sequence[float]) -> tuple[int, float, float] | None:
+def _blown_at_once(values: Sequence[float]) -> _Rise | None:
     """The first loss, taken before any update, is a hundredth of the last, and no later one comes near it again."""
     if len(values) < LEAST_STEPS_AFTER or values[0] <= 0:
         return None
-    first, end = values[0], median(values[-10:])
-    if end < max(10, 100 * first) or min(values[5:]) < 10 * first:
+    first = values[0]
+    end = median(values[-10:])
+    if end < max(10, 100 * first):
         return None
-    is_recovering = end < median(values[len(values) // 2 :][:10]) / 2
-    onset = next(index for index, value in enumerate(values) if value > JUMP * first)
-    return None if is_recovering else (onset, first, end)
+    if min(values[5:]) < 10 * first:
+        return None
+    second_half = values[len(values) // 2 :]
+    is_recovering = end < median(second_half[:10]) / 2
+    if is_recovering:
+        return None
+    onset = min(index for index, value in enumerate(values) if value > JUMP * first)
+    return _Rise(onset, first, end)
 
 
-def _jump(values: Sequence[float]) -> tuple[int, float, float] | None:
+def _jump(values: Sequence[float]) -> _Rise | None:
     """The loss leaps to three times its recent level, loses most of what was learnt, and stays there to the end."""
-    count = len(values)
-    if count < 2 * LEAST_STEPS_AFTER:
+    if len(values) < 2 * LEAST_STEPS_AFTER:
         return None
-    window = max(10, min(50, count // 20))
+    window = _clamp(len(values) // 20, 10, 50)
+    start = median(values[:3])
     end = median(values[-window:])
-    if end <= 0 or end < 0.75 * median(values[:3]):
+    if end <= 0 or end < 0.75 * start:
         return None
-    # The last window of steps that was still far below the final level.
-    starts = range(count - LEAST_STEPS_AFTER - window // 2, -1, -max(1, window // 4))
-    low = next((start for start in starts if JUMP * median(values[start : start + window]) <= end), None)
+
+    low = _last_low_window(values, window, end)
     if low is None:
         return None
     before = median(values[max(0, low - window) : low + window // 2])
     if before < 0 or JUMP * before > end:
         return None
-    threshold = math.sqrt(before * end) or end / JUMP
-    nearby = range(max(1, low - window // 2), min(count - LEAST_STEPS_AFTER, low + 2 * window) + 1)
-    onset = min(
-        nearby,
-        key=lambda at: sum((values[i] > threshold) != (i >= at) for i in range(nearby[0], nearby[-1] + 1)),
-        default=None,
-    )
-    if onset is None or onset < 10:
+
+    onset = _best_split(values, low, window, _between(before, end))
+    if onset is None or onset < EARLIEST_JUMP:
         return None
-    while onset > 10 and values[onset - 1] > JUMP * before > 0:  # a blow-up can take a few steps to reach its level
+    # A blow-up can take a few steps to reach its level.
+    while onset > EARLIEST_JUMP and values[onset - 1] > JUMP * before > 0:
         onset -= 1
-    earlier, later = values[onset // 2 : onset], values[onset:]
-    abrupt = median(later[:window]) >= JUMP * median(values[max(0, onset - window) : onset])
-    apart = _quantile(later, 0.1) > _quantile(earlier[-10 * window :], 0.95)
+
+    if not (_is_abrupt(values, onset, window) and _stays_apart(values, onset, window)):
+        return None
+    if _is_recovering(values[onset:], start):
+        return None
+    return _Rise(onset, before, end)
+
+
+def _last_low_window(values: Sequence[float], window: int, end: float) -> int | None:
+    """The start of the last window of steps that was still far below the final level."""
+    latest = len(values) - LEAST_STEPS_AFTER - window // 2
+    stride = max(1, window // 4)
+    for start in range(latest, -1, -stride):
+        level = median(values[start : start + window])
+        if JUMP * level <= end:
+            return start
+    return None
+
+
+def _between(low_level: float, high_level: float) -> float:
+    """The geometric mean parts the two levels, unless the lower one is 0."""
+    mean = math.sqrt(low_level * high_level)
+    if mean:
+        return mean
+    return high_level / JUMP
+
+
+def _best_split(values: Sequence[float], low: int, window: int, threshold: float) -> int | None:
+    """The index near the low window that best parts the losses under the threshold from those over it."""
+    first = max(1, low - window // 2)
+    last = min(len(values) - LEAST_STEPS_AFTER, low + 2 * window)
+    nearby = range(first, last + 1)
+
+    def misplaced(split: int) -> int:
+        high_before = sum(value > threshold for value in values[first:split])
+        low_after = sum(value <= threshold for value in values[split : last + 1])
+        return high_before + low_after
+
+    return min(nearby, key=misplaced, default=None)
+
+
+def _is_abrupt(values: Sequence[float], onset: int, window: int) -> bool:
+    just_before = values[max(0, onset - window) : onset]
+    just_after = values[onset : onset + window]
+    return median(just_after) >= JUMP * median(just_before)
+
+
+def _stays_apart(values: Sequence[float], onset: int, window: int) -> bool:
+    """Nearly all of the later losses are above nearly all of the earlier ones, so that noise cannot account for it."""
+    earlier = values[onset // 2 : onset]
+    recent = earlier[-10 * window :]
+    later = values[onset:]
+    return _quantile(later, 0.1) > _quantile(recent, 0.95)
+
+
+def _is_recovering(later: Sequence[float], start: float) -> bool:
+    """Each third of what followed the jump is clearly below the one before, and the last is near the start."""
     third = max(1, len(later) // 3)
-    first, middle, last = median(later[:third]), median(later[third : 2 * third]), median(later[-third:])
-    recovering = last < 0.8 * middle < 0.64 * first and last < 2 * median(values[:3])
-    return (onset, before, end) if abrupt and apart and not recovering else None
+    first = median(later[:third])
+    middle = median(later[third : 2 * third])
+    last = median(later[-third:])
+    is_falling = last < 0.8 * middle < 0.64 * first
+    return is_falling and last < 2 * start
+
+
+def _quantile(values: Sequence[float], share: float) -> float:
+    index = min(len(values) - 1, int(share * len(values)))
+    return sorted(values)[index]
+
+
+def _clamp(count: int, least: int, most: int) -> int:
+    return max(least, min(most, count))

@@ -1,21 +1,25 @@
 """A cell's verdict, derived from its attempts."""
 
 import dataclasses
-from collections import Counter
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
+from tfmatrix.backends.table import DOCKER, LOCAL
 from tfmatrix.model.attempt import Attempt, Comparison, Outcome
 from tfmatrix.model.grid import Grid, Result
+from tfmatrix.model.kinds import Kind, Status
+from tfmatrix.model.matrix import Known
 from tfmatrix.model.plan import Cell, Plan
 from tfmatrix.model.selectors import axis_order, selects
 from tfmatrix.util import units
 from tfmatrix.util.errors import Exit
 
-NOT_RUN = Outcome("error", "not-run", "The run ended before this cell did. Finish it with --resume.", "not-run")
 
+@dataclass(frozen=True)
+class _Try:
+    """What one attempt gave for a cell, or for one test of a suite."""
 
-class _Try(NamedTuple):
     outcome: Outcome
     attempt: Attempt
     seconds: float
@@ -24,25 +28,32 @@ class _Try(NamedTuple):
 
 
 def planned(plan: Plan, cell: Cell) -> Result:
-    wanted = plan.environments.get(cell.environment)
-    backend = "docker" if wanted and wanted.image else "local" if wanted and wanted.interpreter else plan.backend
+    """A cell's result before any attempt."""
+    is_control = cell.parameters.get("control") == "on" and plan.scenarios[cell.scenario].bundled
     result = Result(
-        cell.id,
-        cell.scenario,
-        cell.axes,
-        "planned",
-        backend,
+        id=cell.id,
+        scenario=cell.scenario,
+        axes=cell.axes,
+        status="planned",
+        backend=_backend_of(plan, cell),
         notes=cell.notes,
-        control=cell.axes.get("param.control") == "on" and plan.scenarios[cell.scenario].bundled,
+        control=is_control,
         cell=cell.id,
         environment=cell.environment,
         follows=cell.follows,
     )
-    return (
-        dataclasses.replace(result, status="skip", kind=cell.skip.kind, message=cell.skip.reason)
-        if cell.skip
-        else result
-    )
+    if cell.skip:
+        return dataclasses.replace(result, status="skip", kind=cell.skip.kind, message=cell.skip.reason)
+    return result
+
+
+def _backend_of(plan: Plan, cell: Cell) -> str:
+    spec = plan.environments.get(cell.environment)
+    if spec and spec.image:
+        return DOCKER
+    if spec and spec.interpreter:
+        return LOCAL
+    return plan.backend
 
 
 def results_of(
@@ -51,90 +62,175 @@ def results_of(
     """One result; or, for a pytest suite, one for each test."""
     base = planned(plan, cell)
     if cell.skip:
-        return [dataclasses.replace(base, previous=plan.previous.get(base.id, ""))]
-    comparison = comparison or Comparison()
-    base = dataclasses.replace(base, notes=(*base.notes, *comparison.notes), reference=comparison.reference)
-    if comparison.slow_ratio is not None:
-        base = dataclasses.replace(base, basis=comparison.pace, measures={"slow_ratio": comparison.slow_ratio})
+        return [_with_previous(base, plan)]
+    if comparison is None:
+        comparison = Comparison()
+    base = _with_comparison(base, comparison)
     counted = [attempt for attempt in attempts if attempt.role == "verdict"]
-    tests: dict[str, list[_Try]] = {}
-    whole = []
-    for attempt in counted:
+
+    results = []
+    for verdict in _verdicts(base, counted, comparison):
+        marked = _marked_if_known(verdict, plan, cell)
+        results.append(_with_previous(marked, plan))
+    return results
+
+
+def _with_previous(result: Result, plan: Plan) -> Result:
+    return dataclasses.replace(result, previous=plan.previous.get(result.id, ""))
+
+
+def _with_comparison(base: Result, comparison: Comparison) -> Result:
+    result = dataclasses.replace(base, notes=(*base.notes, *comparison.notes), reference=comparison.reference)
+    if comparison.slow_ratio is None:
+        return result
+    return dataclasses.replace(result, basis=comparison.pace, measures={"slow_ratio": comparison.slow_ratio})
+
+
+def _verdicts(base: Result, attempts: Sequence[Attempt], comparison: Comparison) -> Iterator[Result]:
+    if not attempts:
+        yield _not_run(base)
+        return
+    whole = list(_tries_of_the_whole(attempts, comparison))
+    if whole:
+        yield _verdict(base, whole)
+    for name, tries in _tries_by_test(attempts).items():
+        test = dataclasses.replace(base, id=f"{base.cell}::{name}", scenario=name)
+        yield _verdict(test, tries)
+
+
+def _not_run(base: Result) -> Result:
+    message = "The run ended before this cell did. Finish it with --resume."
+    return dataclasses.replace(base, status="error", kind=Kind.NOT_RUN, message=message, signature=str(Kind.NOT_RUN))
+
+
+def _tries_of_the_whole(attempts: Sequence[Attempt], comparison: Comparison) -> Iterator[_Try]:
+    """A suite has a result of its own only for what went wrong outside its tests."""
+    for attempt in attempts:
+        outcome = attempt.outcome
+        if attempt.tests and outcome.status == "pass":
+            continue
+        if compared := comparison.outcomes.get(attempt.number):
+            outcome = dataclasses.replace(compared, notes=outcome.notes)
+        yield _Try(outcome, attempt, attempt.seconds)
+
+
+def _tries_by_test(attempts: Sequence[Attempt]) -> dict[str, list[_Try]]:
+    tries = defaultdict(list)
+    for attempt in attempts:
         for test in attempt.tests:
-            tests.setdefault(test.name, []).append(_Try(test.outcome, attempt, test.seconds, test.folder, test.detail))
-        if not attempt.tests or attempt.outcome.status != "pass":
-            compared = comparison.outcomes.get(attempt.number)
-            outcome = dataclasses.replace(compared, notes=attempt.outcome.notes) if compared else attempt.outcome
-            whole.append(_Try(outcome, attempt, attempt.seconds))
-    results = [_verdict(base, whole)] if whole or not tests else []
-    results += [
-        _verdict(dataclasses.replace(base, id=f"{cell.id}::{name}", scenario=name), tries)
-        for name, tries in tests.items()
-    ]
-    return [dataclasses.replace(_marked(r, plan, cell), previous=plan.previous.get(r.id, "")) for r in results]
+            tries[test.name].append(_Try(test.outcome, attempt, test.seconds, test.folder, test.detail))
+    return tries
 
 
 def _verdict(base: Result, tries: Sequence[_Try]) -> Result:
-    if not tries:
-        return dataclasses.replace(
-            base, status="error", kind=NOT_RUN.kind, message=NOT_RUN.message, signature="not-run"
-        )
-    by_status = {
-        status: [t for t in tries if t.outcome.status == status] for status in ("fail", "error", "pass", "skip")
-    }
-    failed, passed = by_status["fail"], by_status["pass"]
-    commonest = Counter(t.outcome.signature for t in failed).most_common(1)
-    shown = (
-        next((t for t in failed if t.outcome.signature == commonest[0][0]), None)
-        or next(filter(None, by_status.values()))[0]
-    )
-    outcome, ran = shown.outcome, len(failed) + len(passed)
-    notes = [*base.notes, *(note for t in tries for note in t.attempt.outcome.notes if t is shown), *outcome.notes]
-    for kind, count in Counter(t.outcome.kind for t in tries if t.outcome.kind not in (None, outcome.kind)).items():
-        notes.append(f"{count} of the {len(tries)} attempts gave {kind} instead.")
-    axes = dict(sorted((base.axes | shown.attempt.labels).items(), key=lambda pair: axis_order(pair[0])))
+    shown = _most_telling(tries)
+    outcome = shown.outcome
+    attempt = shown.attempt
+    failures = len(_with_status("fail", tries))
+    passes = len(_with_status("pass", tries))
+    started = [each for each in tries if each.attempt.ending != "not-started"]
+    seconds = sum(each.seconds for each in tries)
+
+    status = outcome.status
+    if failures and passes:
+        status = "flaky"
     return dataclasses.replace(
         base,
-        axes=axes,
-        status="flaky" if failed and passed else outcome.status,
+        axes=_in_axis_order(base.axes | attempt.labels),
+        status=status,
         kind=outcome.kind,
-        message=f"In {len(failed)} of {ran} attempts: {outcome.message}" if failed and ran > 1 else outcome.message,
-        notes=tuple(dict.fromkeys(notes)),
-        attempts=sum(t.attempt.ending != "not-started" for t in tries),
-        failures=len(failed),
-        seconds=round(sum(t.seconds for t in tries), 3),
+        message=_message(outcome, failures, passes),
+        notes=_notes(base, shown, tries),
+        attempts=len(started),
+        failures=failures,
+        seconds=round(seconds, 3),
         signature=outcome.signature,
         step=outcome.step,
         where=outcome.where,
         cause=outcome.cause,
+        raised=outcome.raised,
         detail=shown.detail,
-        folder=f"cells/{base.cell}/{shown.attempt.number}{f'/{shown.folder}' if shown.folder else ''}",
-        measures=shown.attempt.measures | base.measures,
-        basis=_basis(outcome, len(passed), base.basis) if outcome.status == "pass" else "",
-        cuda_libraries=shown.attempt.cuda_libraries,
-        warm=shown.attempt.warm,
-        node=shown.attempt.node,
+        folder=_folder(base, shown),
+        measures=attempt.measures | base.measures,
+        basis=_basis(outcome, passes, pace=base.basis),
+        cuda_libraries=attempt.cuda_libraries,
+        warm=attempt.warm,
+        node=attempt.node,
     )
 
 
+def _with_status(status: Status, tries: Sequence[_Try]) -> list[_Try]:
+    return [each for each in tries if each.outcome.status == status]
+
+
+def _most_telling(tries: Sequence[_Try]) -> _Try:
+    """The first try with the commonest failure. Without a failure, it is the first error, pass or skip."""
+    failed = _with_status("fail", tries)
+    if failed:
+        counts = Counter(each.outcome.signature for each in failed)
+        return max(failed, key=lambda each: counts[each.outcome.signature])
+    order = ("error", "pass", "skip")
+    return min(tries, key=lambda each: order.index(each.outcome.status))
+
+
+def _in_axis_order(axes: dict[str, str]) -> dict[str, str]:
+    return {key: axes[key] for key in sorted(axes, key=axis_order)}
+
+
+def _message(outcome: Outcome, failures: int, passes: int) -> str:
+    ran = failures + passes
+    if failures and ran > 1:
+        return f"In {failures} of {ran} attempts: {outcome.message}"
+    return outcome.message
+
+
+def _notes(base: Result, shown: _Try, tries: Sequence[_Try]) -> tuple[str, ...]:
+    notes = [*base.notes, *shown.attempt.outcome.notes, *shown.outcome.notes]
+    kinds = Counter(each.outcome.kind for each in tries)
+    for kind, count in kinds.items():
+        if kind not in (None, shown.outcome.kind):
+            notes.append(f"{count} of the {len(tries)} attempts gave {kind} instead.")
+    return tuple(dict.fromkeys(notes))
+
+
+def _folder(base: Result, shown: _Try) -> str:
+    folder = f"cells/{base.cell}/{shown.attempt.number}"
+    if shown.folder:
+        return f"{folder}/{shown.folder}"
+    return folder
+
+
 def _basis(outcome: Outcome, passes: int, pace: str) -> str:
-    attempts = f"Passed {units.plural(passes, 'attempt')}."
-    return " ".join(filter(None, (attempts, outcome.basis, pace)))
+    if outcome.status != "pass":
+        return ""
+    sentences = [f"Passed {units.plural(passes, 'attempt')}.", outcome.basis, pace]
+    return " ".join(filter(None, sentences))
 
 
-def _marked(result: Result, plan: Plan, cell: Cell) -> Result:
+def _marked_if_known(result: Result, plan: Plan, cell: Cell) -> Result:
     """Only a failure can be known. An error is never excused, since it says that the scenario did not run."""
-    for known in plan.matrix.known if result.failed else ():
-        selected = any(selects(known.where, name, result.axes, cell.asked) for name in (result.scenario, cell.scenario))
-        if selected and (not known.kinds or result.kind in known.kinds):
+    if not result.failed:
+        return result
+    for known in plan.matrix.known:
+        if _covers(known, result, cell):
             return dataclasses.replace(result, known=True, known_reason=known.reason)
     return result
 
 
+def _covers(known: Known, result: Result, cell: Cell) -> bool:
+    if known.kinds and result.kind not in known.kinds:
+        return False
+    # One test of a suite goes by its own name, and by its suite's.
+    names = (result.scenario, cell.scenario)
+    return any(selects(known.where, name, result.axes, cell.asked) for name in names)
+
+
 def exit_status(grid: Grid, exit_zero: bool = False) -> Exit:
-    cells = grid.cells
-    if not exit_zero and any(cell.failed and not cell.known for cell in cells):
+    has_new_failure = any(cell.failed and not cell.known for cell in grid.cells)
+    if has_new_failure and not exit_zero:
         return Exit.FAILED
-    if grid.missing_shards or any(cell.status == "error" for cell in cells) or not any(cell.attempts for cell in cells):
+    has_error = any(cell.status == "error" for cell in grid.cells)
+    has_run = any(cell.attempts for cell in grid.cells)
+    if grid.missing_shards or has_error or not has_run:
         return Exit.ERROR
     return Exit.OK
