@@ -1,119 +1,129 @@
-"""The pure parts of a bisection."""
+"""The search for a boundary, on made-up rows of versions."""
 
 import itertools
-import random
 from statistics import mean
 
 import pytest
 
-from tfmatrix.judge.endings import from_exception
-from tfmatrix.model.attempt import Cause, Outcome
-from tfmatrix.model.timeline import Raised
-from tfmatrix.workflows.bisect.failures import Follower
-from tfmatrix.workflows.bisect.search import Search, Tally, Untestable
-from tfmatrix.workflows.bisect.subsets import search_groups, smallest
-
-
-def search(size, behaviour, **options):
-    probes = []
-
-    def probe(position):
-        probes.append(position)
-        return behaviour(position)
-
-    return Search([Tally() for _ in range(size)], **options).run(probe), probes
+from simulated_searches import failing_from, search
+from tfmatrix.workflows.bisect.belief import believe
+from tfmatrix.workflows.bisect.search import MOST_ATTEMPTS, Search, attempts_to_clear
+from tfmatrix.workflows.bisect.tally import Tally, Untestable
 
 
 def test_a_steady_failure_over_100_versions():
-    runs = [search(100, lambda position, first=first: position >= first) for first in range(1, 100)]
-    assert [(answer.outcome, answer.bad) for answer, _ in runs] == [("found", first) for first in range(1, 100)]
-    assert all(probes.count(answer.good) >= 2 and probes.count(answer.bad) >= 2 for answer, probes in runs)
-    versions, attempts = mean(len(set(probes)) for _, probes in runs), mean(len(probes) for _, probes in runs)
-    print(f"steady: {versions:.1f} versions and {attempts:.1f} attempts")
-    assert versions <= 10
-    assert attempts <= 14
+    """docs/development.md quotes what this prints."""
+    versions = []
+    attempts = []
+    for first_bad in range(1, 100):
+        searched = search(100, failing_from(first_bad))
+        assert searched.answer.outcome == "found"
+        assert searched.answer.bad == first_bad
+        assert searched.probes.count(first_bad - 1) >= 2
+        assert searched.probes.count(first_bad) >= 2
+        versions.append(len(set(searched.probes)))
+        attempts.append(len(searched.probes))
+    print(f"steady: {mean(versions):.1f} versions and {mean(attempts):.1f} attempts")
+    assert mean(versions) <= 10
+    assert mean(attempts) <= 14
 
 
-def test_a_failure_in_30_percent_of_attempts_with_10_percent_of_versions_untestable():
-    chance, trials, right, wrong, attempts = random.Random(0), 500, 0, 0, 0
-    for _ in range(trials):
-        first, broken = chance.randrange(1, 100), {n for n in range(1, 99) if chance.random() < 0.1}
-        answer, probes = search(
-            100,
-            lambda n, first=first, broken=broken: Untestable() if n in broken else n >= first and chance.random() < 0.3,
-        )
-        attempts += len(probes)
-        if answer.outcome in ("found", "range"):
-            is_right = answer.good < first <= answer.bad and set(answer.untested) <= broken
-            right, wrong = right + is_right, wrong + (not is_right)
-    print(f"flaky: {right / trials:.1%} right, {wrong / trials:.1%} wrong, {attempts / trials:.1f} attempts")
-    assert right / trials >= 0.96
-    assert wrong / trials < 0.03
-    assert attempts / trials <= 90
+def test_a_flaky_failure_is_placed_and_its_rate_is_estimated():
+    answer = search(30, failing_from(12, rate=0.5)).answer
+    assert answer.outcome == "found"
+    assert answer.bad == 12
+    assert answer.confidence >= 0.98
+    assert 0.2 < answer.rate < 0.8
 
 
-@pytest.mark.parametrize("first", range(1, 6))
-def test_every_pattern_of_untestable_versions_gives_the_tightest_true_answer(first):
-    for broken in itertools.chain.from_iterable(itertools.combinations(range(1, 5), n) for n in range(5)):
-        answer, _ = search(6, lambda n, broken=broken: Untestable() if n in broken else n >= first)
-        testable = [n for n in range(6) if n not in broken]
-        assert (answer.good, answer.bad) == (
-            max(n for n in testable if n < first),
-            min(n for n in testable if n >= first),
-        )
+@pytest.mark.parametrize("first_bad", range(1, 6))
+@pytest.mark.parametrize("count", range(5))
+def test_every_pattern_of_untestable_versions_gives_the_tightest_true_answer(first_bad, count):
+    for untestable in itertools.combinations(range(1, 5), count):
+        answer = search(6, failing_from(first_bad, untestable)).answer
+        testable = [position for position in range(6) if position not in untestable]
+        assert answer.good == max(position for position in testable if position < first_bad)
+        assert answer.bad == min(position for position in testable if position >= first_bad)
         assert answer.outcome == ("range" if answer.untested else "found")
 
 
 def test_a_long_stretch_of_another_failure_is_bisected_and_not_walked():
-    answer, probes = search(100, lambda n: Untestable("", "other") if 20 <= n < 80 else n >= 80)
-    assert (answer.outcome, answer.good, answer.bad) == ("range", 19, 80)
-    assert len(set(probes)) < 25
+    def behaviour(position):
+        if 20 <= position < 80:
+            return Untestable(other_failure="crash SIGSEGV")
+        return position >= 80
+
+    searched = search(100, behaviour)
+    assert searched.answer.outcome == "range"
+    assert searched.answer.untested == range(20, 80)
+    assert len(set(searched.probes)) < 25
 
 
-def test_ends_that_are_not_as_given():
-    assert search(9, lambda n: False)[0].outcome == "bad-end-passes"
-    assert search(9, lambda n: True)[0].outcome == "good-end-fails"
-    assert search(9, lambda n: n < 4)[0].outcome == "good-end-fails"
-    assert search(9, lambda n: Untestable() if n == 0 else True)[0].outcome == "untestable-end"
-    assert search(9, lambda n: n > 4, least_at_ends=3)[1][:6] == [8, 8, 8, 0, 0, 0]
+@pytest.mark.parametrize(
+    ("behaviour", "outcome"),
+    [
+        pytest.param(lambda position: False, "bad-end-passes", id="all pass"),
+        pytest.param(lambda position: True, "good-end-fails", id="all fail"),
+        pytest.param(lambda position: position < 4, "good-end-fails", id="swapped"),
+        pytest.param(failing_from(1, untestable={0}), "untestable-end", id="good end untestable"),
+        pytest.param(failing_from(1, untestable={8}), "untestable-end", id="bad end untestable"),
+    ],
+)
+def test_ends_that_are_not_as_given(behaviour, outcome):
+    assert search(9, behaviour).answer.outcome == outcome
+
+
+def test_the_bad_end_is_tried_14_times_before_it_is_said_to_pass():
+    assert search(9, lambda position: False).probes.count(8) == 14
+
+
+def test_the_ends_get_their_least_attempts_first():
+    assert search(9, failing_from(5), least_at_ends=3).probes[:6] == [8, 8, 8, 0, 0, 0]
 
 
 def test_evidence_that_fits_no_single_boundary():
     tallies = [Tally(passes=20), Tally(failures=20), Tally(passes=20), Tally(failures=20)]
-    assert Search(tallies).run(lambda n: bool(n % 2)).outcome == "inconsistent"
+    answer = Search(tallies).run(lambda position: position in (1, 3))
+    assert answer.outcome == "inconsistent"
+
+
+def test_a_very_rare_failure_ends_at_the_limit_on_attempts():
+    tallies = [Tally(), Tally(), Tally(), Tally(failures=1, passes=300)]
+    answer = Search(tallies).run(lambda position: False)
+    assert answer.outcome == "undecided"
+    assert sum(tally.attempts for tally in tallies) == MOST_ATTEMPTS
 
 
 def test_a_built_version_is_preferred_to_a_slightly_more_telling_one():
-    assert search(101, lambda n: n >= 70, cost=lambda n: 1 if n == 58 else 1.5)[1][2] == 58
+    searched = search(101, failing_from(70), cost=lambda position: 1 if position == 58 else 1.5)
+    assert searched.probes[:3] == [100, 0, 58]
 
 
-@pytest.mark.parametrize("needed", [{3}, {0, 4}, {2, 11, 19}])
-def test_the_smallest_set_of_changes(needed):
-    assert set(smallest(range(max(5, max(needed) + 1)), lambda trial: needed <= set(trial))) == needed
+def test_a_search_that_is_interrupted_at_any_step_goes_on_with_the_same_probes():
+    behaviour = failing_from(17, untestable={16, 25})
+    whole = search(40, behaviour)
+    for done in range(len(whole.probes)):
+        tallies = [Tally() for _ in range(40)]
+        for position in whole.probes[:done]:
+            tallies[position].add(behaviour(position))
+        assert Search(tallies).next() == whole.probes[done]
 
 
-def test_changes_that_cannot_be_tested_are_set_aside():
-    assert search_groups([[1, 2], [3, 4, 5]], lambda trial: None if 3 in trial else 5 in trial) == ((5,), [3])
+def test_the_belief_follows_the_prior_and_stops_at_the_first_failure():
+    tallies = [Tally(passes=1), Tally(), Tally(failures=1), Tally(failures=1)]
+    belief = believe(tallies, prior=[1, 1, 3, 1])
+    assert [gap.bad for gap in belief.gaps] == [1, 2]
+    assert [gap.chance for gap in belief.gaps] == pytest.approx([0.25, 0.75])
 
 
-def test_one_failure_is_followed():
-    def raised(kind, message, where="a.py:3"):
-        return from_exception(Raised(kind, message, where))
+@pytest.mark.parametrize(("rate", "attempts"), [(1, 1), (0.5, 6), (0.25, 14)])
+def test_a_rarer_failure_takes_more_passes_to_clear(rate, attempts):
+    assert attempts_to_clear(rate, confidence=0.98) == attempts
 
-    lacking = Outcome("fail", "exception", "", "exception AttributeError: x", cause=Cause("missing-api", "", ""))
-    attempts = [
-        raised("ValueError", "Expected a dict"),
-        raised("ValueError", "A dict was expected"),
-        raised("ValueError", "Something else", "a.py:1"),
-        raised("TypeError", "Expected a dict"),
-        lacking,
-        Outcome("error", "import", "", "import x"),
-        Outcome("error", "build"),
-    ]
 
-    def seen(follower):
-        return [follower.see(each, "", at_bad_end=each is attempts[0]) is True for each in attempts]
-
-    assert seen(Follower()) == [True, True, False, False, False, False, False]
-    assert seen(Follower(any_failure=True)) == [True, True, True, True, False, False, False]
-    assert seen(Follower(match="Expected a")) == [True, False, False, False, False, False, False]
+@pytest.mark.parametrize("sightings", [(True, Untestable()), (Untestable(), True)])
+def test_a_version_that_has_shown_the_failure_is_never_untestable(sightings):
+    tally = Tally()
+    for seen in sightings:
+        tally.add(seen)
+    assert tally == Tally(failures=1)

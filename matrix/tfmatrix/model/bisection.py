@@ -6,15 +6,21 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Culprit:
+    """An axis at fault, with its values on either side of the change."""
+
     axis: str
     good: str
     bad: str
     untested: tuple[str, ...] = ()
+    """The values between them, none of which could be tested."""
     yanked: tuple[str, ...] = ()
+    """The releases between them that were yanked, and so were not tried."""
 
 
 @dataclass(frozen=True)
 class TestedValue:
+    """What the attempts at one value of an axis showed."""
+
     axis: str
     value: str
     failures: int
@@ -26,25 +32,35 @@ class TestedValue:
 class Bisection:
     format: int = 1
     outcome: Literal["found", "range", "inconclusive"] = "inconclusive"
+    """It is `range` when untested values lie between `good` and `bad`."""
     axis: str = ""
     good: str | None = None
     bad: str | None = None
     untested: tuple[str, ...] = ()
     culprits: tuple[Culprit, ...] = ()
+    """What is at fault, which may be a companion in place of the axis that was searched."""
     confidence: float = 0
     probes: int = 0
+    """How many different settings were tried."""
     attempts: int = 0
     scenario: str = ""
     failure: str = ""
     rate: float = 1
+    """The share of attempts on the bad side that showed the failure."""
     finds_fix: bool = False
+    """The good value is the later one."""
     yanked: tuple[str, ...] = ()
     first_failure: str | None = None
     """Where the failure changes form: the first value that fails in any way."""
     held: dict[str, str] = field(default_factory=dict)
+    """The axes that had one value in every probe."""
     evidence: tuple[TestedValue, ...] = ()
     notes: tuple[str, ...] = ()
     compare_url: str = ""
+    """Between two nightlies, a link to the commits that separate them."""
     command: str = ""
+    """The command that repeats the bisection."""
     suggestion: str = ""
+    """When there is no answer, a command that scans between the ends."""
     text: str = ""
+    """All of this in words, as `bisect.txt` has it."""

@@ -1,1 +1,4 @@
-"""Finding where a failure begins. `search` and `subsets` are pure, and know nothing of TensorFlow."""
+"""Finding where a failure begins. `driver` is the way in.
+
+`search`, `belief`, `tally` and `subsets` are pure, and know nothing of TensorFlow.
+"""

@@ -1,16 +1,21 @@
 """Neighbouring releases, or days, differ in many packages. Swapping those between their locks shows which matters."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from tfmatrix.model.lock import Lock
-from tfmatrix.model.packages import is_tensorflow
 from tfmatrix.model.selectors import is_package
 from tfmatrix.resolve.wheels import declared_requirements
-from tfmatrix.workflows.bisect.axis import Boundary, Searcher
-from tfmatrix.workflows.bisect.prober import Settings
+from tfmatrix.workflows.bisect.boundary import Boundary
+from tfmatrix.workflows.bisect.companions import Move, Moves, changed_companions, good_versions
+from tfmatrix.workflows.bisect.searcher import Searcher
+from tfmatrix.workflows.bisect.settings import Settings
 from tfmatrix.workflows.bisect.subsets import search_groups
+
+MOST_NAMES_IN_A_LABEL = 4
 
 
 @dataclass(frozen=True)
@@ -21,80 +26,117 @@ class Blame:
 
 
 def blame(searcher: Searcher, boundary: Boundary) -> Blame:
-    prober, good, bad = searcher.prober, boundary.good, boundary.bad
-    locks = prober.lock(good), prober.lock(bad)
-    if locks[0] is None or locks[1] is None:
+    good_lock = searcher.runner.lock(boundary.good)
+    bad_lock = searcher.runner.lock(boundary.bad)
+    if good_lock is None or bad_lock is None:
         return Blame()
-    older, newer, notes = locks[0], locks[1], []
-    if older.python != newer.python:
-        # Either the bad release on the good Python, or the good release on the bad one, tells whether Python matters.
-        crossed = bad | {"python": older.python}
-        if (fails := searcher.fails(crossed, f"the bad end on Python {older.python}")) is False:
-            return _each(searcher, bad, {"python": (older.python, newer.python)})
-        if fails:
-            bad, newer = crossed, prober.lock(crossed) or newer
-        elif (
-            fails := searcher.fails(good | {"python": newer.python}, f"the good end on Python {newer.python}")
-        ) is None:
-            notes.append(f"Python also changes, from {older.python} to {newer.python}, and could not be held still.")
-        elif fails:
-            return _each(searcher, good, {"python": (older.python, newer.python)})
-        else:
-            older = prober.lock(good | {"python": newer.python}) or older
-    bad = bad | {"python": newer.python}
-    changes = changed_packages(older, newer, bad)
+    if good_lock.python != bad_lock.python:
+        return _blame_python_first(searcher, boundary, good_lock, bad_lock)
+    return _blame_companions(searcher, boundary.bad, good_lock, bad_lock)
+
+
+def _blame_python_first(searcher: Searcher, boundary: Boundary, good_lock: Lock, bad_lock: Lock) -> Blame:
+    """Either the bad release on the good Python, or the good release on the bad one, tells whether Python matters."""
+    python = Move(good_lock.python, bad_lock.python)
+
+    crossed_bad = boundary.bad | {"python": python.good}
+    fails = searcher.fails(crossed_bad, f"the bad end on Python {python.good}")
+    if fails is False:
+        return _bisect_each(searcher, boundary.bad, {"python": python})
+    if fails:
+        crossed_lock = searcher.runner.lock(crossed_bad) or bad_lock
+        return _blame_companions(searcher, crossed_bad, good_lock, crossed_lock)
+
+    crossed_good = boundary.good | {"python": python.bad}
+    fails = searcher.fails(crossed_good, f"the good end on Python {python.bad}")
+    if fails:
+        return _bisect_each(searcher, boundary.good, {"python": python})
+    if fails is False:
+        crossed_lock = searcher.runner.lock(crossed_good) or good_lock
+        return _blame_companions(searcher, boundary.bad, crossed_lock, bad_lock)
+
+    caveat = f"Python also changes, from {python.good} to {python.bad}, and could not be held still."
+    return _blame_companions(searcher, boundary.bad, good_lock, bad_lock, caveats=(caveat,))
+
+
+def _blame_companions(
+    searcher: Searcher, bad: Settings, good_lock: Lock, bad_lock: Lock, caveats: tuple[str, ...] = ()
+) -> Blame:
+    """Give the bad end the good end's companions, and see which of them cure it. `caveats` are told if none does."""
+    bad = bad | {"python": bad_lock.python}
+    moves = changed_companions(good_lock, bad_lock, held=bad)
 
     def cures(names: tuple[str, ...]) -> bool | None:
-        label = ", ".join(names) if len(names) <= 4 else f"{len(names)} packages"
-        fails = searcher.fails(bad | {name: changes[name][0] for name in names}, f"the bad end with the good {label}")
-        return None if fails is None else not fails
+        swapped = bad | good_versions(_only(moves, names))
+        fails = searcher.fails(swapped, f"the bad end with the good {_label(names)}")
+        if fails is None:
+            return None
+        return not fails
 
     # What TensorFlow's own ranges allow almost always installs together, so it costs one probe.
-    allowed = _allowed(searcher, newer, {name: pair[0] for name, pair in changes.items()})
-    guilty, fixed = search_groups([allowed, [name for name in changes if name not in allowed]], cures)
-    if guilty:
-        return _each(searcher, bad, {name: changes[name] for name in guilty})
-    if swapped := len(changes) - len(fixed):
-        notes.append(
-            f"It still fails with the good end's versions of {swapped} other packages, so those are not at fault."
-        )
-    if fixed:
-        listed = ", ".join(f"{name} {changes[name][0]} to {changes[name][1]}" for name in fixed)
-        notes.append(f"These change with it and do not work when swapped, so the fault may be theirs: {listed}.")
-    return Blame(notes=tuple(notes))
+    ranges = _declared_ranges(searcher, bad_lock)
+    allowed = [name for name, move in moves.items() if _is_allowed(name, move.good, ranges)]
+    others = [name for name in moves if name not in allowed]
+    sifted = search_groups([allowed, others], cures)
+    if sifted.guilty:
+        return _bisect_each(searcher, bad, _only(moves, sifted.guilty))
+    notes = _notes_on_the_swaps(moves, untestable=_only(moves, sifted.untestable))
+    return Blame(notes=(*caveats, *notes))
 
 
-def changed_packages(good: Lock, bad: Lock, held: Settings) -> dict[str, tuple[str, str]]:
-    before, after = good.versions, bad.versions
-    given = {canonicalize_name(key) for key in held}
-    names = [n for n in after if is_package(n) and not is_tensorflow(n) and not n.startswith(("nvidia-", "cuda-"))]
-    before |= {"cuda": good.cuda, "cudnn": good.cudnn}
-    after |= {"cuda": bad.cuda, "cudnn": bad.cudnn}
-    return {
-        n: (before[n], after[n])
-        for n in (*names, "cuda", "cudnn")
-        if n not in given and before.get(n, after[n]) != after[n]
-    }
-
-
-def _allowed(searcher: Searcher, lock: Lock, wanted: dict[str, str]) -> list[str]:
-    downloads = searcher.prober.evaluator.environments.conda.downloads
-    wheel = next(package for package in lock.packages if package.name == lock.distribution)
+def _declared_ranges(searcher: Searcher, lock: Lock) -> dict[str, SpecifierSet]:
+    """The versions of its companions that this lock's TensorFlow asks for."""
+    downloads = searcher.runner.evaluator.environments.conda.downloads
+    packages = {package.name: package for package in lock.packages}
+    wheel = packages[lock.distribution]
     downloads.fetch([wheel], f"TensorFlow {lock.tensorflow}")
-    declared = declared_requirements(downloads.path(wheel), lock.python)
-    ranges = {str(canonicalize_name(each.name)): each.specifier for each in declared}
-    return [
-        n for n, v in wanted.items() if is_package(n) and (n not in ranges or ranges[n].contains(v, prereleases=True))
-    ]
+    requirements = declared_requirements(downloads.path(wheel), lock.python)
+    return {canonicalize_name(requirement.name): requirement.specifier for requirement in requirements}
 
 
-def _each(searcher: Searcher, base: Settings, guilty: dict[str, tuple[str, str]]) -> Blame:
+def _is_allowed(name: str, version: str, ranges: dict[str, SpecifierSet]) -> bool:
+    if not is_package(name):
+        return False
+    if name not in ranges:
+        return True
+    return ranges[name].contains(version, prereleases=True)
+
+
+def _bisect_each(searcher: Searcher, base: Settings, guilty: Moves) -> Blame:
     """Bisect each companion at fault, with the others of them at their good versions."""
-    found = []
-    for name, (good, bad) in guilty.items():
-        others = {other: pair[0] for other, pair in guilty.items() if other != name}
-        found.append(searcher.along(base | others, name, good, bad))
-    if all(boundary.is_answer for boundary in found):
-        return Blame(tuple(found))
-    listed = ", ".join(f"{name} {good} to {bad}" for name, (good, bad) in guilty.items())
-    return Blame(notes=(f"Swapping {listed} changed the result once, but a search between them did not confirm that.",))
+    boundaries = []
+    for name, move in guilty.items():
+        others = good_versions(guilty)
+        del others[name]
+        boundaries.append(searcher.along(base | others, name, move.good, move.bad))
+    if all(boundary.is_answer for boundary in boundaries):
+        return Blame(tuple(boundaries))
+    note = f"Swapping {_listed(guilty)} changed the result once, but a search between them did not confirm that."
+    return Blame(notes=(note,))
+
+
+def _notes_on_the_swaps(moves: Moves, untestable: Moves) -> list[str]:
+    notes = []
+    cleared = len(moves) - len(untestable)
+    if cleared:
+        notes.append(
+            f"It still fails with the good end's versions of {cleared} other packages, so those are not at fault."
+        )
+    if untestable:
+        listed = _listed(untestable)
+        notes.append(f"These change with it and do not work when swapped, so the fault may be theirs: {listed}.")
+    return notes
+
+
+def _only(moves: Moves, names: Iterable[str]) -> Moves:
+    return {name: moves[name] for name in names}
+
+
+def _label(names: tuple[str, ...]) -> str:
+    if len(names) > MOST_NAMES_IN_A_LABEL:
+        return f"{len(names)} packages"
+    return ", ".join(names)
+
+
+def _listed(moves: Moves) -> str:
+    return ", ".join(f"{name} {move.good} to {move.bad}" for name, move in moves.items())

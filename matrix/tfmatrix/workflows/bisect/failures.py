@@ -1,12 +1,14 @@
 """Whether an attempt shows the failure that a bisection follows."""
 
+import dataclasses
 import re
 from dataclasses import dataclass
 
-from tfmatrix.model.attempt import Outcome
-from tfmatrix.workflows.bisect.search import Seen, Untestable
+from tfmatrix.model.attempt import Attempt, Outcome
+from tfmatrix.model.kinds import Kind
+from tfmatrix.workflows.bisect.tally import Seen, Untestable
 
-EXCEPTION_TYPE = re.compile(r"(?:exception|import) (\w+)")
+EXCEPTION_TYPE = re.compile(rf"(?:{Kind.EXCEPTION}|{Kind.IMPORT}) \w+")
 
 
 @dataclass
@@ -20,30 +22,82 @@ class Follower:
         if outcome.status == "pass":
             return False
         reason = f"{outcome.kind}: {outcome.message}"
-        broken_import = outcome.kind == "import"
-        if outcome.status != "fail" and not broken_import:
+        if not can_be_followed(outcome):
             return Untestable(reason)
-        other = Untestable(reason, outcome.signature)
-        if self.match and not re.search(self.match, f"{outcome.message}\n{log}", re.M):
-            return other
+        another_failure = Untestable(reason, outcome.signature)
+        if not self._matches(outcome, log):
+            return another_failure
         if self.target is None:
             if not at_bad_end:
-                return other
+                return another_failure
             self.target = outcome
         if same_failure(outcome, self.target):
             return True
-        # Neither says anything of the fault: the version cannot even express the script.
-        if (broken_import and self.target.kind != "import") or (outcome.cause and outcome.cause.id == "missing-api"):
+        if _cannot_express_the_script(outcome, self.target):
             return Untestable(reason)
-        return True if self.any_failure else other
+        if self.any_failure:
+            return True
+        return another_failure
+
+    def _matches(self, outcome: Outcome, log: str) -> bool:
+        if not self.match:
+            return True
+        return re.search(self.match, f"{outcome.message}\n{log}", re.MULTILINE) is not None
+
+    def outcome_of_suite(self, attempt: Attempt) -> Outcome:
+        """A suite fails as its followed test does, or else as its first failing test."""
+        failures = _failures_of_tests(attempt)
+        if not failures:
+            return attempt.outcome
+        for failure in failures:
+            if self.target and failure.signature == self.target.signature:
+                return failure
+        return failures[0]
+
+
+def can_be_followed(outcome: Outcome) -> bool:
+    """A TensorFlow that does not import is an error in a grid, but it is a failure worth bisecting."""
+    return outcome.status == "fail" or outcome.kind == Kind.IMPORT
 
 
 def same_failure(one: Outcome, other: Outcome) -> bool:
     """Equal signatures, or the same exception from the same line of the user's, however it is worded."""
     if one.signature == other.signature:
         return True
-    types = [match and match[0] for match in (EXCEPTION_TYPE.match(each.signature) for each in (one, other))]
-    causes = {each.cause.id if each.cause else None for each in (one, other)}
-    if "missing-api" in causes and len(causes) > 1:
+    if _lacks_an_api(one) != _lacks_an_api(other):
         return False
-    return bool(types[0]) and types[0] == types[1] and one.where == other.where
+    exception = _exception_type(one)
+    if not exception:
+        return False
+    return exception == _exception_type(other) and one.where == other.where
+
+
+def _exception_type(outcome: Outcome) -> str:
+    """The start of the signature, such as `exception ValueError`, or nothing if no exception was raised."""
+    match = EXCEPTION_TYPE.match(outcome.signature)
+    if match is None:
+        return ""
+    return match[0]
+
+
+def _lacks_an_api(outcome: Outcome) -> bool:
+    return outcome.cause is not None and outcome.cause.id == "missing-api"
+
+
+def _cannot_express_the_script(outcome: Outcome, target: Outcome) -> bool:
+    """A version that does not import, or that lacks an API, says nothing of the fault."""
+    if outcome.kind == Kind.IMPORT and target.kind != Kind.IMPORT:
+        return True
+    return _lacks_an_api(outcome)
+
+
+def _failures_of_tests(attempt: Attempt) -> list[Outcome]:
+    """Each names its test, so that the same error in two tests is two failures."""
+    failures = []
+    for test in attempt.tests:
+        outcome = test.outcome
+        if outcome.status in ("fail", "error"):
+            message = f"{test.name}: {outcome.message}"
+            signature = f"{outcome.signature} in {test.name}"
+            failures.append(dataclasses.replace(outcome, message=message, signature=signature))
+    return failures

@@ -1,55 +1,35 @@
 """Finds the boundary in a row of versions, when the failure may be flaky and some versions cannot be tested.
 
-Position 0 is the good end and the last is the bad one. The model: versions before the boundary never fail, and those
-from it on fail at one unknown rate. Each probe is the one that tells the most about the boundary for what it costs.
+Position 0 is the good end and the last is the bad one. Each probe is the one that tells the most about the boundary
+for what it costs. The choice rests on the tallies and on no memory of its own, which is how a search resumes.
 """
 
-import functools
-import itertools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-STEADY_PRIOR = 0.5
-RATES = [(1.0, STEADY_PRIOR), *(((n + 0.5) / 20, (1 - STEADY_PRIOR) / 20) for n in range(20))]
+from tfmatrix.workflows.bisect.belief import (
+    Belief,
+    Gap,
+    believe,
+    is_contradicted,
+    observed_rate,
+    risks_of_another_failure,
+)
+from tfmatrix.workflows.bisect.tally import Seen, Tally
+
 RAREST_RATE = 0.25
 """A bad end is tried often enough to show a failure this rare, before it is said to pass."""
 CONFIRMATIONS = 2
+"""The least number of attempts on each side of the boundary."""
 MOST_ATTEMPTS = 400
-
-
-@dataclass(frozen=True)
-class Untestable:
-    reason: str = ""
-    other_failure: str = ""
-    """The signature of a different failure, if that is why."""
-
+NEGLIGIBLE_GAIN = 1e-9
+GOOD_END = 0
 
 Conclusion = Literal[
     "found", "range", "good-end-fails", "bad-end-passes", "untestable-end", "inconsistent", "undecided"
 ]
-Seen = bool | Untestable
-"""True is the failure that is being followed, and False is a pass."""
-
-
-@dataclass
-class Tally:
-    passes: int = 0
-    failures: int = 0
-    untestable: Untestable | None = None
-
-    @property
-    def attempts(self) -> int:
-        return self.passes + self.failures
-
-    def add(self, seen: Seen) -> None:
-        if isinstance(seen, Untestable):
-            self.untestable = None if self.failures else seen
-        elif seen:
-            self.failures, self.untestable = self.failures + 1, None
-        else:
-            self.passes += 1
 
 
 @dataclass(frozen=True)
@@ -65,18 +45,11 @@ class Answer:
         return range(self.good + 1, self.bad)
 
 
-@functools.cache
-def _likelihood(failures: int, passes: int) -> float:
-    return sum(weight * rate**failures * (1 - rate) ** passes for rate, weight in RATES)
-
-
-def _entropy(chance: float) -> float:
-    return -sum(part * math.log2(part) for part in (chance, 1 - chance) if part > 0)
-
-
 def attempts_to_clear(rate: float, confidence: float) -> int:
     """How many passes in a row show that a failure of this rate is gone."""
-    return 1 if rate >= 1 else math.ceil(math.log(1 - confidence) / math.log(1 - rate))
+    if rate >= 1:
+        return 1
+    return math.ceil(math.log(1 - confidence) / math.log(1 - rate))
 
 
 @dataclass
@@ -85,127 +58,105 @@ class Search:
     confidence: float = 0.98
     least_at_ends: int = 1
     prior: Sequence[float] = ()
-    """How likely each position is to be the first bad one, in any unit. Equal by default."""
+    """How likely each position is to be the first bad one, in any unit. They are equal by default."""
     cost: Callable[[int], float] = lambda position: 1.0
-    """Of the first attempt at a position, where any further attempt costs 1."""
-    _open: list[int] = field(default_factory=list)
-    _weights: list[float] = field(default_factory=list)
-    _rates: list[float] = field(default_factory=list)
+    """The cost of the first attempt at a position, where any further attempt costs 1."""
+    _belief: Belief | None = field(default=None, init=False)
+
+    def __post_init__(self) -> None:
+        if not self.prior:
+            self.prior = [1.0] * len(self.tallies)
 
     def run(self, probe: Callable[[int], Seen]) -> Answer:
-        while isinstance(step := self.next(), int):
+        while True:
+            step = self.next()
+            if isinstance(step, Answer):
+                return step
             self.tallies[step].add(probe(step))
-        return step
 
     def next(self) -> int | Answer:
         """The position to try now, or the answer."""
-        if (settled := self._ends()) is not None:
-            return settled
-        self._update()
-        best = max(range(1, len(self._open)), key=self._weights.__getitem__)
-        good, bad = self._open[best - 1], self._open[best]
-        answer = functools.partial(Answer, good=good, bad=bad, confidence=self._weights[best], rate=self._rate(bad))
-        if self._weights[best] >= self._threshold:
-            # The model takes the good end on trust, so beside the boundary it must earn that by itself.
-            cleared = attempts_to_clear(self._rate(bad), self.confidence) if good == 0 else 0
-            if self.tallies[good].passes < min(MOST_ATTEMPTS, max(CONFIRMATIONS, cleared)):
-                return good
-            if not self._contradicted(bad):
-                if self.tallies[bad].attempts < CONFIRMATIONS or not self.tallies[bad].failures:
-                    return bad
-                return answer("found" if bad == good + 1 else "range")
-            return answer("inconsistent")
-        if sum(tally.attempts for tally in self.tallies) >= MOST_ATTEMPTS:
-            return answer("undecided")
-        return self._most_telling()
+        step = self._check_ends()
+        if step is not None:
+            return step
+        self._belief = believe(self.tallies, self.prior)
+        gap = self._belief.likeliest
+        if gap.chance >= self._threshold:
+            return self._confirm(gap)
+        attempts = sum(tally.attempts for tally in self.tallies)
+        if attempts >= MOST_ATTEMPTS:
+            return self._answer("undecided", gap)
+        return self._most_telling(self._belief)
+
+    @property
+    def steps_left(self) -> int:
+        """An estimate, as of the latest choice of a position."""
+        if self._belief is None:
+            return CONFIRMATIONS
+        return math.ceil(self._belief.doubt) + CONFIRMATIONS
 
     @property
     def _threshold(self) -> float:
         """Half of the allowed doubt is kept back, since luck can make a flaky failure look steady."""
         return 1 - (1 - self.confidence) / 2
 
-    @property
-    def steps_left(self) -> int:
-        doubt = -sum(weight * math.log2(weight) for weight in self._weights if weight > 0)
-        return math.ceil(doubt) + CONFIRMATIONS
-
-    def _ends(self) -> int | Answer | None:
-        last = len(self.tallies) - 1
-        good, bad = self.tallies[0], self.tallies[last]
+    def _check_ends(self) -> int | Answer | None:
+        """An end to try, or why the ends will not do. None once they are as the user said."""
+        bad_end = len(self.tallies) - 1
+        good = self.tallies[GOOD_END]
+        bad = self.tallies[bad_end]
         if good.failures:
-            return Answer("good-end-fails", 0, last)
+            return Answer("good-end-fails", GOOD_END, bad_end)
         if good.untestable or bad.untestable:
-            return Answer("untestable-end", 0, last)
+            return Answer("untestable-end", GOOD_END, bad_end)
         if bad.attempts < self.least_at_ends:
-            return last
+            return bad_end
         if good.attempts < self.least_at_ends:
-            return 0
-        if not bad.failures:
-            patient = bad.passes < attempts_to_clear(RAREST_RATE, self.confidence)
-            return last if patient else Answer("bad-end-passes", 0, last)
-        return None
+            return GOOD_END
+        if bad.failures:
+            return None
+        if bad.passes < attempts_to_clear(RAREST_RATE, self.confidence):
+            return bad_end
+        return Answer("bad-end-passes", GOOD_END, bad_end)
 
-    def _update(self) -> None:
-        """`_weights[k]` is the chance that the boundary lies between `_open[k - 1]` and `_open[k]`."""
-        self._open = self._testable()
-        prior = self.prior or [1.0] * len(self.tallies)
-        failures = sum(self.tallies[position].failures for position in self._open)
-        first = next(k for k, position in enumerate(self._open) if self.tallies[position].failures)
-        passes = [*itertools.accumulate(self.tallies[position].passes for position in reversed(self._open))][::-1]
-        weights, self._rates = [0.0] * len(self._open), [0.0] * len(self._open)
-        for k in range(1, first + 1):
-            likelihood = _likelihood(failures, passes[k])
-            weights[k] = sum(prior[self._open[k - 1] + 1 : self._open[k] + 1]) * likelihood
-            self._rates[k] = _likelihood(failures + 1, passes[k]) / likelihood
-        total = sum(weights)
-        self._weights = [weight / total for weight in weights]
+    def _confirm(self, gap: Gap) -> int | Answer:
+        """A side of the gap that needs another attempt, or the answer once neither does."""
+        if self.tallies[gap.good].passes < self._passes_needed(gap):
+            return gap.good
+        if is_contradicted(self.tallies[gap.bad :]):
+            return self._answer("inconsistent", gap)
+        bad = self.tallies[gap.bad]
+        if bad.attempts < CONFIRMATIONS or not bad.failures:
+            return gap.bad
+        if gap.bad == gap.good + 1:
+            return self._answer("found", gap)
+        return self._answer("range", gap)
 
-    def _testable(self) -> list[int]:
-        """Untried versions between two that fail in the same other way are taken to do so too."""
-        tried = [n for n, tally in enumerate(self.tallies) if tally.attempts or tally.untestable]
-        closed = {n for n in tried if self.tallies[n].untestable}
-        for left, right in itertools.pairwise(tried):
-            if self._other(left) and self._other(left) == self._other(right):
-                closed.update(range(left, right))
-        return [n for n in range(len(self.tallies)) if n not in closed]
+    def _passes_needed(self, gap: Gap) -> int:
+        if gap.good != GOOD_END:
+            return CONFIRMATIONS
+        # The model takes the good end on trust, so beside the boundary it must earn that by itself.
+        rate = observed_rate(self.tallies[gap.bad :])
+        passes = max(CONFIRMATIONS, attempts_to_clear(rate, self.confidence))
+        return min(MOST_ATTEMPTS, passes)
 
-    def _other(self, position: int) -> str:
-        untestable = self.tallies[position].untestable
-        return untestable.other_failure if untestable else ""
+    def _answer(self, outcome: Conclusion, gap: Gap) -> Answer:
+        rate = observed_rate(self.tallies[gap.bad :])
+        return Answer(outcome, gap.good, gap.bad, gap.chance, rate)
 
-    def _most_telling(self) -> int:
-        fails = entropy = 0.0
+    def _most_telling(self, belief: Belief) -> int:
+        """A version that is likely to fail in another way would tell nothing, which makes it a poor probe."""
+        risks = risks_of_another_failure(self.tallies)
         scores = {}
-        risks = self._risks()
-        for k, position in enumerate(self._open):
-            fails += self._weights[k] * self._rates[k]
-            entropy += self._weights[k] * _entropy(self._rates[k])
-            gain = _entropy(min(1.0, fails)) - entropy
-            if gain > 1e-9:
-                price = 1 if self.tallies[position].attempts else self.cost(position)
-                scores[position] = gain * (1 - risks.get(position, 0)) / price
-        return max(scores, key=scores.__getitem__, default=self._open[-1])
+        for position, gain in belief.gains():
+            if gain > NEGLIGIBLE_GAIN:
+                chance_of_a_verdict = 1 - risks.get(position, 0)
+                scores[position] = gain * chance_of_a_verdict / self._price(position)
+        if not scores:
+            return belief.testable[-1]
+        return max(scores, key=scores.__getitem__)
 
-    def _risks(self) -> dict[int, float]:
-        """A version beside one that fails in another way is likely to as well, which makes it a poor probe."""
-        tried = [n for n, tally in enumerate(self.tallies) if tally.attempts or self._other(n)]
-        return {
-            n: (bool(self._other(left)) * (right - n) + bool(self._other(right)) * (n - left)) / (right - left)
-            for left, right in itertools.pairwise(tried)
-            if self._other(left) or self._other(right)
-            for n in range(left + 1, right)
-        }
-
-    def _rate(self, bad: int) -> float:
-        beyond = [tally for tally in self.tallies[bad:] if not tally.untestable]
-        return sum(tally.failures for tally in beyond) / sum(tally.attempts for tally in beyond)
-
-    def _contradicted(self, bad: int) -> bool:
-        """Whether a version past the boundary passed more often than the others' rate of failure can explain."""
-        beyond = [tally for tally in self.tallies[bad:] if not tally.untestable]
-        failures, passes = sum(t.failures for t in beyond), sum(t.passes for t in beyond)
-        return any(
-            _likelihood(failures, passes) / _likelihood(failures, passes - tally.passes) < 0.001
-            for tally in beyond
-            if tally.passes and not tally.failures
-        )
+    def _price(self, position: int) -> float:
+        if self.tallies[position].attempts:
+            return 1
+        return self.cost(position)

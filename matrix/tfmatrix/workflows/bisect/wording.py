@@ -1,113 +1,134 @@
 """A bisection's answer as text that fits in a bug report."""
 
-import shlex
+from collections import defaultdict
 
 from tfmatrix.model.bisection import Bisection, Culprit, TestedValue
-from tfmatrix.model.selectors import is_versioned
-from tfmatrix.report.commands import axis_flags
 from tfmatrix.report.text import axis_name, one_line, settings
-from tfmatrix.util import versions
 from tfmatrix.util.units import plural
-from tfmatrix.workflows.bisect.axis import SEVERAL, Boundary
+from tfmatrix.workflows.bisect.boundary import Boundary
+from tfmatrix.workflows.bisect.tally import Tally
 
-ONLY_FOR_BISECTING = {"--good": 1, "--bad": 1, "--match": 1, "--confidence": 1, "--any-failure": 0, "--no-blame": 0}
+LONGEST_REASON = 160
 
 
 def why_inconclusive(boundary: Boundary) -> str:
-    good, bad = boundary.tallies[0], boundary.tallies[-1]
+    good = boundary.tallies[0]
+    bad = boundary.tallies[-1]
     outcome = boundary.answer.outcome
     if outcome == "untestable-end":
-        which, untestable = ("bad", bad.untestable) if bad.untestable else ("good", good.untestable)
-        assert untestable
-        if not untestable.other_failure:
-            return f"The {which} end cannot be tested: {untestable.reason}"
-        if which == "bad":
-            return f"The bad end fails, but --match does not match it: {untestable.reason}"
-        how = "fails in another way" if bad.failures else "fails and the bad end passes, so they may be swapped"
-        return f"The good end {how}: {untestable.reason}"
+        return _why_untestable(good, bad)
     if outcome == "good-end-fails":
-        return (
-            f"No good end is known: {boundary.line.values[0]} does not pass either. Without --good, this strides back."
-        )
+        value = boundary.line.values[0]
+        return f"No good end is known: {value} does not pass either. Without --good, this strides back."
     if outcome == "bad-end-passes":
-        both = "Both ends pass" if good.passes else "The bad end passes"
-        return f"{both} (the bad end was tried {bad.passes} times). Many faults live in a window of versions."
+        rest = f"(the bad end was tried {bad.passes} times). Many faults live in a window of versions."
+        if good.passes:
+            return f"Both ends pass {rest}"
+        return f"The bad end passes {rest}"
     if outcome == "inconsistent":
         return "The evidence fits no single boundary: a version past it passes far more often than those that fail."
     return "The failure is too rare to place within the limit on attempts."
 
 
-def scan_command(boundary: Boundary, command: str) -> str:
-    """The `run` that shows every version between the ends."""
-    key, values = boundary.key, boundary.line.values
-    if key == SEVERAL or not (is_versioned(key) or key == "as_of"):
-        return ""
-    words, kept, skip = shlex.split(command)[2:], [], 0
-    for position, word in enumerate(words):
-        if word == "--":
-            kept += words[position:]
-            break
-        name, equals, _ = word.partition("=")
-        if skip:
-            skip -= 1
-        elif name in ONLY_FOR_BISECTING:
-            skip = 0 if equals else ONLY_FOR_BISECTING[name]
-        else:
-            kept.append(word)
-    ordered = sorted(values, key=versions.natural)
-    if key == "as_of" or versions.nightly_date(ordered[-1]):
-        scanned = list(dict.fromkeys([*ordered[:: max(1, len(ordered) // 8)], ordered[-1]]))
-    elif key in ("python", "cuda", "cudnn") or len(ordered) <= 8:
-        scanned = [f"{ordered[0]}..{ordered[-1]}"]
-    else:
-        scanned = [f"{versions.minor(ordered[0])}..{versions.minor(ordered[-1])}"]
-    axes = {name: [value] for name, value in boundary.base.items()} | {key: scanned}
-    cut = kept.index("--") if "--" in kept else len(kept)
-    return shlex.join(["tfmatrix", "run", *kept[:cut], *axis_flags(axes), *kept[cut:]])
+def _why_untestable(good: Tally, bad: Tally) -> str:
+    if bad.untestable:
+        if bad.other_failure:
+            return f"The bad end fails, but --match does not match it: {bad.untestable.reason}"
+        return f"The bad end cannot be tested: {bad.untestable.reason}"
+    assert good.untestable
+    reason = good.untestable.reason
+    if not good.other_failure:
+        return f"The good end cannot be tested: {reason}"
+    if bad.failures:
+        return f"The good end fails in another way: {reason}"
+    return f"The good end fails and the bad end passes, so they may be swapped: {reason}"
 
 
 def describe(result: Bisection) -> str:
-    lines = [_headline(result)]
-    if len(result.culprits) > 1 and result.culprits[0].axis == result.axis:
-        lines[0] += f" That needs {' and '.join(f'{each.axis}={each.bad}' for each in result.culprits[1:])}."
+    paragraphs = [
+        [_headline(result) + _other_conditions(result), *_facts(result)],
+        *_tables_of_evidence(result),
+        [*_remarks(result), *result.notes],
+        _next_steps(result),
+    ]
+    return "\n\n".join(_joined(lines) for lines in paragraphs if lines)
+
+
+def _joined(lines: list[str]) -> str:
+    return "\n".join(map(_unbroken, lines))
+
+
+def _unbroken(line: str) -> str:
+    """A script's message may hold line breaks, which would spoil the layout."""
+    text = line.lstrip()
+    indent = line.removesuffix(text)
+    return indent + text.replace("\n", " ")
+
+
+def _headline(result: Bisection) -> str:
+    scenario = result.scenario
+    if result.outcome == "inconclusive":
+        return f"{scenario}: no answer."
+    name = axis_name(result.axis)
+    if result.untested:
+        somewhere = f"somewhere between {name} {result.good} (good) and {result.bad} (bad)"
+        if result.finds_fix:
+            return f"{scenario} is fixed {somewhere}."
+        return f"{scenario} starts to fail {somewhere}."
+    if result.finds_fix:
+        return f"{scenario} is fixed in {name} {result.good}; {result.bad} is the last that fails."
+    return f"{scenario} starts to fail in {name} {result.bad}; {result.good} is the last that passes."
+
+
+def _other_conditions(result: Bisection) -> str:
+    """A sentence to follow the headline, when the failure needs other settings besides the one that it names."""
+    if len(result.culprits) < 2 or result.culprits[0].axis != result.axis:
+        return ""
+    others = " and ".join(f"{culprit.axis}={culprit.bad}" for culprit in result.culprits[1:])
+    return f" That needs {others}."
+
+
+def _facts(result: Bisection) -> list[str]:
+    lines = []
     if result.failure:
         lines.append(f"  failure    {result.failure}")
     if result.held:
         lines.append(f"  held       {settings(result.held)}")
     if result.outcome != "inconclusive":
-        flaky = f"; it shows in about {result.rate:.0%} of attempts" if result.rate < 1 else ""
-        lines.append(f"  certainty  {result.confidence:.1%}{flaky}")
+        lines.append(f"  certainty  {_certainty(result)}")
     lines.append(f"  cost       {plural(result.probes, 'setting')}, {plural(result.attempts, 'attempt')}")
-    for axis in dict.fromkeys(each.axis for each in result.evidence):
-        rows = [each for each in result.evidence if each.axis == axis]
-        width = max(len(row.value) for row in rows)
-        lines += ["", f"{axis_name(axis)}, from the good end to the bad:"]
-        lines += [f"  {row.value:<{width}}  {_finding(row)}" for row in rows]
-    remarks = [*_remarks(result), *result.notes]
-    lines += ["", *remarks] if remarks else []
-    lines.append("")
-    lines += [f"Commits between them: {result.compare_url}"] if result.compare_url else []
-    lines += [f"Scan between the ends: {result.suggestion}"] if result.suggestion else []
-    lines.append(f"Repeat: {result.command}")
-    return "\n".join(line[: len(line) - len(line.lstrip())] + line.lstrip().replace("\n", " ") for line in lines)
+    return lines
 
 
-def _headline(result: Bisection) -> str:
-    if result.outcome == "inconclusive":
-        return f"{result.scenario}: no answer."
-    name = axis_name(result.axis)
-    if result.untested:
-        change = "is fixed" if result.finds_fix else "starts to fail"
-        return f"{result.scenario} {change} somewhere between {name} {result.good} (good) and {result.bad} (bad)."
-    if result.finds_fix:
-        return f"{result.scenario} is fixed in {name} {result.good}; {result.bad} is the last that fails."
-    return f"{result.scenario} starts to fail in {name} {result.bad}; {result.good} is the last that passes."
+def _certainty(result: Bisection) -> str:
+    text = f"{result.confidence:.1%}"
+    if result.rate < 1:
+        text += f"; it shows in about {result.rate:.0%} of attempts"
+    return text
+
+
+def _tables_of_evidence(result: Bisection) -> list[list[str]]:
+    rows_by_axis = defaultdict(list)
+    for row in result.evidence:
+        rows_by_axis[row.axis].append(row)
+    return [_table(axis, rows) for axis, rows in rows_by_axis.items()]
+
+
+def _table(axis: str, rows: list[TestedValue]) -> list[str]:
+    width = max(len(row.value) for row in rows)
+    lines = [f"{axis_name(axis)}, from the good end to the bad:"]
+    for row in rows:
+        lines.append(f"  {row.value:<{width}}  {_finding(row)}")
+    return lines
 
 
 def _finding(row: TestedValue) -> str:
     if row.untested_because:
-        return f"untested  {one_line(row.untested_because)[:160]}"
-    return f"{'bad ' if row.failures else 'good'}      failed {row.failures} of {row.attempts}"
+        return f"untested  {one_line(row.untested_because)[:LONGEST_REASON]}"
+    count = f"failed {row.failures} of {row.attempts}"
+    if row.failures:
+        return f"bad       {count}"
+    return f"good      {count}"
 
 
 def _remarks(result: Bisection) -> list[str]:
@@ -120,15 +141,39 @@ def _remarks(result: Bisection) -> list[str]:
     elif result.untested:
         remarks.append(f"The change may be in any of these, which could not be tested: {', '.join(result.untested)}.")
     if result.culprits:
-        together = " together" if len(result.culprits) > 1 else ""
-        remarks.append(f"At fault{together}: {'; '.join(map(_culprit, result.culprits))}.")
-    yanked = {(result.axis, result.yanked), *((each.axis, each.yanked) for each in result.culprits)}
-    remarks += [
-        f"In the gap, but yanked and so not tried: {axis_name(a)} {', '.join(v)}." for a, v in sorted(yanked) if v
-    ]
-    return remarks
+        remarks.append(_at_fault(result.culprits))
+    return remarks + _remarks_on_yanked(result)
+
+
+def _at_fault(culprits: tuple[Culprit, ...]) -> str:
+    listed = "; ".join(map(_culprit, culprits))
+    if len(culprits) > 1:
+        return f"At fault together: {listed}."
+    return f"At fault: {listed}."
 
 
 def _culprit(culprit: Culprit) -> str:
-    gap = f", with {', '.join(culprit.untested)} untested between" if culprit.untested else ""
-    return f"{axis_name(culprit.axis)}, from {culprit.good} (good) to {culprit.bad} (bad){gap}"
+    text = f"{axis_name(culprit.axis)}, from {culprit.good} (good) to {culprit.bad} (bad)"
+    if culprit.untested:
+        text += f", with {', '.join(culprit.untested)} untested between"
+    return text
+
+
+def _remarks_on_yanked(result: Bisection) -> list[str]:
+    gaps = {(culprit.axis, culprit.yanked) for culprit in result.culprits}
+    gaps.add((result.axis, result.yanked))
+    remarks = []
+    for axis, yanked in sorted(gaps):
+        if yanked:
+            remarks.append(f"In the gap, but yanked and so not tried: {axis_name(axis)} {', '.join(yanked)}.")
+    return remarks
+
+
+def _next_steps(result: Bisection) -> list[str]:
+    lines = []
+    if result.compare_url:
+        lines.append(f"Commits between them: {result.compare_url}")
+    if result.suggestion:
+        lines.append(f"Scan between the ends: {result.suggestion}")
+    lines.append(f"Repeat: {result.command}")
+    return lines

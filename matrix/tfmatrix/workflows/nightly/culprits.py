@@ -1,25 +1,24 @@
 """`nightly --bisect`: from a cell's last pass to tonight, within a budget."""
 
-import contextlib
 import dataclasses
 import re
 import shlex
-import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from tfmatrix.model.bisection import Culprit
 from tfmatrix.model.cell_error import CellError
-from tfmatrix.model.events import Finished
 from tfmatrix.model.grid import Result
 from tfmatrix.model.identity import lasting_axes
 from tfmatrix.model.lock import Lock
 from tfmatrix.model.matrix import Axes
 from tfmatrix.model.news import Entry, News
-from tfmatrix.model.plan import Plan
+from tfmatrix.model.plan import Cell, Plan
 from tfmatrix.model.selectors import is_package, is_versioned
 from tfmatrix.report.commands import axis_flags
 from tfmatrix.report.files import targets_of
@@ -27,88 +26,133 @@ from tfmatrix.runtime.context import Context
 from tfmatrix.sources.index import Index
 from tfmatrix.util.errors import Cancelled, UserError
 from tfmatrix.workflows.bisect import driver
-from tfmatrix.workflows.bisect.blame import changed_packages
-from tfmatrix.workflows.bisect.prober import Planner, Settings
+from tfmatrix.workflows.bisect.companions import Move, Moves, bad_versions, changed_companions, good_versions
+from tfmatrix.workflows.bisect.prober import Planner
+from tfmatrix.workflows.nightly.budget import SECONDS_TO_NOTICE, until
 
 
 @dataclass(frozen=True)
 class Case:
+    """A new failure, beside the same cell's last pass."""
+
     result: Result
     news: News
-    passed: Entry
-    old: Lock
-    new: Lock
+    last_pass: Entry
+    good_lock: Lock
+    bad_lock: Lock
 
-    def ends(self) -> tuple[Settings, Settings]:
+    def moves(self) -> Moves:
         """What moved. Packages that a new TensorFlow brought along are left to the bisection's own blame."""
-        before, after = self.passed.axes, self.result.axes
-        named = lasting_axes(after, self.result.follows)
-        moved = {k: (before[k], after[k]) for k in named if is_versioned(k) and before.get(k, after[k]) != after[k]}
-        if "tensorflow" not in moved or after.get("as_of", "release") != "release":
-            spelled = {str(canonicalize_name(key)): key for key in named if is_package(key)}
-            moved |= {spelled.get(name, name): pair for name, pair in changed_packages(self.old, self.new, {}).items()}
-        return {key: pair[0] for key, pair in moved.items()}, {key: pair[1] for key, pair in moved.items()}
+        moves = self._moved_axes()
+        is_dated_by_tensorflow = self.result.axes.get("as_of", "release") == "release"
+        if "tensorflow" in moves and is_dated_by_tensorflow:
+            return moves
+        return moves | self._moved_companions()
+
+    @property
+    def _named_axes(self) -> list[str]:
+        """Those that the matrix names, which leaves out such axes as a default Python."""
+        return list(lasting_axes(self.result.axes, self.result.follows))
+
+    def _moved_axes(self) -> Moves:
+        moves = {}
+        for key in filter(is_versioned, self._named_axes):
+            tonight = self.result.axes[key]
+            before = self.last_pass.axes.get(key, tonight)
+            if before != tonight:
+                moves[key] = Move(before, tonight)
+        return moves
+
+    def _moved_companions(self) -> Moves:
+        """A package that is also an axis keeps the spelling that the matrix gives it."""
+        spellings = {str(canonicalize_name(key)): key for key in self._named_axes if is_package(key)}
+        moves = changed_companions(self.good_lock, self.bad_lock, held={})
+        return {spellings.get(name, name): move for name, move in moves.items()}
+
+
+@dataclass(frozen=True)
+class _Attribution:
+    remark: str
+    culprits: tuple[Culprit, ...] = ()
 
 
 def find_culprits(
     context: Context, plan: Plan, cases: Sequence[Case], folder: Path, budget: float, source: str
 ) -> dict[str, News]:
-    """The cases' news, with what was found. Cells that fail alike after the same changes share one bisection."""
-    groups: dict[object, list[Case]] = {}
-    for case in cases:
-        ends = tuple(tuple(end.items()) for end in case.ends())
-        groups.setdefault((case.result.scenario, case.result.signature, ends), []).append(case)
-    found, deadline = dict[str, News](), time.monotonic() + budget
-    for number, group in enumerate(sorted(groups.values(), key=len, reverse=True), 1):
-        with _until(context, deadline) as limited:
-            news = _bisect(limited, plan, group[0], folder / str(number), source)
+    """The cases' news, with what was found. `source` is the matrix file, for the commands that are suggested."""
+    groups = alike(cases)
+    deadline = time.monotonic() + budget
+    news = {}
+    for number, group in enumerate(groups, start=1):
+        with until(context, deadline) as limited:
+            found = _bisect(limited, plan, group[0], folder / str(number), source)
         context.stop.check()
-        found |= {
-            case.result.id: dataclasses.replace(case.news, culprits=news.culprits, bisection=news.bisection)
-            for case in group
-        }
-    return found
+        for case in group:
+            news[case.result.id] = dataclasses.replace(case.news, culprits=found.culprits, bisection=found.remark)
+    return news
 
 
-@contextlib.contextmanager
-def _until(context: Context, deadline: float) -> Iterator[Context]:
-    """A context that stops at the deadline, or when `context` does."""
-    limited = Context(
-        context.cache.root, lambda event: None if isinstance(event, Finished) else context.events.emit(event)
-    )
+def alike(cases: Sequence[Case]) -> list[list[Case]]:
+    """Cells that fail alike after the same changes share one bisection. The largest group gets the budget first."""
+    groups: dict[Hashable, list[Case]] = defaultdict(list)
+    for case in cases:
+        moves = tuple(case.moves().items())
+        groups[case.result.scenario, case.result.signature, moves].append(case)
+    return sorted(groups.values(), key=len, reverse=True)
 
-    def watch() -> None:
-        while not (context.stop.is_set() or time.monotonic() >= deadline or limited.stop.wait(0.1)):
-            continue
-        limited.stop.set()
 
-    threading.Thread(target=watch, daemon=True).start()
+def _bisect(context: Context, plan: Plan, case: Case, out: Path, source: str) -> _Attribution:
+    moves = case.moves()
+    if not moves:
+        return _Attribution("No version changed, so there is nothing to bisect.")
+    cells = {cell.id: cell for cell in plan.cells}
+    cell = cells[case.result.cell]
+    held = _held_axes(cell, moves)
+    command = _command(plan, cell, held, moves, source)
+    question = driver.Question(good_versions(moves), bad_versions(moves), _match_for(case.result), command=command)
     try:
-        yield limited
-    finally:
-        limited.stop.set()
+        context.stop.sleep(SECONDS_TO_NOTICE)
+        _, answer = driver.bisect(_planner_for(context, plan, cell, held), question, out)
+    except Cancelled:
+        return _Attribution(f"--budget ran out. By hand: {command}")
+    except (UserError, CellError) as error:
+        return _Attribution(f"It could not be bisected: {error}")
+    remark = f"See {out / 'bisect.txt'}"
+    if answer.outcome == "inconclusive" and answer.notes:
+        remark = f"No answer: {answer.notes[0]} {remark}"
+    return _Attribution(remark, answer.culprits)
 
 
-def _bisect(context: Context, plan: Plan, case: Case, out: Path, source: str) -> News:
-    result, (good, bad) = case.result, case.ends()
-    if not good:
-        return dataclasses.replace(case.news, bisection="No version changed, so there is nothing to bisect.")
-    cell = next(cell for cell in plan.cells if cell.id == result.cell)
-    held: Axes = {key: (cell.axes[key],) for key in lasting_axes(cell.axes, cell.follows) if key not in bad}
+def _held_axes(cell: Cell, moves: Moves) -> Axes:
+    named = lasting_axes(cell.axes, cell.follows)
+    return {key: (cell.axes[key],) for key in named if key not in moves}
+
+
+def _match_for(result: Result) -> str | None:
+    """One test of a suite is followed by its name."""
+    if result.id == result.cell:
+        return None
+    return re.escape(result.scenario)
+
+
+def _planner_for(context: Context, plan: Plan, cell: Cell, held: Axes) -> Planner:
     options = dataclasses.replace(plan.matrix.options, repeat=1)
     matrix = dataclasses.replace(plan.matrix, axes=held, options=options)
-    match = re.escape(result.scenario) if result.id != result.cell else None  # one test of a suite
-    words = ["tfmatrix", "bisect", *filter(None, [source]), *axis_flags(held)]
-    words += (word for line in options.requires for word in ("--with", line))
-    words += (w for flag, end in (("--good", good), ("--bad", bad)) for k, v in end.items() for w in (flag, f"{k}={v}"))
-    command = f"{shlex.join(words)} {targets_of(plan)[cell.scenario]}"
-    try:
-        context.stop.sleep(0.15)  # long enough to hear that the budget is already spent
-        planner = Planner(matrix, Index(context), plan.host, {cell.scenario: plan.scenarios[cell.scenario]})
-        _, answer = driver.bisect(planner, driver.Question(good, bad, match, command=command), out)
-    except Cancelled:
-        return dataclasses.replace(case.news, bisection=f"--budget ran out. By hand: {command}")
-    except (UserError, CellError) as error:
-        return dataclasses.replace(case.news, bisection=f"It could not be bisected: {error}")
-    said = f"No answer: {answer.notes[0]} " if answer.outcome == "inconclusive" and answer.notes else ""
-    return dataclasses.replace(case.news, culprits=answer.culprits, bisection=f"{said}See {out / 'bisect.txt'}")
+    scenarios = {cell.scenario: plan.scenarios[cell.scenario]}
+    return Planner(matrix, Index(context), plan.host, scenarios)
+
+
+def _command(plan: Plan, cell: Cell, held: Axes, moves: Moves, source: str) -> str:
+    """The same bisection, as a user would ask for it."""
+    words = ["tfmatrix", "bisect"]
+    if source:
+        words.append(source)
+    words += axis_flags(held)
+    for requirement in plan.matrix.options.requires:
+        words += ["--with", requirement]
+    for key, move in moves.items():
+        words += ["--good", f"{key}={move.good}"]
+    for key, move in moves.items():
+        words += ["--bad", f"{key}={move.bad}"]
+    target = targets_of(plan)[cell.scenario]
+    return f"{shlex.join(words)} {target}"

@@ -5,6 +5,7 @@ import re
 import secrets
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import TextIO
 
 import filelock
 
@@ -21,6 +22,8 @@ from tfmatrix.workflows.nightly.bulk import collector_paused
 MARK = ".tfmatrix-history"
 NIGHTS_KEPT = 365
 SHARED_FILES = ("index.html", "latest", "grid.json", "grid.html", "grid.md", "junit.xml")
+NAME_OF_A_RUN = re.compile(r"\d{8}-\d{6}-night(-\d+)?")
+SECONDS_TO_WAIT_FOR_A_TURN = 120
 
 
 class History:
@@ -28,27 +31,36 @@ class History:
         self.folder = folder
 
     def check(self) -> None:
+        """Refuse a folder that holds something other than a history."""
         if self.folder.is_file() or Run(self.folder).has_plan:
             raise UserError(f"{self.folder} is a file or a single run.", "Name a folder for the history with --out.")
-        taken = [name for name in (*SHARED_FILES, "runs", "nights") if (self.folder / name).exists()]
-        if taken and not (self.folder / MARK).exists():
-            raise UserError(f"A history would overwrite {self.folder / taken[0]}.", "Name a new or empty folder.")
+        if (self.folder / MARK).exists():
+            return
+        for name in (*SHARED_FILES, "runs", "nights"):
+            path = self.folder / name
+            if path.exists():
+                raise UserError(f"A history would overwrite {path}.", "Name a new or empty folder.")
 
     @contextlib.contextmanager
     def claimed(self, host: str) -> Iterator[None]:
+        """Hold this host's part of the history, so that two of its nights never overlap."""
         self.check()
         try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            with contextlib.suppress(FileExistsError):  # it may be another user's
-                (self.folder / MARK).touch(exist_ok=False)
-            self.nights_of(host).mkdir(parents=True, exist_ok=True)
-            lock = (self.nights_of(host) / ".lock").open("a")
+            lock = self._open_lock(host)
         except OSError as error:
             raise UserError(f"Cannot write in {self.folder}: {error.strerror}.", "Name another --out.") from None
         with lock:
             if not try_lock(lock.fileno()):
                 raise UserError(f"A nightly run of {host} is still going in {self.folder}.", "Let it finish.")
             yield
+
+    def _open_lock(self, host: str) -> TextIO:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        # An existing mark is left alone, since it may be another user's.
+        with contextlib.suppress(FileExistsError):
+            (self.folder / MARK).touch(exist_ok=False)
+        self.nights_of(host).mkdir(parents=True, exist_ok=True)
+        return (self.nights_of(host) / ".lock").open("a")
 
     def nights_of(self, host: str) -> Path:
         return self.folder / "nights" / safe_name(host)
@@ -64,47 +76,63 @@ class History:
 
     @collector_paused()
     def nights(self, warn: Callable[[str], None], host: str | None = None) -> list[Night]:
-        """Oldest first. A file that cannot be read costs that night, and no more."""
-        found = []
-        for path in self.nights_of(host).glob("*.json") if host else self.folder.glob("nights/*/*.json"):
+        """One host's nights, or all hosts', oldest first. A file that cannot be read costs that night and no more."""
+        nights = []
+        for path in self._paths(host):
             try:
-                found.append(formats.NIGHT.read(path))
+                nights.append(formats.NIGHT.read(path))
             except UserError as error:
                 warn(f"{error.problem} That night is left out.")
-        return sorted(found, key=lambda night: night.created)
+        return sorted(nights, key=lambda night: night.created)
+
+    def _paths(self, host: str | None) -> Iterator[Path]:
+        if host:
+            return self.nights_of(host).glob("*.json")
+        return self.folder.glob("nights/*/*.json")
 
     def _path(self, night: Night) -> Path:
         return self.nights_of(night.host) / f"{safe_name(night.run)}.json"
 
     def save(self, night: Night) -> None:
-        write_atomic(self._path(night), to_compact_json(formats.NIGHT.document(night)), durable=True)
+        document = formats.NIGHT.document(night)
+        write_atomic(self._path(night), to_compact_json(document), durable=True)
 
     @contextlib.contextmanager
     def publishing(self) -> Iterator[None]:
         """Hosts take turns at the files that they share. Where the disk has no locks, the last one wins."""
         with contextlib.ExitStack() as stack:
             with contextlib.suppress(filelock.Timeout, OSError, NotImplementedError):
-                stack.enter_context(filelock.FileLock(self.folder / ".pages", timeout=120, mode=0o666))
+                lock = filelock.FileLock(self.folder / ".pages", timeout=SECONDS_TO_WAIT_FOR_A_TURN, mode=0o666)
+                stack.enter_context(lock)
             yield
 
     def link_latest(self, night: Night) -> None:
-        link, latest = self.folder / f".latest-{secrets.token_hex(4)}", self.folder / "latest"
-        link.symlink_to(self.run_of(night).folder.relative_to(self.folder))
-        if not latest.is_symlink() and (latest / RUN_MARK).exists():  # a copy of the history followed the link
+        latest = self.folder / "latest"
+        new_link = self.folder / f".latest-{secrets.token_hex(4)}"
+        new_link.symlink_to(self.run_of(night).folder.relative_to(self.folder))
+        # If the history was copied by a tool that follows links, a run's folder stands where the link was.
+        if not latest.is_symlink() and (latest / RUN_MARK).exists():
             remove_tree(latest)
-        link.replace(latest)
+        new_link.replace(latest)
 
     def prune(self, nights: Sequence[Night], retain: int, needed: set[str]) -> None:
-        """`nights` are one host's. Only folders that a nightly run made are ever removed."""
-        newest = {night.run for night in nights[-retain:]} | needed
-        made = [
-            folder
-            for folder in self.runs_of(nights[-1].host).glob("*/")
-            if re.fullmatch(r"\d{8}-\d{6}-night(-\d+)?", folder.name) and not folder.is_symlink()
-        ]
-        for folder in sorted(made)[:-retain]:  # so the latest unfinished runs stay too
-            if folder.name not in newest:
-                remove_tree(folder)
-        for night in nights[: -max(retain, NIGHTS_KEPT)]:
+        """`nights` are one host's, and `needed` names the runs that stay however old they are."""
+        self._prune_runs(nights, retain, needed)
+        nights_kept = max(retain, NIGHTS_KEPT)
+        for night in nights[:-nights_kept]:
             if night.run not in needed:
                 self._path(night).unlink(missing_ok=True)
+
+    def _prune_runs(self, nights: Sequence[Night], retain: int, needed: set[str]) -> None:
+        """Only folders that a nightly run made are ever removed."""
+        kept = needed | {night.run for night in nights[-retain:]}
+        folders = self.runs_of(nights[-1].host).glob("*/")
+        made = sorted(filter(_is_a_nights_run, folders))
+        # The newest folders stay whether or not they became nights, so that the latest unfinished runs do too.
+        for folder in made[:-retain]:
+            if folder.name not in kept:
+                remove_tree(folder)
+
+
+def _is_a_nights_run(folder: Path) -> bool:
+    return NAME_OF_A_RUN.fullmatch(folder.name) is not None and not folder.is_symlink()

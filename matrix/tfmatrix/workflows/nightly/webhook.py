@@ -13,6 +13,9 @@ from tfmatrix.util.errors import UserError
 from tfmatrix.util.files import write_atomic
 
 LONGEST = 3500
+"""In characters, of one post."""
+LONGEST_OUTBOX = 4 * LONGEST
+TIMEOUT_SECONDS = 20
 
 
 def check_address(url: str) -> None:
@@ -25,25 +28,33 @@ def check_address(url: str) -> None:
 
 
 def queue(outbox: Path, message: str) -> None:
-    earlier = f"\n\nNot delivered before:\n{outbox.read_text(encoding='utf-8')}" if outbox.exists() else ""
-    write_atomic(outbox, f"{message}{earlier}"[: 4 * LONGEST])
+    """The newest message goes first, so that it is the oldest that are cut off."""
+    if outbox.exists():
+        undelivered = outbox.read_text(encoding="utf-8")
+        message += f"\n\nNot delivered before:\n{undelivered}"
+    write_atomic(outbox, message[:LONGEST_OUTBOX])
 
 
 def payload(message: str) -> dict[str, str]:
     """In a code block, and with Slack's three escapes, a script's text is neither markup nor a mention."""
-    shown = message if len(message) <= LONGEST else f"{message[:LONGEST]}\n[...]"
-    inert = html.escape(shown, quote=False).replace("```", "'''")
+    if len(message) > LONGEST:
+        message = f"{message[:LONGEST]}\n[...]"
+    escaped = html.escape(message, quote=False)
+    inert = escaped.replace("```", "'''")
     return {"text": f"```\n{inert}\n```"}
 
 
 def _post(context: Context, url: str, message: str) -> str:
     """Why the message did not arrive, or nothing."""
+
+    def send() -> None:
+        response = client().post(url, json=payload(message), follow_redirects=False, timeout=TIMEOUT_SECONDS)
+        response.raise_for_status()
+
+    # Messages name only the host, since the rest of the address is a secret.
+    host = httpx.URL(url).host
     try:
-        retrying(  # the rest of the address is a secret
-            context,
-            httpx.URL(url).host,
-            lambda: client().post(url, json=payload(message), follow_redirects=False, timeout=20).raise_for_status(),
-        )
+        retrying(context, host, send)
     except Unreachable as error:
         return str(error).replace("get", "post to", 1)
     return ""
@@ -52,7 +63,8 @@ def _post(context: Context, url: str, message: str) -> str:
 def deliver(context: Context, outbox: Path, url: str) -> None:
     if not outbox.exists():
         return
-    if problem := _post(context, url, outbox.read_text(encoding="utf-8")):
+    problem = _post(context, url, outbox.read_text(encoding="utf-8"))
+    if problem:
         context.events.notice(f"The webhook failed, and is tried again next time. {problem}")
     else:
         outbox.unlink()
@@ -64,7 +76,14 @@ def telling_of_refusals(context: Context, url: str | None, host: str) -> Iterato
     try:
         yield
     except UserError as error:
-        message = f"The night on {host} could not run: {error}"
-        if url and (problem := _post(Context(context.cache.root), url, message)):  # the run's own may have been stopped
-            context.events.notice(f"The webhook failed. {problem}")
+        if url:
+            _post_refusal(context, url, f"The night on {host} could not run: {error}")
         raise
+
+
+def _post_refusal(context: Context, url: str, message: str) -> None:
+    # The run's own context may have been stopped, which would cancel the post.
+    fresh_context = Context(context.cache.root)
+    problem = _post(fresh_context, url, message)
+    if problem:
+        context.events.notice(f"The webhook failed. {problem}")
