@@ -17,7 +17,9 @@ from support import COMMAND, KERAS_2, OLD, essence, finish, lacking, processes_i
 from tfmatrix.backends.docker.engine import BUILD_LABEL, OWNER_LABEL
 
 COUNTED = "import tempfile; tempfile.mkstemp(dir='state', prefix='counted')"
-LOCAL = ["--tf", OLD, "--backend", "local", "--device", "cpu", "--json", "--out", "out"]
+LOCAL_CPU = ["--backend", "local", "--device", "cpu", "--json"]
+ON_OLD = ["--tf", OLD, *LOCAL_CPU]
+OUT = ["--out", "out"]
 
 
 def times_run(here):
@@ -25,8 +27,16 @@ def times_run(here):
 
 
 def containers_of(engine, here):
+    def mounts_our_folder(container):
+        return any(str(here.path) in mount["Source"] for mount in container["Mounts"])
+
     listed = engine.api.containers(all=True, filters={"label": OWNER_LABEL})
-    return [each for each in listed if any(str(here.path) in mount["Source"] for mount in each["Mounts"])]
+    return list(filter(mounts_our_folder, listed))
+
+
+def records_in(folder):
+    """Each record with the time at which it was written."""
+    return {path: (path.stat().st_mtime_ns, path.read_bytes()) for path in folder.glob("cells/*/*/record.json")}
 
 
 def killed_at(here, event, word, *arguments):
@@ -39,35 +49,38 @@ def killed_at(here, event, word, *arguments):
 @pytest.fixture
 def small_disk(tmp_path):
     """A real file system of 4 MB. Calling the second value makes it larger."""
-    (disk := tmp_path / "disk").mkdir()
+    disk = tmp_path / "disk"
+    disk.mkdir()
     if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4m", "tmpfs", disk], capture_output=True).returncode:
         lacking("Mounting a small disk needs root.")
-    yield disk, lambda size: subprocess.run(["mount", "-o", f"remount,size={size}", disk], check=True)
+
+    def grow(size):
+        subprocess.run(["mount", "-o", f"remount,size={size}", disk], check=True)
+
+    yield disk, grow
     subprocess.run(["umount", "--lazy", disk], check=True)
 
 
 def test_a_download_that_is_killed_cut_altered_or_stalled_is_never_used(here, index, own_cache):
     index.publish("1.0.0", "ANSWER = 42")
-    command = [
-        "run",
-        *here.scripts(a="import labkit; assert labkit.ANSWER == 42"),
-        "--with",
-        "labkit",
-        *LOCAL,
-        "--resume",
-    ]
+    scripts = here.scripts(a="import labkit; assert labkit.ANSWER == 42")
+    command = ["run", *scripts, "--with", "labkit", *ON_OLD, *OUT, "--resume"]
     index.file_fault = "stall"
     runner = here.start(*command)
     wait_until(lambda: index.stalled.is_set() or runner.poll() is not None)
     runner.kill()
     assert finish(runner).code == -9
     wait_until(lambda: not processes_in(own_cache), 30)
-    for index.file_fault, words in ("cut", "complete"), ("alter", "locked hash"), ("stall", "timed out"):
+    for fault, words in {"cut": "complete", "alter": "locked hash", "stall": "timed out"}.items():
+        index.file_fault = fault
         ran = here.tfmatrix(*command, env={"UV_HTTP_TIMEOUT": "1"})
-        assert (ran.code, verdict(ran.cell), words in ran.cell["message"]) == (3, "error build", True), ran.cell
+        assert ran.code == 3
+        assert verdict(ran.cell) == "error build", ran.cell
+        assert words in ran.cell["message"]
     index.file_fault = None
     assert verdict(here.tfmatrix(*command).cell) == "pass"
-    assert (os.listdir(own_cache / "scratch"), list(own_cache.glob("files/*/partial"))) == ([], [])
+    assert os.listdir(own_cache / "scratch") == []
+    assert list(own_cache.glob("files/*/partial")) == []
 
 
 @pytest.mark.parametrize(("fault", "words"), [(429, "429"), (500, "500"), ("stall", "timed out")])
@@ -80,31 +93,35 @@ def test_an_index_that_is_busy_broken_or_silent(here, index, monkeypatch, fault,
     (listing,) = here.path.glob("cache/index/*/labkit.json")
     os.utime(listing, (0, 0))
     stale = here.tfmatrix(*command)
-    assert (stale.code, "cached list" in stale.err) == (0, True)
+    assert stale.code == 0
+    assert "cached list" in stale.err
     listing.unlink()
     ran = here.tfmatrix(*command, env={"UV_HTTP_TIMEOUT": "1"})
-    assert (ran.code, words in ran.err) == (2, True), ran.err
+    assert ran.code == 2, ran.err
+    assert words in ran.err
 
 
 def test_an_index_that_fails_while_locking_gives_an_error_and_no_verdict(here, index):
     index.publish("1.0.0")
-    command = ["run", *here.scripts(a="pass"), "--with", f"labkit<{time.time_ns()}", *LOCAL]
-    assert here.tfmatrix("plan", *command[1:-2]).code == 0
+    arguments = [*here.scripts(a="pass"), "--with", f"labkit<{time.time_ns()}", *ON_OLD]
+    assert here.tfmatrix("plan", *arguments).code == 0
     index.page_fault = 500
-    ran = here.tfmatrix(*command, env={"UV_HTTP_RETRIES": "0"})
-    assert (ran.code, verdict(ran.cell), "500" in ran.cell["message"]) == (3, "error lock", True), ran.cell
+    ran = here.tfmatrix("run", *arguments, *OUT, env={"UV_HTTP_RETRIES": "0"})
+    assert ran.code == 3
+    assert verdict(ran.cell) == "error lock", ran.cell
+    assert "500" in ran.cell["message"]
 
 
 def test_two_runs_finish_one_build_that_a_killed_run_began(here, own_cache):
-    command = ["run", *here.scripts(a="import tensorflow"), *LOCAL[:-1]]
-    runner = here.start(*command, "out")
+    command = ["run", *here.scripts(a="import tensorflow"), *ON_OLD]
+    runner = here.start(*command, *OUT)
     wait_until(lambda: any("check.py" in " ".join(each.info["cmdline"]) for each in processes_in(own_cache)))
     runner.kill()
     finish(runner)
     wait_until(lambda: not processes_in(own_cache), 3)  # sooner than the import could end by itself
     assert not list(own_cache.glob("environments/*/ready.json"))
     (here.path / "stderr.txt").unlink()
-    both = [here.start(*command, *flags) for flags in (["out", "--resume"], ["other"])]
+    both = [here.start(*command, *OUT, "--resume"), here.start(*command, "--out", "other")]
     assert [verdict(finish(each).cell) for each in both] == ["pass", "pass"]
     assert (here.path / "stderr.txt").read_text().count("Unpacking") == 1
 
@@ -114,27 +131,36 @@ def test_a_killed_image_build_leaves_no_layer_or_container(here, engine):
     def unnamed():
         return {each["Id"] for each in engine.api.images(filters={"dangling": True, "label": BUILD_LABEL})}
 
-    command = ["run", *here.scripts(a="import tensorflow"), "--with", "six==1.14.0", *LOCAL, "--backend", "docker"]
-    before, runner = unnamed(), here.start(*command)
-    checking = lambda: [c for c in engine.api.containers(all=True) if "check.py" in c["Command"]]  # noqa: E731
+    def checking():
+        return [each for each in engine.api.containers(all=True) if "check.py" in each["Command"]]
+
+    scripts = here.scripts(a="import tensorflow")
+    command = ["run", *scripts, "--with", "six==1.14.0", *ON_OLD, *OUT, "--backend", "docker"]
+    before = unnamed()
+    runner = here.start(*command)
     wait_until(checking)
     runner.kill()
     finish(runner)
     wait_until(lambda: unnamed() <= before and not checking(), 90)
     assert verdict(here.tfmatrix(*command, "--resume").cell) == "pass"
-    name = next(here.path.glob("out/environments/*/Dockerfile")).read_text().rpartition("# tfmatrix:")[2].split()[0]
+    (dockerfile,) = here.path.glob("out/environments/*/Dockerfile")
+    name = dockerfile.read_text().rpartition("# tfmatrix:")[2].split()[0]
     engine.api.remove_image(f"tfmatrix:{name}")
 
 
-@pytest.mark.parametrize("name", ["record.json", "grid.json", "grid.html"])
-def test_a_kill_while_a_file_is_written_leaves_no_half_of_it(here, name):
+@pytest.mark.parametrize(
+    ("name", "runs"), [("observation.json", 2), ("record.json", 2), ("grid.json", 1), ("grid.html", 1)]
+)
+def test_a_kill_while_a_file_is_written_leaves_no_half_of_it(here, name, runs):
     (here.path / "state").mkdir()
-    command = ["run", *here.scripts(a=COUNTED), "--data", "state:rw", *LOCAL]
+    command = ["run", *here.scripts(a=COUNTED), "--data", "state:rw", *ON_OLD, *OUT]
     killed_at(here, "os.rename", f".{name}.", *command)
     assert not list(here.path.glob(f"out/**/{name}"))
     ran = here.tfmatrix(*command, "--resume")
-    assert (verdict(ran.cell), times_run(here)) == ("pass", 2 if name == "record.json" else 1)
-    assert (list(here.path.glob("out/**/*.partial")), (here.path / "out/grid.html").exists()) == ([], True)
+    assert verdict(ran.cell) == "pass"
+    assert times_run(here) == runs
+    assert list(here.path.glob("out/**/*.partial")) == []
+    assert (here.path / "out/grid.html").exists()
 
 
 @pytest.mark.parametrize("backend", ["local", pytest.param("docker", marks=pytest.mark.builds_images)])
@@ -154,7 +180,7 @@ def test_twenty_kills_end_in_the_grid_of_an_undisturbed_run(here, backend, reque
     )
     here.write("state/go", "")
     command = ["run", "varied.py", "last.py", "--param", "n=" + ",".join(map(str, range(10))), "--warm", "--jobs", 2]
-    command += ["--data", "state:rw", *LOCAL[:-2], "--backend", backend]
+    command += ["--data", "state:rw", *ON_OLD, "--backend", backend]
     assert here.tfmatrix("build", *command[1:]).code == 0
     began = time.monotonic()
     undisturbed = here.tfmatrix(*command, "--out", "whole")
@@ -162,57 +188,68 @@ def test_twenty_kills_end_in_the_grid_of_an_undisturbed_run(here, backend, reque
     assert set(map(verdict, undisturbed.cells)) == {"pass", "nan", "exception", "crash"}
 
     (here.path / "state/go").unlink()
-    finished, chance = {}, random.Random(0)
+    finished = {}
+    chance = random.Random(0)
     for _ in range(20):
         runner = here.start(*command, "--out", "out", "--resume")
         time.sleep(chance.uniform(0, longest))
         runner.kill()
         assert finish(runner).code == -9
-        records = {
-            path: (path.stat().st_mtime_ns, path.read_bytes()) for path in here.path.glob("out/cells/*/*/record.json")
-        }
+        records = records_in(here.path / "out")
         assert records.items() >= finished.items()
         finished = records
     here.write("state/go", "")
     resumed = here.tfmatrix(*command, "--out", "out", "--resume")
-    assert (resumed.code, essence(resumed.cells)) == (undisturbed.code, essence(undisturbed.cells))
-    assert all(path.stat().st_mtime_ns == stamp for path, (stamp, _) in finished.items())
+    assert resumed.code == undisturbed.code
+    assert essence(resumed.cells) == essence(undisturbed.cells)
+    assert records_in(here.path / "out").items() >= finished.items()
     wait_until(lambda: not processes_in(here.path), 60)
     if backend == "docker":
         wait_until(lambda: not containers_of(request.getfixturevalue("engine"), here), 60)
 
 
 def test_a_full_disk_under_the_results_loses_nothing(here, small_disk):
-    (disk, grow), _ = small_disk, (here.path / "state").mkdir()
+    disk, grow = small_disk
+    (here.path / "state").mkdir()
     scripts = here.scripts(a=COUNTED, floods="import os\nfor _ in range(100): os.write(1, os.urandom(10**5))")
-    command = ["run", *scripts, "--data", "state:rw", "--jobs", 1, *LOCAL[:-1], disk / "out"]
+    command = ["run", *scripts, "--data", "state:rw", "--jobs", 1, *ON_OLD, "--out", disk / "out"]
     full = here.tfmatrix(*command)
-    assert (full.code, "No space left" in full.err + full.out) == (3, True)
+    assert full.code == 3
+    assert "No space left" in full.err + full.out
     grow("64m")
-    assert (here.tfmatrix(*command, "--resume").verdicts, times_run(here)) == ({"a": "pass", "floods": "pass"}, 1)
+    assert here.tfmatrix(*command, "--resume").verdicts == {"a": "pass", "floods": "pass"}
+    assert times_run(here) == 1
 
 
 def test_a_full_disk_under_the_cache_is_the_hosts_error(here, small_disk, old_environment):
     disk, grow = small_disk
-    env, fill = {"TFMATRIX_CACHE": str(disk)}, "open('big', 'wb').write(b'0' * 10**7)"
+    env = {"TFMATRIX_CACHE": str(disk)}
+    fill = "open('big', 'wb').write(b'0' * 10**7)"
     scripts = here.scripts(
         raises=fill,
         tidies=f"import os\ntry: {fill}\nfinally: os.remove('big')",
         hides_a_nan=f"import tfmatrix_probe\ntry: {fill}\nexcept OSError: pass\nfor n in [1] * 99 + ['nan']: tfmatrix_probe.step(n)",
     )
-    command = ["run", *scripts, "--interpreter", old_environment, "--jobs", 1, *LOCAL[2:]]
+    command = ["run", *scripts, "--interpreter", old_environment, "--jobs", 1, *LOCAL_CPU, *OUT]
     assert list(map(verdict, here.tfmatrix(*command, env=env).cells)) == ["error host"] * 3
     building = here.run("gemm_launch", "--device", "cpu", tf=OLD, env=env)
-    assert (verdict(building.cell), "disk is full" in building.cell["message"]) == ("error host", True), building.cell
+    assert verdict(building.cell) == "error host", building.cell
+    assert "disk is full" in building.cell["message"]
     grow("64m")
     assert list(map(verdict, here.tfmatrix(*command, "--resume", env=env).cells)) == ["pass", "pass", "nan"]
 
 
 def test_an_engine_that_stops_answering_is_the_hosts_error(here, engine):
     here.write("state/wait", "")
-    waits = "import os, time\nopen('state/started', 'w').close()\nwhile os.path.exists('state/wait'): print(time.time()); time.sleep(0.2)"
+    waits = """
+        import os, time
+        open("state/started", "w").close()
+        while os.path.exists("state/wait"):
+            print(time.time())
+            time.sleep(0.2)
+    """
     command = ["run", *here.scripts(a=COUNTED, b=waits), "--data", "state:rw", "--jobs", 1, "--stall", 4]
-    command += ["--tf", KERAS_2, *LOCAL[2:], "--backend", "docker"]
+    command += ["--tf", KERAS_2, *LOCAL_CPU, *OUT, "--backend", "docker"]
     assert here.tfmatrix("build", "a.py", "--tf", KERAS_2, "--device", "cpu", "--backend", "docker").code == 0
     socket = os.environ.get("DOCKER_HOST", "/var/run/docker.sock").removeprefix("unix://")
     with tempfile.TemporaryDirectory() as folder, Relay(f"{folder}/relay", socket) as relay:
@@ -224,22 +261,29 @@ def test_an_engine_that_stops_answering_is_the_hosts_error(here, engine):
             ran = finish(runner)
         finally:
             relay.open.set()
-        assert (ran.code, ran.verdicts) == (3, {"a": "pass", "b": "error host"})
+        assert ran.code == 3
+        assert ran.verdicts == {"a": "pass", "b": "error host"}
         wait_until(lambda: not containers_of(engine, here), 90)
-    assert (here.tfmatrix(*command, "--resume").verdicts, times_run(here)) == ({"a": "pass", "b": "pass"}, 1)
+    assert here.tfmatrix(*command, "--resume").verdicts == {"a": "pass", "b": "pass"}
+    assert times_run(here) == 1
 
 
 @contextlib.contextmanager
 def memory_group(limit):
     """A control group below this process's own, which stands in for a host with little memory."""
     groups = dict(line.split(":")[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
-    top, file = ("memory", "memory.limit_in_bytes") if "memory" in groups else ("", "memory.max")
-    group = Path(f"/sys/fs/cgroup/{top}{groups[top]}", f"tfmatrix-test-{os.getpid()}")
+    if "memory" in groups:
+        own_group = f"/sys/fs/cgroup/memory{groups['memory']}"
+        limit_file = "memory.limit_in_bytes"
+    else:
+        own_group = f"/sys/fs/cgroup/{groups['']}"
+        limit_file = "memory.max"
+    group = Path(own_group, f"tfmatrix-test-{os.getpid()}")
     with contextlib.ExitStack() as stack:
         try:
             group.mkdir()
             stack.callback(group.rmdir)
-            (group / file).write_text(str(limit))
+            (group / limit_file).write_text(str(limit))
         except OSError as error:
             pytest.skip(f"This user cannot limit a control group's memory: {error}")
         yield group
@@ -249,7 +293,7 @@ def test_a_script_that_takes_all_memory_dies_alone(here, old_environment):
     scripts = here.scripts(takes="held = []\nwhile len(held) < 300: held.append(b'x' * 10**7)", after="pass")
     with memory_group(700 * 2**20) as group:
         enter = ["sh", "-c", f'echo $$ > {group}/cgroup.procs && exec "$@"', "sh", *COMMAND]
-        ran = here.tfmatrix("run", *scripts, "--jobs", 1, *LOCAL, command=enter)
+        ran = here.tfmatrix("run", *scripts, "--jobs", 1, *ON_OLD, *OUT, command=enter)
         wait_until(lambda: not (group / "cgroup.procs").read_text(), 30)
     assert ran.verdicts == {"takes": "oom", "after": "pass"}
     assert json.loads((here.path / "out/grid.json").read_text()) == ran.json

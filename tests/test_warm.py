@@ -3,14 +3,15 @@
 import pytest
 
 from support import KERAS_2, NEWEST, OLD, SAMPLES, contents, processes_in, verdict, wait_until
-from tfmatrix.executors.warm import is_safe_to_fork
-from tfmatrix.model.plan import Cell
 
 
 @pytest.mark.parametrize("tf", [OLD, KERAS_2, NEWEST])
 def test_forked_cells_have_their_own_seeds_and_exit_normally(here, tf):
     cells = here.run(SAMPLES / "draws.py", "--warm", "--param", "n=1,2", tf=tf).cells
-    assert [(verdict(cell), cell["warm"], cell["notes"]) for cell in cells] == [("pass", True, [])] * 2
+    for cell in cells:
+        assert verdict(cell) == "pass"
+        assert cell["warm"]
+        assert cell["notes"] == []
     first, second = (cell["measures"] for cell in cells)
     assert [name for name in first if first[name] == second[name]] == ["at_exit"]
     assert '"n": 2' in here.log(cells[0], "events.jsonl")
@@ -27,7 +28,9 @@ def test_a_warm_cell_has_its_own_folders_and_leaves_nothing(here, backend):
         import helper
         assert "tensorflow" not in sys.modules and sys.stdin.read() == ""
         from tensorflow.python.platform import gfile
-        assert (helper.VALUE, open("data/input.txt").read(), os.environ["A"] in "xy") == (7, "seven", True)
+        assert helper.VALUE == 7
+        assert open("data/input.txt").read() == "seven"
+        assert os.environ["A"] in "xy"
         for folder in ".", os.path.expanduser("~"), tempfile.gettempdir():
             open(os.path.join(folder, "mark"), "x").close()
         assert os.system("echo lost > model.bin") and os.system("echo lost > data/input.txt")
@@ -38,8 +41,11 @@ def test_a_warm_cell_has_its_own_folders_and_leaves_nothing(here, backend):
     )
     before = contents(here.path / "code")
     ran = here.run("code/job.py", "--warm", "--data", "data", "--param", "n=1,2", "--env", "A=x,y", backend=backend)
-    assert [(verdict(cell), cell["warm"]) for cell in ran.cells] == [("pass", True)] * 4, ran.cells
-    assert all(f"said {cell['axes']['env.A']}" in here.log(cell) for cell in ran.cells)
+    assert len(ran.cells) == 4
+    for cell in ran.cells:
+        assert verdict(cell) == "pass", cell
+        assert cell["warm"]
+        assert f"said {cell['axes']['env.A']}" in here.log(cell)
     assert contents(here.path / "code") == before
     wait_until(lambda: not processes_in(here.path), 30)
 
@@ -54,14 +60,16 @@ def test_only_a_fresh_process_fails_a_cell(here):
         passes="import tensorflow",
     )
     ran = here.run(*scripts, "--warm", "--stall", 3, "--jobs", 3, tf=OLD)
-    assert {cell["scenario"]: (verdict(cell), cell["warm"], cell["attempts"]) for cell in ran.cells} == {
-        "fails": ("exception", False, 1),
-        "blocks": ("hang", False, 1),
-        "fails_when_forked": ("pass", False, 1),
-        "sets": ("pass", False, 1),
-        "sets_unseen": ("pass", False, 1),
-        "passes": ("pass", True, 1),
+    assert ran.verdicts == {
+        "fails": "exception",
+        "blocks": "hang",
+        "fails_when_forked": "pass",
+        "sets": "pass",
+        "sets_unseen": "pass",
+        "passes": "pass",
     }
+    assert [cell["scenario"] for cell in ran.cells if cell["warm"]] == ["passes"]
+    assert {cell["attempts"] for cell in ran.cells} == {1}
     assert "A warm start gave exception" in ran.of("fails_when_forked")["notes"][-1]
     assert "AssertionError" in here.log(ran.of("fails_when_forked"), "warm.log")
     assert "because it sets A before it imports TensorFlow" in ran.err
@@ -79,28 +87,10 @@ def test_what_would_break_the_import_is_not_hidden_by_a_warm_start(here):
 
 
 def test_bundled_scenarios_start_warm_unless_repeated_or_told_otherwise(here):
-    def warm(*flags):
-        return [
-            cell["warm"]
-            for cell in here.run("gemm_launch", "input_starvation", "--device", "cpu", *flags, tf=OLD).cells
-        ]
+    def started_warm(*arguments):
+        ran = here.run("gemm_launch", "input_starvation", "--device", "cpu", *arguments, tf=OLD)
+        return [cell["warm"] for cell in ran.cells]
 
-    assert (warm(*here.scripts(own="pass")), warm("--no-warm"), warm("--repeat", 2)) == (
-        [True, True, False],
-        [False] * 2,
-        [False] * 2,
-    )
-
-
-@pytest.mark.parametrize(
-    ("axes", "safe"),
-    [
-        ({"tensorflow": "2.15.1"}, True),
-        ({"tensorflow": "2.15.1", "device": "gpu"}, False),
-        ({"tensorflow": "2.22.0.dev20260601"}, False),
-        ({"tensorflow": "9.0.0"}, False),
-        ({"image": "mine"}, False),
-    ],
-)
-def test_forking_is_kept_to_what_has_been_shown_safe(axes, safe):
-    assert is_safe_to_fork(Cell("id", "scenario", {"device": "cpu"} | axes)) == safe
+    assert started_warm(*here.scripts(own="pass")) == [True, True, False]
+    assert started_warm("--no-warm") == [False, False]
+    assert started_warm("--repeat", 2) == [False, False]

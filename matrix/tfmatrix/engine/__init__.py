@@ -1,1 +1,1 @@
-"""Evaluating cells. Every command that runs something is a thin driver over `Evaluator`."""
+"""Evaluating cells. Every workflow that runs a cell does so through `Evaluator`."""

@@ -8,12 +8,16 @@ from tfmatrix.config.axes import parse_settings
 from tfmatrix.judge import checks, compare, tolerance
 from tfmatrix.judge.findings import ALLOWED, fault
 from tfmatrix.judge.values import Reported, agreement, has_common_ground
-from tfmatrix.model.attempt import Attempt, Comparison, Role
+from tfmatrix.model.attempt import Attempt, Comparison, Outcome, Role
+from tfmatrix.model.kinds import Kind
 from tfmatrix.model.matrix import Axes
 from tfmatrix.model.plan import Cell, Plan
 from tfmatrix.store.run import Run
 
-NO_REFERENCE = "--fail-on slow found no other passing cell to time this one against. Add a version to compare with."
+NONE_TO_TIME_AGAINST = (
+    "--fail-on slow found no other passing cell to time this one against. Add a version to compare with."
+)
+NONE_TO_COMPARE_WITH = "--compare found no other passing cell to serve as this one's reference."
 
 
 @dataclass(frozen=True)
@@ -22,115 +26,188 @@ class Comparer:
     run: Run
     attempts: Callable[[Cell], list[Attempt]]
     again: Callable[[Cell, Role], Attempt]
+    """Gives one more attempt of a cell."""
 
     def comparisons(self, cells: Sequence[Cell]) -> Iterator[tuple[Cell, Comparison]]:
+        """Each cell of which a comparison has something to say."""
         options = self.plan.matrix.options
         named: Axes = {key: (value,) for key, value in parse_settings(options.reference).items()}
-        passing = [cell for cell in cells if self._passes(cell) and self.plan.scenarios[cell.scenario].kind != "pytest"]
-        for_values = compare.references(passing, named)
-        for_speed = compare.references(passing, named, same_device=True)
-        chosen = {reference.id for reference in for_values.values()}
-        timed_against = {reference.id for reference in for_speed.values()}
-        for cell in passing:
+        comparable = [cell for cell in cells if self._is_comparable(cell)]
+        for_values = compare.references(comparable, named)
+        for_speed = compare.references(comparable, named, same_device=True)
+        value_references = {reference.id for reference in for_values.values()}
+        speed_references = {reference.id for reference in for_speed.values()}
+
+        for cell in comparable:
             found = Comparison()
             if cell.id in for_values:
-                found = self._values(cell, for_values[cell.id])
-            elif options.compare and cell.id not in chosen:
-                found = Comparison(notes=("--compare found no other passing cell to serve as this one's reference.",))
+                if self._compares_values(cell, for_values[cell.id]):
+                    found = self.values(cell, for_values[cell.id])
+            elif options.compare and cell.id not in value_references:
+                found = Comparison(notes=(NONE_TO_COMPARE_WITH,))
+
             if cell.id in for_speed:
                 found = self.speed(cell, for_speed[cell.id], found)
-            elif cell.id not in timed_against:
-                found = self._untimed(cell, found, NO_REFERENCE)
+            elif cell.id not in speed_references:
+                found = self._untimed(cell, found, NONE_TO_TIME_AGAINST)
+
             if found != Comparison():
                 yield cell, found
 
-    def _passes(self, cell: Cell) -> list[Attempt]:
-        return [a for a in self.attempts(cell) if a.role == "verdict" and a.outcome.status == "pass"]
+    def passes(self, cell: Cell) -> list[Attempt]:
+        counted = [attempt for attempt in self.attempts(cell) if attempt.role == "verdict"]
+        return [attempt for attempt in counted if attempt.outcome.status == "pass"]
 
-    def _reported(self, attempt: Attempt) -> Reported:
-        return Reported(self.run.timeline(attempt), self.run.attempt_folder(attempt.cell, attempt.number))
+    def reported(self, attempt: Attempt) -> Reported:
+        folder = self.run.attempt_folder(attempt.cell, attempt.number)
+        return Reported(self.run.timeline(attempt), folder)
 
-    def _values(self, cell: Cell, reference: Cell) -> Comparison:
-        tracking = self.plan.scenarios[cell.scenario].track_cpu
-        if self.plan.matrix.options.compare or (tracking and cell.on_gpu and not reference.on_gpu):
-            return self.values(cell, reference)
-        return Comparison()
+    def unchecked(self, cell: Cell, found: Comparison, reason: str) -> Comparison:
+        """Make an error of each pass in which the comparison has found no fault so far."""
+        errors = {attempt.number: checks.not_checked(reason) for attempt in self.passes(cell)}
+        return dataclasses.replace(found, outcomes=errors | found.outcomes)
+
+    def _is_comparable(self, cell: Cell) -> bool:
+        return bool(self.passes(cell)) and self.plan.scenarios[cell.scenario].kind != "pytest"
+
+    def _compares_values(self, cell: Cell, reference: Cell) -> bool:
+        if self.plan.matrix.options.compare:
+            return True
+        tracks_cpu = bool(self.plan.scenarios[cell.scenario].track_cpu)
+        return tracks_cpu and cell.on_gpu and not reference.on_gpu
 
     def values(self, cell: Cell, reference: Cell) -> Comparison:
-        options, name = self.plan.matrix.options, _name(reference, cell)
-        theirs = self._reported(self._passes(reference)[0])
-        reported = {attempt.number: self._reported(attempt) for attempt in self._passes(cell)}
-        if not all(has_common_ground(each, theirs) for each in reported.values()):
+        """The cell's losses and arrays beside the reference's."""
+        name = _name(reference, cell)
+        theirs = self.reported(self.passes(reference)[0])
+        ours_by_number = {attempt.number: self.reported(attempt) for attempt in self.passes(cell)}
+        if not all(has_common_ground(ours, theirs) for ours in ours_by_number.values()):
             note = f"There are no losses or arrays to compare with {name}. --loss can read a loss from the output."
             return Comparison(reference.id, notes=(note,))
-        ours = next(iter(reported.values()))
-        allowed = tolerance.between(cell, reference, ours.timeline, theirs.timeline, options)
-        if (tracking := self.plan.scenarios[cell.scenario].track_cpu) and not options.compare:
-            allowed = tolerance.Tolerance(tracking, tracking)
-        notes = list(tolerance.remarks(allowed, ours.timeline, theirs.timeline))
-        found = {number: agreement(each, theirs, allowed, name) for number, each in reported.items()}
-        outcomes = {number: each.mismatch for number, each in found.items() if each.mismatch}
-        if not outcomes:
-            notes += [each.drift for each in found.values() if each.drift][:1]
-            return Comparison(reference.id, notes=(*notes, *_unequal_lengths(ours, theirs, name)))
-        others = [a for a in self.attempts(reference) if a.role != "timing" and a.outcome.status == "pass"][1:]
-        second = self._reported(others[0] if others else self.again(reference, "control"))
-        same_draws = dataclasses.replace(allowed, draws_differ=False)
-        if unsteady := agreement(second, theirs, same_draws, "its first run").mismatch:
+
+        our_first = next(iter(ours_by_number.values()))
+        allowed = self._tolerance(cell, reference, our_first, theirs)
+        notes = list(tolerance.remarks(allowed, our_first.timeline, theirs.timeline))
+        mismatches: dict[int, Outcome] = {}
+        drifts = []
+        for number, ours in ours_by_number.items():
+            found = agreement(ours, theirs, allowed, name)
+            if found.mismatch:
+                mismatches[number] = found.mismatch
+            if found.drift:
+                drifts.append(found.drift)
+
+        if not mismatches:
+            notes += drifts[:1]
+            notes += _unequal_lengths(our_first, theirs, name)
+            return Comparison(reference.id, notes=tuple(notes))
+
+        unsteadiness = self._disagreement_with_itself(reference, theirs, allowed)
+        if unsteadiness:
             note = f"Two runs of the reference ({name}) disagree with each other, so no mismatch is reported."
-            return Comparison(reference.id, notes=(f"{note} {unsteady.message} Seed the script.",))
-        if "mismatch" in options.allow:
-            note = f"mismatch: {next(iter(outcomes.values())).message} {ALLOWED}"
-            return Comparison(reference.id, notes=(*notes, note))
-        return Comparison(reference.id, outcomes, tuple(notes))
+            return Comparison(reference.id, notes=(f"{note} {unsteadiness.message} Seed the script.",))
+        if Kind.MISMATCH in self.plan.matrix.options.allow:
+            first_mismatch = next(iter(mismatches.values()))
+            notes.append(f"mismatch: {first_mismatch.message} {ALLOWED}")
+            return Comparison(reference.id, notes=tuple(notes))
+        return Comparison(reference.id, mismatches, tuple(notes))
+
+    def _tolerance(self, cell: Cell, reference: Cell, ours: Reported, theirs: Reported) -> tolerance.Tolerance:
+        options = self.plan.matrix.options
+        track_cpu = self.plan.scenarios[cell.scenario].track_cpu
+        if track_cpu and not options.compare:
+            return tolerance.Tolerance(track_cpu, track_cpu)
+        return tolerance.between(cell, reference, ours.timeline, theirs.timeline, options)
+
+    def _disagreement_with_itself(
+        self, reference: Cell, first: Reported, allowed: tolerance.Tolerance
+    ) -> Outcome | None:
+        """A mismatch accuses a cell only if a second run of the reference repeats its first."""
+        second = self.reported(self._second_run(reference))
+        same_draws = dataclasses.replace(allowed, draws_differ=False)
+        return agreement(second, first, same_draws, "its first run").mismatch
+
+    def _second_run(self, reference: Cell) -> Attempt:
+        whole_runs = [attempt for attempt in self.attempts(reference) if attempt.role != "timing"]
+        passed = [attempt for attempt in whole_runs if attempt.outcome.status == "pass"]
+        if len(passed) > 1:
+            return passed[1]
+        return self.again(reference, "control")
 
     def speed(self, cell: Cell, reference: Cell, found: Comparison) -> Comparison:
-        scenario, name = self.plan.scenarios[cell.scenario], _name(reference, cell)
-        fails, least_ratio = self.plan.fails_when_slow(cell.scenario), self.plan.matrix.options.slow_ratio
-        if "slow" in scenario.ignore and not fails:
+        """Add the cell's speed beside the reference's to what was `found` so far."""
+        fails_when_slow = self.plan.fails_when_slow(cell.scenario)
+        if Kind.SLOW in self.plan.scenarios[cell.scenario].ignore and not fails_when_slow:
             return found
-        ours, theirs = self._passes(cell), self._passes(reference)[0]
-        seems_slow = any(compare.slow_pace(attempt, theirs, least_ratio) for attempt in ours)
-        had_neighbours = not all(attempt.alone for attempt in (*ours, theirs))  # which may be the whole cause
-        if seems_slow and had_neighbours:
-            if not fails and all(compare.loses_little(attempt, theirs) for attempt in ours):
-                return _with_pace(found, compare.paces(ours[0], theirs), name)  # not worth two more runs
-            theirs, timed = self._timed(reference), self._timed(cell)
+        name = _name(reference, cell)
+        ours = self.passes(cell)
+        theirs = self.passes(reference)[0]
+
+        # Neighbours on the host may be the whole cause, so both cells are then timed alone.
+        had_neighbours = not all(attempt.alone for attempt in (*ours, theirs))
+        if had_neighbours and self._slow_paces(ours, theirs):
+            loses_little = all(compare.loses_little(attempt, theirs) for attempt in ours)
+            if loses_little and not fails_when_slow:  # A note on so little is not worth two more runs.
+                return _with_pace(found, compare.paces(ours[0], theirs)[0], name)
+            theirs = self._timed_alone(reference)
+            timed = self._timed_alone(cell)
             ours = [dataclasses.replace(timed, number=attempt.number) for attempt in ours]
-        slow = {each.number: pace for each in ours if (pace := compare.slow_pace(each, theirs, least_ratio))}
-        measured = [*slow.values(), *compare.paces(ours[0], theirs)]
-        if not measured:
+
+        slow = self._slow_paces(ours, theirs)
+        paces = [*slow.values(), *compare.paces(ours[0], theirs)]
+        if not paces:
             return self._untimed(cell, found, f"--fail-on slow could time neither this cell nor {name}.")
-        found = _with_pace(found, measured, name)
-        if slow and fails:
-            outcomes = {number: fault("slow", pace.describe(name)) for number, pace in slow.items()}
-            return dataclasses.replace(
-                found, reference=found.reference or reference.id, outcomes=outcomes | found.outcomes
-            )
-        return dataclasses.replace(found, notes=(*found.notes, f"slow: {found.pace}")) if slow else found
+        found = _with_pace(found, paces[0], name)
+        if not slow:
+            return found
+        if not fails_when_slow:
+            return dataclasses.replace(found, notes=(*found.notes, f"slow: {found.pace}"))
+        faults = {number: fault(Kind.SLOW, pace.describe(name)) for number, pace in slow.items()}
+        return dataclasses.replace(found, reference=found.reference or reference.id, outcomes=faults | found.outcomes)
+
+    def _slow_paces(self, ours: Sequence[Attempt], theirs: Attempt) -> dict[int, compare.Pace]:
+        """The pace of each attempt that is slow, by its number."""
+        slow = {}
+        for attempt in ours:
+            pace = compare.slow_pace(attempt, theirs, self.plan.matrix.options.slow_ratio)
+            if pace:
+                slow[attempt.number] = pace
+        return slow
+
+    def _timed_alone(self, cell: Cell) -> Attempt:
+        for attempt in self.attempts(cell):
+            if attempt.role == "timing":
+                return attempt
+        return self.again(cell, "timing")
 
     def _untimed(self, cell: Cell, found: Comparison, reason: str) -> Comparison:
         """Only the user's own `--fail-on` makes this an error. A scenario's holds for whatever grid it is run in."""
-        if "slow" not in self.plan.matrix.options.fail_on:
+        if Kind.SLOW not in self.plan.matrix.options.fail_on:
             return found
-        outcomes = {attempt.number: checks.not_checked(reason) for attempt in self._passes(cell)}
-        return dataclasses.replace(found, outcomes=outcomes | found.outcomes)
-
-    def _timed(self, cell: Cell) -> Attempt:
-        return next((a for a in self.attempts(cell) if a.role == "timing"), None) or self.again(cell, "timing")
+        return self.unchecked(cell, found, reason)
 
 
-def _unequal_lengths(ours: Reported, theirs: Reported, name: str) -> Iterator[str]:
-    own, other = (sum(len(stream.losses) for stream in each.timeline.loss_streams) for each in (ours, theirs))
-    if own != other:
-        yield f"This has {own:,} losses and {name} has {other:,}; only their common steps were compared."
+def _unequal_lengths(ours: Reported, theirs: Reported, name: str) -> list[str]:
+    own = _count_losses(ours)
+    other = _count_losses(theirs)
+    if own == other:
+        return []
+    return [f"This has {own:,} losses and {name} has {other:,}; only their common steps were compared."]
 
 
-def _with_pace(found: Comparison, paces: Sequence[compare.Pace], name: str) -> Comparison:
-    return dataclasses.replace(found, pace=paces[0].describe(name), slow_ratio=round(paces[0].ratio, 2))
+def _count_losses(reported: Reported) -> int:
+    return sum(len(stream.losses) for stream in reported.timeline.loss_streams)
+
+
+def _with_pace(found: Comparison, pace: compare.Pace, name: str) -> Comparison:
+    return dataclasses.replace(found, pace=pace.describe(name), slow_ratio=round(pace.ratio, 2))
 
 
 def _name(reference: Cell, cell: Cell) -> str:
-    differing = [key for key, value in reference.axes.items() if cell.axes.get(key) != value]
-    shown = [key for key in differing if key != "python"] or differing
-    return "the cell with " + " and ".join(f"{key}={reference.axes[key]}" for key in shown) if shown else reference.id
+    """The reference, by what sets it apart. Python mostly follows from the rest, so it is named only on its own."""
+    differing = {key: value for key, value in reference.axes.items() if cell.axes.get(key) != value}
+    if not differing:
+        return reference.id
+    if len(differing) > 1:
+        differing.pop("python", None)
+    return "the cell with " + " and ".join(f"{key}={value}" for key, value in differing.items())

@@ -1,9 +1,9 @@
-"""From a wanted environment to one that is ready, with its lock and Dockerfile saved in the run."""
+"""From an environment's specification to one that is built, with its lock and Dockerfile saved in the run."""
 
 import contextlib
 import threading
 
-from tfmatrix.backends.base import Environment
+from tfmatrix.backends.base import Backend, Environment
 from tfmatrix.backends.choice import Backends
 from tfmatrix.backends.docker.dockerfiles import portable
 from tfmatrix.cache.eviction import Cache
@@ -13,6 +13,7 @@ from tfmatrix.model.plan import EnvironmentSpec, Plan
 from tfmatrix.resolve.locker import Locker
 from tfmatrix.runtime import usage
 from tfmatrix.runtime.context import Context
+from tfmatrix.runtime.stop import POLL_SECONDS
 from tfmatrix.sources.conda import Conda
 from tfmatrix.sources.downloads import Downloads
 from tfmatrix.sources.index import Index
@@ -21,12 +22,7 @@ from tfmatrix.util.errors import Cancelled
 from tfmatrix.util.files import write_atomic
 
 BUILDERS = 2
-
-
-def _room_to_build(lock: Lock) -> int:
-    """TensorFlow's own wheel unpacks to five times its size, and NVIDIA's to about twice theirs."""
-    size = sum(archive.size for archive in lock.archives)
-    return min(6 * size, 3 * size + 2**30)
+"""At most this many environments are built at once."""
 
 
 class Environments:
@@ -35,43 +31,36 @@ class Environments:
         self.conda = Conda(Downloads(index))
         self.options = plan.matrix.options
         self.cache = Cache(self.context)
+        self.locker = Locker(self.conda)
+        self.backends = Backends(self.conda, self.options, plan.environments.values(), plan.matrix.untrusted)
         self._adopted: dict[EnvironmentSpec, Environment] = {}
         self._has_built = False
         self._builders = threading.Semaphore(BUILDERS)
-        self.locker = Locker(self.conda)
-        self.backends = Backends(self.conda, plan.matrix.options, plan.environments.values(), plan.matrix.untrusted)
 
-    def is_built(self, wanted: EnvironmentSpec) -> bool:
-        lock = self.locker.cached(wanted) if wanted.tensorflow else None
-        return lock is not None and self.backends.of(wanted).is_built(lock)
+    def is_built(self, spec: EnvironmentSpec) -> bool:
+        if not spec.tensorflow:
+            return False
+        lock = self.locker.cached(spec)
+        return lock is not None and self.backends.of(spec).is_built(lock)
 
     def prepare(
-        self, key: str, wanted: EnvironmentSpec, hold: contextlib.ExitStack, run: Run | None = None
+        self, key: str, spec: EnvironmentSpec, hold: contextlib.ExitStack, run: Run | None = None
     ) -> HeldEnvironment:
-        """A lock that the run already holds is used as it is, which is how a run is resumed or repeated."""
-        backend = self.backends.of(wanted)
-        if not wanted.tensorflow:
-            if wanted not in self._adopted:
-                self._adopted[wanted] = backend.adopt(wanted)
-            return HeldEnvironment(backend, self._adopted[wanted], hold)
+        """The environment stays in the cache until `hold` closes. Raises CellError if it cannot be made."""
+        backend = self.backends.of(spec)
+        if not spec.tensorflow:
+            return HeldEnvironment(backend, self._adopt(backend, spec), hold)
+
         with contextlib.ExitStack() as building, usage.holding(building):
-            lock = (run and run.lock(key)) or self.locker.lock(wanted)
-            if run:
-                run.save_lock(key, lock)
+            lock = self._lock(key, spec, run)
             if not backend.is_built(lock):
-                self._has_built = True
-                self.conda.downloads.reserve(lock.archives)
-                while not self._builders.acquire(timeout=0.2):
-                    self.context.stop.check()
-                building.callback(self._builders.release)
-                building.enter_context(self.cache.room_for(_room_to_build(lock)))
+                self._wait_to_build(lock, building)
             environment = backend.build(lock)
             with usage.holding(hold):
                 self.context.cache.use(environment.item)
         if run:
-            write_atomic(
-                run.environment_folder(key) / "Dockerfile", environment.dockerfile or portable(lock, self.options)
-            )
+            dockerfile = environment.dockerfile or portable(lock, self.options)
+            write_atomic(run.environment_folder(key) / "Dockerfile", dockerfile)
         return HeldEnvironment(backend, environment, hold)
 
     def close(self) -> None:
@@ -79,3 +68,34 @@ class Environments:
         if self._has_built:
             with contextlib.suppress(Cancelled, OSError):
                 self.cache.trim()
+
+    def _adopt(self, backend: Backend, spec: EnvironmentSpec) -> Environment:
+        """An image or an interpreter is used as it is, and is checked only once."""
+        if spec not in self._adopted:
+            self._adopted[spec] = backend.adopt(spec)
+        return self._adopted[spec]
+
+    def _lock(self, key: str, spec: EnvironmentSpec, run: Run | None) -> Lock:
+        """A lock that the run already holds is used as it is, which is how a run is resumed or repeated."""
+        if run is None:
+            return self.locker.lock(spec)
+        lock = run.lock(key)
+        if lock is None:
+            lock = self.locker.lock(spec)
+        run.save_lock(key, lock)
+        return lock
+
+    def _wait_to_build(self, lock: Lock, building: contextlib.ExitStack) -> None:
+        """Take a builder's place and room in the cache, until `building` closes."""
+        self._has_built = True
+        self.conda.downloads.reserve(lock.archives)
+        while not self._builders.acquire(timeout=POLL_SECONDS):
+            self.context.stop.check()
+        building.callback(self._builders.release)
+        building.enter_context(self.cache.room_for(_room_to_build(lock)))
+
+
+def _room_to_build(lock: Lock) -> int:
+    """TensorFlow's own wheel unpacks to five times its size, and NVIDIA's to about twice theirs."""
+    size = sum(archive.size for archive in lock.archives)
+    return min(6 * size, 3 * size + 2**30)

@@ -16,7 +16,8 @@ class HeldEnvironment:
     @property
     def labels(self) -> dict[str, str]:
         """Axis values as they really are."""
-        lock, check = self.environment.lock, self.environment.check
+        lock = self.environment.lock
+        check = self.environment.check
         if lock:
             found = {"python": lock.python, "cuda": lock.cuda, "cudnn": lock.cudnn}
         else:

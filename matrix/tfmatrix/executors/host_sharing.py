@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 
 from tfmatrix.runtime.context import Context
+from tfmatrix.runtime.stop import POLL_SECONDS
 
 
 class HostSharing:
@@ -12,21 +13,29 @@ class HostSharing:
         self._context = context
         self._changed = threading.Condition()
         self._running = 0
-        self._started = 0
-        self._solo = False
+        self._ever_started = 0
+        self._is_reserved = False
 
     @contextlib.contextmanager
     def take(self, alone: bool = False) -> Iterator[Callable[[], bool]]:
-        """Yields a function that says whether nothing else has run since this turn began."""
+        """Wait for a share of the host. It yields a function that says whether nothing else has run meanwhile."""
         with self._changed:
-            while self._solo or (alone and self._running):
-                self._changed.wait(0.2)
+            while self._is_reserved or (alone and self._running):
+                self._changed.wait(POLL_SECONDS)
                 self._context.stop.check()
-            self._running, self._started, self._solo = self._running + 1, self._started + 1, alone
-            began_alone, number = self._running == 1, self._started
+            began_alone = self._running == 0
+            self._running += 1
+            self._ever_started += 1
+            self._is_reserved = alone
+            own_number = self._ever_started
+
+        def was_alone() -> bool:
+            return began_alone and self._ever_started == own_number
+
         try:
-            yield lambda: began_alone and self._started == number
+            yield was_alone
         finally:
             with self._changed:
-                self._running, self._solo = self._running - 1, False
+                self._running -= 1
+                self._is_reserved = False
                 self._changed.notify_all()

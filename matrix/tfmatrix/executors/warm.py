@@ -1,141 +1,160 @@
-"""Which cells start warm, and the rule that only a fresh process can fail a cell."""
+"""Attempts that are forked from a process that has imported TensorFlow. Only a fresh process can fail a cell."""
 
 import contextlib
-import dataclasses
-import re
 import threading
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from tfmatrix.executors.attempts import Attempts, NotWarm
+from tfmatrix.executors.base import Assignment
+from tfmatrix.executors.fresh import FreshExecutor
 from tfmatrix.executors.held_environment import HeldEnvironment
+from tfmatrix.executors.observer import NotWarm
+from tfmatrix.executors.warm_rules import is_asked_to_start_warm, is_expected_to_fail, is_safe_to_fork, why_fresh
 from tfmatrix.model.attempt import Attempt
 from tfmatrix.model.cell_error import CellError
-from tfmatrix.model.plan import Cell, Plan
-from tfmatrix.model.scenario import Scenario
-from tfmatrix.model.selectors import selects
-from tfmatrix.subjects.imports import source_text
-from tfmatrix.util import versions
+from tfmatrix.model.plan import Cell
+from tfmatrix.store.attempt_files import OUTPUT_FILE
 from tfmatrix.util.files import write_atomic
-from tfmatrix.util.resources import table
+from tfmatrix.watch.execution import Execution
+from tfmatrix.watch.workspace import workspace
 from tfmatrix.watch.zygote import Zygote
 
-SETS_VARIABLES = re.compile(
-    r"\benviron\s*(\[[^\]\n]*\]\s*\+?=(?!=)|\|=|\.(update|setdefault|pop|clear)\b)|\bdel\s+\S*environ\b|\bputenv\b|dotenv"
-)
 LOG_BYTES = 2**20
 
 
-def why_fresh(plan: Plan, scenario: Scenario, scripts: Path) -> str:
-    """Why none of a scenario's cells can start warm, or nothing."""
-    options, texts = plan.matrix.options, (source_text(scripts / name) for name in scenario.sources)
-    reasons = {
-        "--repeat asks for independent attempts": options.repeat > 1,
-        "it runs on Slurm": plan.matrix.submit,
-        "it came from a bundle": plan.matrix.untrusted,
-        "--memory limits a whole process": options.memory,
-        "--fail-if reads the import's output too": options.fail_if,
-        "its cells are compared": options.compare or plan.fails_when_slow(scenario.name),
-        "it is not a script or a module": scenario.kind not in ("script", "module"),
-        "it sets environment variables": any(map(SETS_VARIABLES.search, texts)),
-    }
-    return next((reason for reason, holds in reasons.items() if holds), "")
-
-
-def is_safe_to_fork(cell: Cell) -> bool:
-    version = versions.try_parse(cell.axes.get("tensorflow", ""))
-    if version is None or version.is_prerelease or cell.on_gpu or "PYTHONPATH" in cell.variables:
-        return False
-    return any(versions.matches(shown, str(version)) for shown in table("packages")["safe_to_fork"])
-
-
 @dataclass
-class _Shared:
-    """The process that cells of one environment and one set of variables are forked from."""
+class _Family:
+    """The cells of one environment, folder and set of variables, with the process that they are forked from."""
 
     cells_left: int
     zygote: Zygote | None = None
-    was_tried: bool = False
+    was_started: bool = False
     stack: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
     guard: threading.Lock = field(default_factory=threading.Lock)
 
+    def count_off(self) -> None:
+        """The process ends with the last of its cells."""
+        with self.guard:
+            self.cells_left -= 1
+            if not self.cells_left:
+                self.stack.close()
 
-class WarmStarts:
-    def __init__(self, attempts: Attempts, plan: Plan, cells: Sequence[Cell]) -> None:
-        self.attempts = attempts
-        asked = plan.matrix.options.warm
-        wanted = [s for s in plan.scenarios.values() if cells and (s.bundled if asked is None else asked)]
-        self._warm: set[str] = set()
-        for scenario in wanted:
-            if not (reason := why_fresh(plan, scenario, attempts.run.script_folder(scenario))):
-                self._warm.add(scenario.name)
-            elif asked:
-                self._give_up(scenario.name, reason)
-        self._keys: dict[str, Hashable] = {
-            cell.id: (cell.environment, plan.scenarios[cell.scenario].folder, *cell.variables.items())
-            for cell in cells
-            if cell.scenario in self._warm and is_safe_to_fork(cell) and not _expected_to_fail(plan, cell)
-        }
-        counts = Counter(self._keys.values())
-        self._shared = {key: _Shared(count) for key, count in counts.items() if count > 1 or asked}
+
+class WarmExecutor:
+    """It makes one attempt of each cell that it `covers`, among those that it is given."""
+
+    def __init__(self, fresh: FreshExecutor, cells: Sequence[Cell]) -> None:
+        self._fresh = fresh
+        self._context = fresh.context
+        self._run = fresh.run
+        self._plan = fresh.plan
+        self._warm_scenarios: set[str] = set()
+        if cells:
+            self._choose_scenarios()
+        self._families = self._families_by_cell(cells)
 
     def covers(self, cell: Cell) -> bool:
-        return self._keys.get(cell.id) in self._shared
+        return cell.id in self._families
 
-    def _give_up(self, scenario: str, reason: str) -> None:
-        self._warm.discard(scenario)
-        self.attempts.context.events.notice(f"{scenario} starts fresh, not warm, because {reason}.")
+    def start(self, cell: Cell, held: HeldEnvironment) -> Zygote | None:
+        """The process that the cell is forked from, which is started if need be. None if it does not start."""
+        family = self._families[cell.id]
+        with family.guard:
+            if not family.was_started:
+                family.was_started = True
+                # A fresh process says better what is wrong.
+                with contextlib.suppress(CellError, OSError):
+                    family.zygote = self._import_tensorflow(cell, held, family.stack)
+            return family.zygote
 
-    def start(self, cell: Cell, ready: HeldEnvironment) -> Zygote | None:
-        shared = self._shared[self._keys[cell.id]]
-        with shared.guard:
-            if not shared.was_tried:
-                shared.was_tried = True
-                with contextlib.suppress(CellError, OSError):  # a fresh process says better what is wrong
-                    shared.zygote = self.attempts.zygote(cell, ready, shared.stack)
-            return shared.zygote
-
-    def make(self, cell: Cell, ready: HeldEnvironment, number: int) -> Attempt:
-        attempts, run = self.attempts, self.attempts.run
-        warm = self._fork(cell, ready, number)
-        if warm and warm.outcome.status in ("pass", "skip"):
-            run.save_attempt(warm)
+    def make(self, assignment: Assignment) -> Attempt:
+        warm = self._fork(assignment)
+        if warm is None:
+            return self._fresh.make(assignment)
+        if warm.outcome.status in ("pass", "skip"):
             return warm
-        log = run.text(f"cells/{cell.id}/{number}", "output.log", LOG_BYTES)
-        fresh = attempts.observe(cell, ready, number, "verdict", folder := run.begin_attempt(cell.id, number))
-        if warm and warm.outcome.status == "fail" and warm.ending != "hang" and fresh.outcome.status == "pass":
-            note = (
-                f"A warm start gave {warm.outcome.kind} (see warm.log), and a fresh process passed."
-                " --repeat shows whether it is flaky."
-            )
-            write_atomic(folder / "warm.log", log)
-            outcome = dataclasses.replace(fresh.outcome, notes=(*fresh.outcome.notes, note))
-            fresh = dataclasses.replace(fresh, outcome=outcome)
-        run.save_attempt(fresh)
-        return fresh
-
-    def _fork(self, cell: Cell, ready: HeldEnvironment, number: int) -> Attempt | None:
-        shared = self._shared[self._keys[cell.id]]
-        try:
-            if cell.scenario in self._warm and (zygote := self.start(cell, ready)):
-                folder = self.attempts.run.begin_attempt(cell.id, number)
-                return self.attempts.observe(cell, ready, number, "verdict", folder, zygote)
-        except NotWarm as reason:
-            self._give_up(cell.scenario, str(reason))
-        finally:
-            with shared.guard:
-                shared.cells_left -= 1
-                if not shared.cells_left:
-                    shared.stack.close()
-        return None
+        # A warm start has only a short time to be quiet in, so its hang is no sign of a flaky script.
+        if warm.outcome.status == "fail" and warm.ending != "hang":
+            return self._confirm(warm, assignment)
+        return self._fresh.make(assignment)
 
     def close(self) -> None:
-        for shared in self._shared.values():
-            shared.stack.close()
+        for family in self._families.values():
+            family.stack.close()
 
+    def _choose_scenarios(self) -> None:
+        for scenario in self._plan.scenarios.values():
+            if not is_asked_to_start_warm(self._plan, scenario):
+                continue
+            reason = why_fresh(self._plan, scenario, self._run.script_folder(scenario))
+            if not reason:
+                self._warm_scenarios.add(scenario.name)
+            elif self._plan.matrix.options.warm:
+                self._give_up(scenario.name, reason)
 
-def _expected_to_fail(plan: Plan, cell: Cell) -> bool:
-    """It would only have to run twice."""
-    return any(selects(known.where, cell.scenario, cell.axes, cell.asked) for known in plan.matrix.known)
+    def _families_by_cell(self, cells: Sequence[Cell]) -> dict[str, _Family]:
+        groups: dict[Hashable, list[Cell]] = defaultdict(list)
+        for cell in filter(self._may_fork, cells):
+            folder = self._plan.scenarios[cell.scenario].folder
+            groups[cell.environment, folder, *cell.variables.items()].append(cell)
+
+        families = {}
+        for group in groups.values():
+            # A cell on its own would gain nothing, so it is forked only on request.
+            if len(group) > 1 or self._plan.matrix.options.warm:
+                family = _Family(cells_left=len(group))
+                for cell in group:
+                    families[cell.id] = family
+        return families
+
+    def _may_fork(self, cell: Cell) -> bool:
+        if cell.scenario not in self._warm_scenarios:
+            return False
+        return is_safe_to_fork(cell) and not is_expected_to_fail(self._plan, cell)
+
+    def _give_up(self, scenario: str, reason: str) -> None:
+        self._warm_scenarios.discard(scenario)
+        self._context.events.notice(f"{scenario} starts fresh, not warm, because {reason}.")
+
+    def _import_tensorflow(self, cell: Cell, held: HeldEnvironment, stack: contextlib.ExitStack) -> Zygote:
+        """A process for cells like this one to be forked from, until `stack` closes."""
+        files = self._fresh.files
+        space = stack.enter_context(workspace(self._context, held.backend))
+        space.offer(files.listing(cell, held), files.data)
+        scenario = self._plan.scenarios[cell.scenario]
+        execution = Execution(space, held.environment, scenario, cell, self._plan.matrix.options)
+        launch = execution.launch(serve=True)
+        version = held.environment.check.tensorflow
+        with self._context.events.activity(f"Importing TensorFlow {version}", announce=False):
+            return Zygote(space, held.environment, launch, stack)
+
+    def _fork(self, assignment: Assignment) -> Attempt | None:
+        """None if the cell turns out to need a fresh process."""
+        cell = assignment.cell
+        try:
+            if cell.scenario not in self._warm_scenarios:
+                return None
+            zygote = self.start(cell, assignment.held)
+            if zygote is None:
+                return None
+            folder = self._run.begin_attempt(cell.id, assignment.number)
+            return self._fresh.make_in(folder, assignment, zygote)
+        except NotWarm as reason:
+            self._give_up(cell.scenario, str(reason))
+            return None
+        finally:
+            self._families[cell.id].count_off()
+
+    def _confirm(self, warm: Attempt, assignment: Assignment) -> Attempt:
+        """Repeat a failure in a fresh process. If that passes, the failure stays as a note and a log."""
+        log = self._run.text(f"cells/{warm.cell}/{warm.number}", OUTPUT_FILE, LOG_BYTES)
+        note = (
+            f"A warm start gave {warm.outcome.kind} (see warm.log), and a fresh process passed."
+            " --repeat shows whether it is flaky."
+        )
+        folder = self._run.begin_attempt(warm.cell, warm.number)
+        attempt = self._fresh.make_in(folder, assignment, warm_note=note)
+        if attempt.outcome.status == "pass":
+            write_atomic(folder / "warm.log", log)
+        return attempt

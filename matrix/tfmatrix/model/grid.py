@@ -10,6 +10,8 @@ from tfmatrix.model.plan import Host, Shard
 
 @dataclass(frozen=True)
 class Result:
+    """The verdict of one cell, or of one test in a cell that runs a suite."""
+
     id: str
     scenario: str
     axes: dict[str, str]
@@ -60,6 +62,8 @@ class Result:
 
 @dataclass(frozen=True)
 class Explanation:
+    """The axis values under which a scenario fails in one way."""
+
     scenario: str
     kind: str
     when: tuple[dict[str, tuple[str, ...]], ...]

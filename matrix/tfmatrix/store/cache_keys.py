@@ -1,6 +1,7 @@
 """Names for what the cache holds, which stay the same when a value's class gains a field."""
 
 import dataclasses
+from typing import Any
 
 import msgspec
 
@@ -47,7 +48,13 @@ def _counted_fields(value: object, always_counted: set[str]) -> msgspec.Raw:
     counted = {}
     for field in dataclasses.fields(value):
         content = getattr(value, field.name)
-        if field.name in always_counted or content != field.default:
+        if field.name in always_counted or content != _default_of(field):
             counted[field.name] = content
     # It is encoded here because `digest` sorts a dict's keys, and released keys have the fields in their own order.
     return msgspec.Raw(msgspec.json.encode(counted))
+
+
+def _default_of(field: dataclasses.Field[Any]) -> object:
+    if field.default_factory is dataclasses.MISSING:
+        return field.default
+    return field.default_factory()

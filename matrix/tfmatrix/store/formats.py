@@ -18,6 +18,7 @@ from tfmatrix.model.grid import Grid
 from tfmatrix.model.lock import Lock
 from tfmatrix.model.news import Night, StoredNews
 from tfmatrix.model.plan import Plan
+from tfmatrix.model.stored_observation import StoredObservation
 from tfmatrix.util.errors import UserError
 from tfmatrix.util.files import read_bytes, to_json, write_atomic
 
@@ -68,6 +69,11 @@ class JsonFormat(Generic[T]):
         except (msgspec.DecodeError, UnicodeError) as error:
             raise UserError(f"{path} is damaged: {error}.", "Restore it, or run again into a new folder.") from None
 
+    def read_if_present(self, path: Path) -> T | None:
+        if not path.is_file():
+            return None
+        return self.read(path)
+
     def _decode(self, data: bytes, path: Path) -> T:
         written = msgspec.json.decode(data, type=_Header).format
         current = self.versions.current
@@ -89,6 +95,7 @@ MATRIX_FILE = Versions()
 PLAN = JsonFormat(Plan)
 LOCK = JsonFormat(Lock)
 ATTEMPT = JsonFormat(Attempt)
+OBSERVATION = JsonFormat(StoredObservation)
 COMPARISON = JsonFormat(Comparison)
 GRID = JsonFormat(Grid)
 BISECTION = JsonFormat(Bisection)

@@ -16,8 +16,9 @@ def new_folder(name: str, parent: Path = Path("results")) -> Path:
     fix = "Name another folder with --out."
     stem = f"{datetime.datetime.now():%Y%m%d-%H%M%S}-{safe_name(name)[:40]}"
     for number in range(1, MOST_RUNS_IN_A_SECOND):
-        suffix = f"-{number}" if number > 1 else ""
-        folder = parent / f"{stem}{suffix}"
+        folder = parent / stem
+        if number > 1:
+            folder = parent / f"{stem}-{number}"
         try:
             folder.mkdir(parents=True)
             return folder

@@ -14,9 +14,10 @@ from tfmatrix.model.plan import Plan
 from tfmatrix.model.scenario import Scenario
 from tfmatrix.model.timeline import Timeline
 from tfmatrix.store import formats
+from tfmatrix.store.attempt_files import force_files_to_disk, read_timeline
 from tfmatrix.store.names import safe_name
 from tfmatrix.util.errors import UserError
-from tfmatrix.util.files import force_to_disk, is_plain_file, read_bytes, read_text, remove_tree, write_atomic
+from tfmatrix.util.files import force_to_disk, read_bytes, read_text, remove_tree, write_atomic
 
 MARK = ".tfmatrix-run"
 """Marks a folder as a run's, so that a project's copy leaves it out. A running run also holds a lock on it."""
@@ -60,8 +61,7 @@ class Run:
         formats.PLAN.write(self.folder / PLAN_FILE, plan, self.durable)
 
     def grid(self) -> Grid | None:
-        path = self.folder / GRID_FILE
-        return formats.GRID.read(path) if path.is_file() else None
+        return formats.GRID.read_if_present(self.folder / GRID_FILE)
 
     def script_folder(self, scenario: Scenario) -> Path:
         return self.folder / "scripts" / safe_name(scenario.name)
@@ -78,22 +78,24 @@ class Run:
         return self.folder / "environments" / key
 
     def lock(self, key: str) -> Lock | None:
-        path = self.environment_folder(key) / "lock.json"
-        return formats.LOCK.read(path) if key and path.is_file() else None
+        if not key:
+            return None
+        return formats.LOCK.read_if_present(self.environment_folder(key) / "lock.json")
 
     def save_lock(self, key: str, lock: Lock) -> None:
         formats.LOCK.write(self.environment_folder(key) / "lock.json", lock, self.durable)
 
     def bisection(self) -> Bisection | None:
-        path = self.folder / "bisect.json"
-        return formats.BISECTION.read(path) if path.is_file() else None
+        return formats.BISECTION.read_if_present(self.folder / "bisect.json")
 
     def save_bisection(self, bisection: Bisection) -> None:
         formats.BISECTION.write(self.folder / "bisect.json", bisection, self.durable)
 
     def news(self) -> dict[str, News]:
-        path = self.folder / "news.json"
-        return formats.NEWS.read(path).cells if path.is_file() else {}
+        stored = formats.NEWS.read_if_present(self.folder / "news.json")
+        if stored is None:
+            return {}
+        return stored.cells
 
     def save_news(self, news: dict[str, News]) -> None:
         formats.NEWS.write(self.folder / "news.json", StoredNews(news), self.durable)
@@ -115,8 +117,11 @@ class Run:
         """An attempt counts as finished once it has its record, so its other files reach the disk first."""
         folder = self.attempt_folder(attempt.cell, attempt.number)
         if self.durable:
-            for path in filter(is_plain_file, folder.glob("*")):
-                force_to_disk(path)
+            folder.mkdir(parents=True, exist_ok=True)
+            force_files_to_disk(folder)
+            # A file is lost with any of the folders that lead to it.
+            for parent in (folder.parent, self.folder / "cells", self.folder):
+                force_to_disk(parent)
         formats.ATTEMPT.write(folder / "record.json", attempt, self.durable)
 
     def attempts(self, cell: str) -> list[Attempt]:
@@ -127,8 +132,7 @@ class Run:
         return read_timeline(self.attempt_folder(attempt.cell, attempt.number))
 
     def comparison(self, cell: str) -> Comparison | None:
-        path = self.cell_folder(cell) / "comparison.json"
-        return formats.COMPARISON.read(path) if path.is_file() else None
+        return formats.COMPARISON.read_if_present(self.cell_folder(cell) / "comparison.json")
 
     def save_comparison(self, cell: str, comparison: Comparison) -> None:
         formats.COMPARISON.write(self.cell_folder(cell) / "comparison.json", comparison, self.durable)
@@ -147,20 +151,14 @@ class Run:
             text = stream.read(limit).decode(errors="replace")
         if not is_cut:
             return text
-        return f"{CUT}\n{text}" if from_end else f"{text}\n{CUT}"
-
-
-def read_timeline(folder: Path) -> Timeline:
-    """What the probe reported of the process whose files are in `folder`."""
-    timeline = Timeline()
-    path = folder / "events.jsonl"
-    if path.is_file():
-        for line in path.read_bytes().splitlines():
-            timeline.read(line)
-    return timeline
+        if from_end:
+            return f"{CUT}\n{text}"
+        return f"{text}\n{CUT}"
 
 
 def _as_python_reads_it(script: Path) -> bytes | str:
     """Python cannot read UTF-16, in which some Windows editors save."""
     data = read_bytes(script)
-    return data if json.detect_encoding(data).startswith("utf-8") else read_text(script)
+    if json.detect_encoding(data).startswith("utf-8"):
+        return data
+    return read_text(script)

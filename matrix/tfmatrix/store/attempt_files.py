@@ -1,0 +1,52 @@
+"""The files that an attempt's processes leave in its folder."""
+
+from pathlib import Path
+
+from tfmatrix.model.timeline import Timeline
+from tfmatrix.util.files import force_to_disk, is_plain_file
+
+OUTPUT_FILE = "output.log"
+EVENTS_FILE = "events.jsonl"
+STACKS_FILE = "stacks.txt"
+RESTART_PREFIX = "after-"
+"""Begins the name of the folder in which a suite is started again."""
+OUTPUT_END_BYTES = 2**17
+"""The judge sees this much of each end of the output."""
+
+
+def read_timeline(folder: Path) -> Timeline:
+    """What the probe reported of the process whose files are in `folder`."""
+    timeline = Timeline()
+    path = folder / EVENTS_FILE
+    if path.is_file():
+        for line in path.read_bytes().splitlines():
+            timeline.read(line)
+    return timeline
+
+
+def read_output(folder: Path) -> str:
+    """The start and the end of what the process printed."""
+    data = (folder / OUTPUT_FILE).read_bytes()
+    if len(data) >= 2 * OUTPUT_END_BYTES:
+        data = data[:OUTPUT_END_BYTES] + b"\n" + data[-OUTPUT_END_BYTES:]
+    return data.decode(errors="replace")
+
+
+def read_stacks(folder: Path) -> str:
+    path = folder / STACKS_FILE
+    if not path.is_file():
+        return ""
+    return path.read_bytes().decode(errors="replace")
+
+
+def files_in(folder: Path) -> list[Path]:
+    return sorted(filter(is_plain_file, folder.iterdir()))
+
+
+def force_files_to_disk(folder: Path) -> None:
+    """The working folder that `--keep` saves is left out, since it may be large and no verdict depends on it."""
+    for restart in folder.glob(f"{RESTART_PREFIX}*"):
+        force_files_to_disk(restart)
+    for path in files_in(folder):
+        force_to_disk(path)
+    force_to_disk(folder)
