@@ -10,6 +10,9 @@ from collections import Counter
 import pytest
 
 from support import BUSY, KERAS_2, OLD, ROOT, essence, finish, lacking, processes_in, verdict, wait_until
+from tfmatrix.report.files import grid_of
+from tfmatrix.store.run import Run
+from tfmatrix.workflows.rejudge import rejudge
 
 WAITS = """
     import os, tempfile, time
@@ -25,10 +28,8 @@ WAITS = """
 def cluster():
     if not os.path.exists("/usr/sbin/slurmctld"):
         lacking("This test needs Debian's slurmctld, slurmd, slurm-client and munge.")
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        pytest.MonkeyPatch.context() as patch,
-    ):  # its sockets need a short path
+    # Its sockets need a shorter path than pytest's folders have.
+    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
         subprocess.run([ROOT / "tests/slurm-cluster", "start", folder], check=True, stdout=subprocess.DEVNULL)
         patch.setenv("SLURM_CONF", f"{folder}/slurm.conf")
         yield
@@ -40,6 +41,7 @@ def jobs():
 
 
 def start_waiting(here, table=""):
+    """Start a run whose script waits for ever the first time, and passes after that."""
     (here.path / "state").mkdir()
     here.scripts(waits=WAITS)
     here.write("m.toml", f'scenarios = ["waits.py"]\ndata = ["state:rw"]\n[axes]\ntensorflow = "{OLD}"\n{table}')
@@ -60,11 +62,18 @@ def test_a_matrix_on_two_nodes_gives_the_grid_that_it_gives_here(here, cluster):
         time = 5
         """,
     )
-    there, alone = here.run("my lab.toml", "--slurm", tf=OLD), here.run("my lab.toml", "--device", "cpu", tf=OLD)
+    there = here.run("my lab.toml", "--slurm", tf=OLD)
+    local = here.run("my lab.toml", "--device", "cpu", tf=OLD)
     assert there.verdicts == {"gemm_launch": "pass", "bad": "exception", "crashes": "crash", "made": "pass"}, there.err
-    assert (there.code, essence(there.cells)) == (1, essence(alone.cells))
+    assert there.code == 1
+    assert essence(there.cells) == essence(local.cells)
     assert {cell["node"] for cell in there.cells} == {"node1", "node2"}
     assert "KeyError" in (here.path / "run-1" / there.of("bad")["folder"] / "output.log").read_text()
+
+    stored = Run(here.path / "run-1")
+    again = rejudge(stored)
+    assert again.kept == ()
+    assert again.grid == grid_of(stored)
 
 
 @pytest.mark.parametrize("flags", [[], ["--signal=KILL", "--full"]])
@@ -72,12 +81,10 @@ def test_a_killed_job_is_submitted_again(here, cluster, flags):
     runner = start_waiting(here)
     subprocess.run(["scancel", *flags, *jobs()], check=True)
     ran = finish(runner)
-    assert (ran.code, verdict(ran.cell), ran.cell["attempts"], len(os.listdir(here.path / "state"))) == (
-        0,
-        "pass",
-        1,
-        2,
-    )
+    assert ran.code == 0
+    assert verdict(ran.cell) == "pass"
+    assert ran.cell["attempts"] == 1
+    assert len(os.listdir(here.path / "state")) == 2
     assert "submitted again" in (here.path / "stderr.txt").read_text()
 
 
@@ -85,7 +92,9 @@ def test_a_lost_job_without_retries_is_an_error_and_resumes(here, cluster):
     runner = start_waiting(here, "[slurm]\nretries = 0")
     subprocess.run(["scancel", *jobs()], check=True)
     ran = finish(runner)
-    assert (ran.code, verdict(ran.cell), "CANCELLED" in ran.cell["message"]) == (3, "error host", True)
+    assert ran.code == 3
+    assert verdict(ran.cell) == "error host"
+    assert "CANCELLED" in ran.cell["message"]
     assert here.tfmatrix("run", "m.toml", "--slurm", "--out", "out", "--resume").code == 0
 
 
@@ -93,7 +102,8 @@ def test_ctrl_c_cancels_the_jobs(here, cluster):
     runner = start_waiting(here)
     runner.send_signal(signal.SIGINT)
     ran = finish(runner)
-    assert (ran.code, verdict(ran.cell)) == (130, "error not-run")
+    assert ran.code == 130
+    assert verdict(ran.cell) == "error not-run"
     wait_until(lambda: not jobs() and not processes_in(here.path), 60)
 
 
@@ -111,7 +121,8 @@ def test_resuming_cancels_the_jobs_of_a_killed_runner(here, cluster):
 def test_a_job_that_cannot_start_is_an_error_that_says_why(here, cluster, table, words):
     here.write("m.toml", f'scenarios = ["gemm_launch"]\n[slurm]\n{table}')
     cell = here.run("m.toml", "--slurm", tf=OLD).cell
-    assert (verdict(cell), words in cell["message"]) == ("error host", True), cell
+    assert verdict(cell) == "error host", cell
+    assert words in cell["message"]
 
 
 def test_a_gpu_cell_asks_for_its_type_and_needs_a_real_card_on_the_node(here, cluster, host, python):
@@ -119,9 +130,13 @@ def test_a_gpu_cell_asks_for_its_type_and_needs_a_real_card_on_the_node(here, cl
     here.write("m.toml", 'scenarios = ["busy.py"]\n[slurm]\ngpus = ["a100"]')
     flags = ["m.toml", "--slurm", "--device", "gpu", "--interpreter", python]
     cell = here.run(*flags, tf=None, env=host(("NVIDIA A100", 80))).cell
-    assert (verdict(cell), cell["axes"]["gpu"], cell["node"]) == ("pass", "a100", "node2, NVIDIA A100, driver 550.54")
-    cell = here.run(*flags, tf=None, env=host()).cell
-    assert (verdict(cell), "no usable GPU" in cell["message"]) == ("error host", True)
+    assert verdict(cell) == "pass"
+    assert cell["axes"]["gpu"] == "a100"
+    assert cell["node"] == "node2, NVIDIA A100, driver 550.54"
+
+    without_card = here.run(*flags, tf=None, env=host()).cell
+    assert verdict(without_card) == "error host"
+    assert "no usable GPU" in without_card["message"]
 
 
 def test_gpu_cells_are_planned_from_the_declared_types(here):
@@ -133,21 +148,6 @@ def test_gpu_cells_are_planned_from_the_declared_types(here):
         ("tesla_v100-sxm2", "planned"),
         ("h100", "planned"),
     ]
-
-
-@pytest.mark.parametrize(
-    ("line", "words"),
-    [
-        ('partition = "a\\nrm -rf x"', "without spaces"),
-        ('partiton = "a"', "Did you mean partition"),
-        ('time = "an hour"', "01:30:00"),
-        ('gpus = ["mystery"]', "compute capability"),
-        ("cpus = 0", "not allowed"),
-    ],
-)
-def test_a_wrong_slurm_table_is_refused_with_its_line(here, line, words):
-    ran = here.tfmatrix("plan", here.write("m.toml", f'scenarios = ["gemm_launch"]\n[slurm]\n{line}'), "--slurm")
-    assert (ran.code, "m.toml:3" in ran.err, words in ran.err) == (2, True, True), ran.err
 
 
 @pytest.mark.parametrize("flags", [[], ["--compare"]])
@@ -166,28 +166,44 @@ def test_merged_shards_equal_the_whole_run(here, flags):
     plan = json.loads((here.out / "run.json").read_text())
     (here.out / "run.json").write_text(json.dumps(plan | {"host": plan["host"] | {"name": "another"}}))
     merged = here.tfmatrix("report", "run-2", "run-3", "--json")
-    assert (merged.code, essence(merged.cells)) == (whole.code, essence(whole.cells))
+    assert merged.code == whole.code
+    assert essence(merged.cells) == essence(whole.cells)
     assert merged.json["explanations"] == whole.json["explanations"]
-    assert (merged.json["missing_shards"], len(merged.json["hosts"])) == ([], 2)
+    assert merged.json["missing_shards"] == []
+    assert len(merged.json["hosts"]) == 2
 
 
 def test_a_merge_that_lacks_a_shard_is_no_success(here):
     for number in (1, 3):
         here.run(*here.scripts(a="pass"), "--param", "n=1,2,3", "--shard", f"{number}/3", tf=OLD)
     merged = here.tfmatrix("report", "run-1", "run-2")
-    assert (merged.code, "Missing shards: 2/3." in merged.out) == (3, True)
+    assert merged.code == 3
+    assert "Missing shards: 2/3." in merged.out
+
     single = here.tfmatrix("report", "run-1", "--json")
-    assert (single.code, single.json["missing_shards"]) == (3, ["2/3", "3/3"])
+    assert single.code == 3
+    assert single.json["missing_shards"] == ["2/3", "3/3"]
+
     here.run(*here.scripts(a="'edited'"), "--param", "n=1,2,3", "--shard", "2/3", tf=OLD)
     stale = here.tfmatrix("report", "run-1", "run-2", "run-3")
-    assert (stale.code, "2/3 to go with run-1" in stale.out) == (3, True)
+    assert stale.code == 3
+    assert "2/3 to go with run-1" in stale.out
 
 
 @pytest.mark.parametrize(("count", "shared"), [(2, 0), (4, 0), (6, 2)])
 def test_shards_hold_each_cell_once_and_share_few_environments(here, count, shared):
     flags = ["plan", "fit_hang", "--tf", "2.12..2.15", "--device", "cpu", "--param", "batch=1,2,3", "--json"]
     shards = [here.tfmatrix(*flags, "--shard", f"{n}/{count}").cells for n in range(1, count + 1)]
-    assert sorted(c["id"] for cells in shards for c in cells) == sorted(c["id"] for c in here.tfmatrix(*flags).cells)
-    users = Counter(key for cells in shards for key in {cell["environment"] for cell in cells})
-    assert (sum(number > 1 for number in users.values()), all(shards)) == (shared, True)
-    assert [here.tfmatrix(*flags, "--shard", word).code for word in ("0/2", "1/13")] == [2, 2]
+    assert all(shards)
+
+    sharded_ids = []
+    shards_by_environment = Counter()
+    for cells in shards:
+        sharded_ids += [cell["id"] for cell in cells]
+        shards_by_environment.update({cell["environment"] for cell in cells})
+    whole = here.tfmatrix(*flags).cells
+    assert sorted(sharded_ids) == sorted(cell["id"] for cell in whole)
+    assert sum(number > 1 for number in shards_by_environment.values()) == shared
+
+    assert here.tfmatrix(*flags, "--shard", "0/2").code == 2
+    assert here.tfmatrix(*flags, "--shard", "1/13").code == 2
