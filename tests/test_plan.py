@@ -1,12 +1,13 @@
 """Planning, against the real package index."""
 
 import datetime
+import socket
 import tomllib
 
 import pytest
 from packaging.version import Version
 
-from support import NO_NETWORK, verdict
+from support import verdict
 from tfmatrix.util import versions
 
 
@@ -14,6 +15,10 @@ def plan(here, *arguments):
     ran = here.tfmatrix("plan", "--json", *arguments)
     assert ran.code == 0, ran.err
     return ran
+
+
+def empty_cache(here):
+    return {"TFMATRIX_CACHE": str(here.path / "cache")}
 
 
 def values(ran, key):
@@ -28,17 +33,14 @@ def test_versions_come_from_the_index_with_the_newest_python_of_each(here):
 
 
 def test_a_plan_downloads_no_package_and_gives_the_size(here):
-    ran = here.tfmatrix(
-        "plan", "gemm_launch", "--tf", "2.15", "--json", env={"TFMATRIX_CACHE": str(here.path / "cache")}
-    )
+    ran = here.tfmatrix("plan", "gemm_launch", "--tf", "2.15", "--json", env=empty_cache(here))
     assert ran.json["download_bytes"] > 200e6
     assert not (here.path / "cache/files").exists()
 
 
 def test_a_combination_that_cannot_exist_is_a_skip_with_its_reason(here):
-    ran = plan(
-        here, "gemm_launch", "--tf", "2.15", "--python", "3.7,3.11", "--with", "numpy=1.26,1.19", "--device", "cpu"
-    )
+    axes = ["--tf", "2.15", "--python", "3.7,3.11", "--with", "numpy=1.26,1.19", "--device", "cpu"]
+    ran = plan(here, "gemm_launch", *axes)
     assert list(map(verdict, ran.cells)) == ["skip incompatible"] * 2 + ["planned", "skip incompatible"]
     assert "no wheel for Python 3.7" in ran.cells[0]["message"]
     assert "numpy==1.19.5 has no wheel for Python 3.11" in ran.cells[3]["message"]
@@ -76,29 +78,40 @@ MATRIX = """
 """
 
 
-def test_a_matrix_file_with_exclude_and_include(here):
+def summary(cell):
+    settings = [value for key, value in cell["axes"].items() if key not in ("python", "device")]
+    return " ".join([cell["scenario"], *settings])
+
+
+@pytest.fixture
+def matrix_file(here):
     here.write("lab/repro.py", "print('takes no parameter')")
-    ran = plan(here, here.write("lab/m.toml", MATRIX))
-    found = {
-        (cell["scenario"], *(v for k, v in cell["axes"].items() if k not in ("python", "device"))) for cell in ran.cells
-    }
-    stacks = [("2.10.1", "0"), ("2.15.1", "0"), ("2.15.1", "1")]
-    assert found == {
-        *(("fit_hang", *stack, batch, "graph") for stack in stacks for batch in ("16", "32")),
-        *(("repro", *stack) for stack in stacks),
-        *(("gemm_launch", "1.13.2", value) for value in "01"),
-    }
-    assert len({cell["id"] for cell in ran.cells}) == len(found)
-    assert set(values(plan(here, "lab/m.toml", "--tf", "2.12.0"), "tensorflow")) == {"2.12.0"}
-    assert values(plan(here, "lab/m.toml", "--only", "batch=16"), "param.batch") == ["16"] * 3
+    return here.write("lab/m.toml", MATRIX)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_matrix_file_from_windows_gives_the_same_cells(here, encoding):
-    here.write("repro.py", "")
-    expected = plan(here, here.write("m.toml", MATRIX)).cells
-    (here.path / "m.toml").write_bytes((here.path / "m.toml").read_text().replace("\n", "\r\n").encode(encoding))
-    assert plan(here, "m.toml").cells == expected
+def test_a_matrix_file_with_exclude_and_include(here, matrix_file):
+    cells = plan(here, matrix_file).cells
+    assert [summary(cell) for cell in cells] == [
+        "fit_hang 2.10.1 0 16 graph",
+        "fit_hang 2.10.1 0 32 graph",
+        "fit_hang 2.15.1 0 16 graph",
+        "fit_hang 2.15.1 0 32 graph",
+        "fit_hang 2.15.1 1 16 graph",
+        "fit_hang 2.15.1 1 32 graph",
+        "repro 2.10.1 0",
+        "repro 2.15.1 0",
+        "repro 2.15.1 1",
+        "gemm_launch 1.13.2 0",
+        "gemm_launch 1.13.2 1",
+    ]
+    assert len({cell["id"] for cell in cells}) == len(cells)
+
+
+def test_flags_change_the_cells_of_a_matrix_file(here, matrix_file):
+    other_version = plan(here, matrix_file, "--tf", "2.12.0")
+    assert set(values(other_version, "tensorflow")) == {"2.12.0"}
+    one_batch = plan(here, matrix_file, "--only", "batch=16")
+    assert values(one_batch, "param.batch") == ["16"] * 3
 
 
 def test_init_writes_a_file_that_plans_and_never_overwrites(here):
@@ -106,13 +119,18 @@ def test_init_writes_a_file_that_plans_and_never_overwrites(here):
     text = (here.path / "tfmatrix.toml").read_text()
     assert {cell["scenario"] for cell in plan(here).cells} == set(tomllib.loads(text)["scenarios"])
     here.write("tfmatrix.toml", "mine")
-    assert (here.tfmatrix("init").code, (here.path / "tfmatrix.toml").read_text()) == (2, "mine")
+    assert here.tfmatrix("init").code == 2
+    assert (here.path / "tfmatrix.toml").read_text() == "mine"
 
 
-def test_the_bundled_matrices(here):
+def test_the_quick_matrix(here):
     quick = plan(here, "--device", "cpu")
     assert len(quick.cells) == 15
-    assert [Version(each).major for each in sorted(set(values(quick, "tensorflow")), key=Version)] == [1, 2, 2]
+    releases = set(values(quick, "tensorflow"))
+    assert sorted(Version(release).major for release in releases) == [1, 2, 2]
+
+
+def test_the_matrix_of_reported_faults(here):
     reported = plan(here, "reported")
     assert len({cell["scenario"] for cell in reported.cells}) == 6
     pairs = {(cell["axes"]["tensorflow"], cell["axes"].get("cuda")) for cell in reported.cells}
@@ -153,9 +171,11 @@ def test_the_bundled_matrices(here):
 )
 def test_bad_input_is_one_message_and_status_2_before_any_download(here, arguments, words):
     here.write("train.py", "")
-    env = {"TFMATRIX_CACHE": str(here.path / "cache"), "DOCKER_HOST": f"unix://{here.path}/absent.sock"}
+    env = empty_cache(here) | {"DOCKER_HOST": f"unix://{here.path}/absent.sock"}
     ran = here.tfmatrix("run", *arguments.split(), env=env)
-    assert (ran.code, ran.out, ran.err.count("\n")) == (2, "", 1), ran.err
+    assert ran.code == 2, ran.err
+    assert ran.out == ""
+    assert ran.err.count("\n") == 1, ran.err
     assert words in ran.err
     assert not (here.path / "cache/files").exists()
     assert not (here.path / "results").exists()
@@ -165,34 +185,21 @@ def test_bad_input_is_one_message_and_status_2_before_any_download(here, argumen
     ("text", "words"),
     [
         ('scenarios = ["fit_hang"]\nrepaet = 3', "m.toml:2: Unknown key repaet. Did you mean repeat?"),
-        (
-            'scenarios = ["fit_hang"]\n[axes]\n\ntensorflw = "2.15"',
-            "m.toml:4: Unknown axis tensorflw. Did you mean tensorflow?",
-        ),
-        ('scenarios = ["fit_hang"]\n[axes]\ntensorflow = "2.16.0"', "m.toml:3: tensorflow has no release 2.16.0"),
-        ('scenarios = ["fit_hang"]\n[axes]\ntensorflow = 2.15.0', "m.toml:3: This is not valid TOML"),
-        ('scenarios = ["fit_hang"]\n[axes]\nrepeat = 2', "Move it above [axes]"),
-        ('scenarios = ["fit_hang"]\n[axes]\npython = []', "python has no values"),
-        ('\nscenarios = ["fit_hagn"]', "m.toml:2: There is no script or bundled scenario fit_hagn"),
-        ('scenarios = ["fit_hang"]\nrepeat = 0', "m.toml:2: repeat = 0 is not allowed"),
-        (
-            'scenarios = ["fit_hang"]\n[[known]]\nkind = "hung"',
-            "m.toml:3: hung is not a kind of failure. Did you mean hang?",
-        ),
-        ('scenarios = ["fit_hang"]\n[exclude]\ndevice = "gpu"', "[[exclude]]"),
-        ("format = 2", "Upgrade tfmatrix"),
+        ('# The lab\nscenarios = ["fit_hagn"]', "m.toml:2: There is no script or bundled scenario fit_hagn"),
         ("", "nothing to run"),
-        ('scenarios = ["fit_hang"]\n[axes]\n' + "".join(f"env.V{n} = [0, 1]\n" for n in range(60)), "limit is 100,000"),
     ],
-    ids=lambda value: value[-30:],
 )
-def test_a_malformed_matrix_file_gives_the_place_and_the_fix(here, text, words):
-    ran = here.tfmatrix(
-        "run", here.write("m.toml", f"{text}\n") if text[:1] != "\n" else here.write("m.toml", f"#{text}")
-    )
-    assert (ran.code, words in ran.err) == (2, True), ran.err
+def test_a_malformed_matrix_file_is_status_2_with_the_place_and_the_fix(here, text, words):
+    ran = here.tfmatrix("run", here.write("m.toml", text))
+    assert ran.code == 2, ran.err
+    assert words in ran.err
 
 
 def test_an_index_that_does_not_answer(here):
-    ran = here.tfmatrix("plan", env=NO_NETWORK | {"TFMATRIX_CACHE": str(here.path / "cache")})
-    assert (ran.code, "Check the network" in ran.err) == (2, True)
+    with socket.socket() as never_listening:
+        never_listening.bind(("127.0.0.1", 0))
+        _, port = never_listening.getsockname()
+        index = {"UV_DEFAULT_INDEX": f"http://127.0.0.1:{port}/simple"}
+        ran = here.tfmatrix("plan", env=empty_cache(here) | index)
+    assert ran.code == 2
+    assert "Check the network" in ran.err

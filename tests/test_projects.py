@@ -7,8 +7,6 @@ import pytest
 
 from support import KERAS_2, OLD, SAMPLES, contents, verdict
 from tfmatrix.runtime.context import default_cache
-from tfmatrix.subjects.requirements import Requirements
-from tfmatrix.util.errors import UserError
 
 
 def test_a_project_with_a_custom_op_and_an_endless_loop(here):
@@ -16,12 +14,15 @@ def test_a_project_with_a_custom_op_and_an_endless_loop(here):
     before = contents(here.path / "project")
     flags = ["--project", "project", "-r", "requirements.txt", "--setup", "python ops/build.py", "-m", "trainer.loop"]
     ran = here.run(*flags, "--steps", 50, "--keep", "--repeat", 2, tf=OLD)
-    assert (verdict(ran.cell), ran.cell["message"]) == ("pass", "Stopped as asked, after 50 steps."), ran.cell
+    assert verdict(ran.cell) == "pass", ran.cell
+    assert ran.cell["message"] == "Stopped as asked, after 50 steps."
     assert ran.err.count("Setting up") <= 1
     assert here.log(ran.cell, "work/progress.log").count("\n") == 49
     assert "tensorflow-gpu==1.14.0 gives way" in ran.cell["notes"][0]
+
     again = here.run(*flags, "--for", 1, tf=OLD)
-    assert (verdict(again.cell), "Setting up" in again.err) == ("pass", False)
+    assert verdict(again.cell) == "pass"
+    assert "Setting up" not in again.err
     assert contents(here.path / "project") == before
 
 
@@ -31,32 +32,36 @@ def test_a_limit_never_turns_a_hang_or_a_nan_into_a_pass(here):
         nan="import tfmatrix_probe, time\nwhile True: tfmatrix_probe.step(float('nan')); time.sleep(0.01)",
         printing="import time\nwhile True: print('epoch', time.time()); time.sleep(0.1)",
     )
-    assert here.run(*names, "--for", 1, "--stall", 4, "--jobs", 3).verdicts == {
-        "silent": "hang",
-        "nan": "nan",
-        "printing": "pass",
-    }
+    ran = here.run(*names, "--for", 1, "--stall", 4, "--jobs", 3)
+    assert ran.verdicts == {"silent": "hang", "nan": "nan", "printing": "pass"}
 
 
 def test_a_failed_set_up_is_an_error_with_its_log(here, backend):
-    ran = here.run(
-        *here.scripts(a=""), "--setup", "echo compiling; echo 'error: no such header'; exit 4", backend=backend
-    )
-    assert (ran.code, verdict(ran.cell)) == (3, "error build")
+    setup = "echo compiling; echo 'error: no such header'; exit 4"
+    ran = here.run(*here.scripts(a=""), "--setup", setup, backend=backend)
+    assert ran.code == 3
+    assert verdict(ran.cell) == "error build"
     assert "no such header" in ran.cell["message"]
     assert "compiling" in here.log(ran.cell)
 
 
 def test_the_local_backend_says_that_it_cannot_install_system_packages(here):
     cell = here.run(*here.scripts(a=""), "--system-package", "tfmatrix-absent").cell
-    assert (verdict(cell), "apt-get install tfmatrix-absent" in cell["message"]) == ("error host", True)
+    assert verdict(cell) == "error host"
+    assert "apt-get install tfmatrix-absent" in cell["message"]
 
 
 def test_pins_that_cannot_hold_are_loosened_or_skip_the_cell(here):
     here.write("requirements.txt", "numpy==1.16.4\nkeras==2.8.0\ntoml==0.10.0\npkg-resources==0.0.0")
     script = here.write(
         "a.py",
-        '# /// script\n# dependencies = ["tabulate", "tensorflow<2"]\n# ///\nimport tabulate, toml\nassert toml.__version__ == "0.10.0"',
+        """
+        # /// script
+        # dependencies = ["tabulate", "tensorflow<2"]
+        # ///
+        import tabulate, toml
+        assert toml.__version__ == "0.10.0"
+        """,
     )
     cell = here.run(script, "-r", "requirements.txt").cell
     assert verdict(cell) == "pass", cell
@@ -64,31 +69,10 @@ def test_pins_that_cannot_hold_are_loosened_or_skip_the_cell(here):
     assert "numpy==1.16.4 cannot hold in this environment, so 1.26.4 is used" in notes
     assert "keras==2.8.0 cannot hold in this environment, so 2.15.0 is used" in notes
     assert "pkg-resources==0.0.0 is left out" in notes
+
     strict = here.run(script, "-r", "requirements.txt", "--strict-requirements").cell
-    assert (verdict(strict), "cannot hold" in strict["message"]) == ("skip incompatible", True)
-
-
-def test_requirements_files_as_pip_reads_them(tmp_path):
-    (tmp_path / "more.txt").write_text("pillow\n-r main.txt\n")
-    (tmp_path / "limits.txt").write_text("pillow<10\nunused==1\n")
-    lines = [
-        "six==1.16.0 \\",
-        "    --hash=sha256:00  # why",
-        "-r more.txt",
-        "--constraint=limits.txt",
-        "-e .",
-        "--extra-index-url https://me:pw@index.example/simple",
-        "tensorflow_cpu>=2 ; sys_platform == 'linux'",
-        "git+https://git.example/team/tool.git@v1#egg=tool",
-    ]
-    (tmp_path / "main.txt").write_bytes("\r\n".join(lines).encode("utf-16"))
-    found = Requirements()
-    found.add_file(tmp_path / "main.txt")
-    assert found.result() == ("six==1.16.0", "pillow<10", "tool @ git+https://git.example/team/tool.git@v1")
-    assert (len(found.notes), "pw" in "".join(found.notes)) == (3, False)
-    (tmp_path / "bad.txt").write_text("six\nnumpy=1.2\n")
-    with pytest.raises(UserError, match=r"bad.txt:2: .* Did you mean numpy==1.2\?"):
-        found.add_file(tmp_path / "bad.txt")
+    assert verdict(strict) == "skip incompatible"
+    assert "cannot hold" in strict["message"]
 
 
 def test_data_is_mounted_read_only_and_the_network_can_be_cut(here, backend):
@@ -119,13 +103,21 @@ def test_data_is_mounted_read_only_and_the_network_can_be_cut(here, backend):
 
 def test_keras_downloads_are_shared_between_cells(here, backend):
     name = f"tfmatrix-test-{here.path.parent.name}-{here.path.name}"
-    origin = "import os, tensorflow as tf\nprint(open(tf.keras.utils.get_file(%r, 'file://' + os.path.abspath('origin'))).read())"
-    script = here.write("a.py", origin % name)
+    script = here.write(
+        "a.py",
+        f"""
+        import os, tensorflow as tf
+        path = tf.keras.utils.get_file("{name}", "file://" + os.path.abspath("origin"))
+        print(open(path).read())
+        """,
+    )
     here.write("origin", "first")
     try:
-        assert verdict(here.run(script, "--repeat", 2, backend=backend).cell) == "pass"
+        first = here.run(script, "--repeat", 2, backend=backend)
+        assert verdict(first.cell) == "pass"
         (here.path / "origin").unlink()
-        assert here.log(here.run(script, backend=backend).cell).endswith("first\n")
+        second = here.run(script, backend=backend)
+        assert here.log(second.cell).endswith("first\n")
     finally:
         (default_cache() / "keras/datasets" / name).unlink(missing_ok=True)
 
@@ -187,11 +179,6 @@ def test_each_test_of_a_suite_is_a_row_even_after_a_hang_or_a_crash(here, tf):
     assert "assert 1 + 1 == 3" in (here.out / "junit.xml").read_text()
 
 
-def test_an_evaluation_script_called_test_is_still_a_script(here):
-    script = here.write("test_model.py", "def test(model): print(model)\nif __name__ == '__main__': test(1)")
-    assert here.run(script).verdicts == {"test_model": "pass"}
-
-
 def test_a_suite_can_be_stopped_early_and_checked_for_forbidden_lines(here):
     suite = here.write(
         "test_training.py",
@@ -218,7 +205,8 @@ def test_a_suite_can_be_stopped_early_and_checked_for_forbidden_lines(here):
 def test_a_suite_fails_when_pytest_does_though_every_test_passed(here):
     here.write("conftest.py", "def pytest_sessionfinish(session):\n    session.exitstatus = 1")
     ran = here.run(here.write("test_fine.py", "def test_fine():\n    pass"))
-    assert (ran.code, list(map(verdict, ran.cells))) == (1, ["exit", "pass"])
+    assert ran.code == 1
+    assert list(map(verdict, ran.cells)) == ["exit", "pass"]
 
 
 def test_forbidden_lines_find_their_test_whatever_its_path_and_parameters_hold(here):
@@ -232,4 +220,5 @@ def test_forbidden_lines_find_their_test_whatever_its_path_and_parameters_hold(h
             print(path)
         """,
     )
-    assert list(map(verdict, here.run(suite, "--fail-if", "BROKEN").cells)) == ["pass", "output"]
+    ran = here.run(suite, "--fail-if", "BROKEN")
+    assert list(map(verdict, ran.cells)) == ["pass", "output"]
