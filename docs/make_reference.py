@@ -4,13 +4,13 @@ import dataclasses
 import inspect
 import re
 import typing
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import click
 
 from tfmatrix import api
 from tfmatrix.cli.commands import cli
-from tfmatrix.config.matrix_file import SPELLINGS
+from tfmatrix.config.file_options import OPTION_TYPES, SPELLINGS
 from tfmatrix.model.kinds import Kind
 from tfmatrix.model.matrix import Options, Slurm
 from tfmatrix.nox import matrix_sessions
@@ -103,10 +103,10 @@ def describe_key(name: str) -> str:
     return f"`{name}`"
 
 
-def table_of_keys(shape: type) -> str:
+def table_of_keys(shape: type, hints: Mapping[str, object]) -> str:
     defaults = dataclasses.asdict(shape())
     rows = []
-    for name, hint in typing.get_type_hints(shape).items():
+    for name, hint in hints.items():
         rows.append((describe_key(name), describe_type(hint), describe_default(defaults[name])))
     return table(("Key", "Type", "Default"), rows)
 
@@ -144,11 +144,11 @@ def paragraphs() -> Iterator[str]:
 
     yield "## Options in a matrix file"
     yield "[Matrices](matrix.md#options) gives each one's flag."
-    yield table_of_keys(Options)
+    yield table_of_keys(Options, OPTION_TYPES)
 
     yield "## Keys under `[slurm]`"
     yield "[Clusters](clusters.md#slurm) says what each means."
-    yield table_of_keys(Slurm)
+    yield table_of_keys(Slurm, typing.get_type_hints(Slurm))
 
     yield "## Kinds of verdict"
     yield table_of_kinds()

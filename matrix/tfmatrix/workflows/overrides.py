@@ -207,4 +207,4 @@ def _for_slurm(options: Options, untrusted: bool) -> Options:
     needs_a_sandbox = untrusted and not backends.runs_on_the_host(options.backend)
     if backends.is_container(options.backend) or needs_a_sandbox:
         raise UserError("--slurm runs cells on the local backend, which is no sandbox.", "Add --backend local.")
-    return dataclasses.replace(options, backend="local")
+    return dataclasses.replace(options, backend=backends.LOCAL)
