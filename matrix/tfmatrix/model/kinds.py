@@ -5,7 +5,7 @@ A new fault is one line of the table, and the module in `judge/rules/` that the 
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 Status = Literal["pass", "fail", "flaky", "error", "skip", "planned"]
 
@@ -88,11 +88,3 @@ class Kind(StrEnum):
 FAILURE_KINDS = tuple(kind for kind in Kind if kind.traits.status == "fail")
 SILENT_KINDS = tuple(kind for kind in Kind if kind.traits.is_silent)
 NOTE_KINDS = tuple(kind for kind in Kind if kind.traits.is_note)
-
-# These are the types of options, by which msgspec checks what a user wrote. mypy cannot read a computed Literal.
-if TYPE_CHECKING:
-    SilentKind = str
-    NoteKind = str
-else:
-    SilentKind = Literal[tuple(kind.value for kind in SILENT_KINDS)]
-    NoteKind = Literal[tuple(kind.value for kind in NOTE_KINDS)]
