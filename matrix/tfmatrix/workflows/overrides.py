@@ -9,7 +9,7 @@ from typing import Any
 
 from tfmatrix.backends import table as backends
 from tfmatrix.config.axes import axis_key, axis_values, parse_assignment, parse_with, split
-from tfmatrix.config.matrix_file import read_option
+from tfmatrix.config.file_options import read_option
 from tfmatrix.config.options import anchored, check_option
 from tfmatrix.model.axis_groups import AxisGroup
 from tfmatrix.model.kinds import NOTE_KINDS, SILENT_KINDS
