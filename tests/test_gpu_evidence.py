@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import stand_in_driver
-from support import BUSY, HOPPER, NEWEST, ROOT, TURING, tfmatrix
+from support import BUSY, HOPPER, NEWEST, OLD, ROOT, TURING, tfmatrix
 from tfmatrix.backends.local import LocalBackend
 from tfmatrix.model.matrix import Options
 from tfmatrix.model.plan import EnvironmentSpec
@@ -186,6 +186,24 @@ def test_a_kernel_counts_however_it_is_launched_and_however_the_process_ends(her
     assert "CPU build" in ran.of("in_a_cpu_build")["message"]
     assert "CUDA_VISIBLE_DEVICES to '-1'" in ran.of("hides_the_card")["message"]
     assert "libcudnn.so.8" in ran.of("lacks_cudnn")["cause"]["cause"]
+
+
+def test_the_counter_counts_inside_a_container(here, library, engine):
+    """No engine here can give a container a card, so a CPU cell preloads the counter as a GPU cell's runner does."""
+    here.scripts(
+        launches=BUSY,
+        counts="""
+            import os, pathlib, subprocess, sys, tfmatrix_probe
+            counter = pathlib.Path(tfmatrix_probe.__file__).parents[1] / "native/libkernel_counter.so"
+            count = pathlib.Path("count").resolve()
+            count.write_bytes(bytes(8))
+            variables = dict(os.environ, LD_PRELOAD=str(counter), LD_LIBRARY_PATH="driver", TFMATRIX_KERNELS=str(count))
+            subprocess.check_call([sys.executable, "-I", "launches.py"], env=variables)
+            tfmatrix_probe.measure("counted", int.from_bytes(count.read_bytes(), sys.byteorder))
+        """,
+    )
+    ran = here.run("counts.py", "--data", f"{library}:driver", tf=OLD, backend="docker")
+    assert ran.cell["measures"].get("counted") == 1, ran.cell
 
 
 @pytest.mark.parametrize("environment", ["python", "old_environment"])
