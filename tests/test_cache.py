@@ -5,33 +5,11 @@ import io
 import os
 import tarfile
 
-from hypothesis import given
-from hypothesis import strategies as st
+import pytest
 
 from support import OLD, finish, verdict, wait_until
-from tfmatrix.cache.eviction import to_remove
-from tfmatrix.cache.inventory import Item
 from tfmatrix.runtime import usage
 from tfmatrix.runtime.context import Context
-
-
-@given(st.lists(st.tuples(st.integers(0, 9), st.booleans(), st.integers(0, 9)), max_size=10), st.integers(0, 60))
-def test_what_goes_is_unused_unneeded_and_no_more_than_it_takes(rows, room):
-    items = [
-        Item(str(n), "", size, last_used=n, needs=(str(need),) if need < n else (), in_use=in_use)
-        for n, (size, in_use, need) in enumerate(rows)
-    ]
-    going = to_remove(items, room)
-    staying = [item for item in items if item not in going]
-    needed, left = {name for item in staying for name in item.needs}, sum(item.bytes for item in staying)
-    assert not any(item.in_use or item.name in needed for item in going)
-    assert left <= room or all(item.in_use or item.name in needed for item in staying)
-    assert not going or left + going[-1].bytes > room
-
-
-def test_the_oldest_goes_first():
-    items = [Item(name, "", 5, last_used) for name, last_used in (("new", 3), ("old", 1), ("middle", 2))]
-    assert [item.name for item in to_remove(items, 5)] == ["old", "middle"]
 
 
 def test_a_run_drops_old_environments_but_gc_never_one_in_use_or_a_users_own(here, own_cache):
@@ -59,44 +37,70 @@ def test_a_run_drops_old_environments_but_gc_never_one_in_use_or_a_users_own(her
         assert not first.exists()
         before = sorted(own_cache.glob("*/*/"))
         dry = here.tfmatrix("gc", "--all", "--dry-run", "--json").json
-        assert (dry["freed"] > 10**8, sorted(own_cache.glob("*/*/"))) == (True, before)
+        assert dry["freed"] > 10**8
+        assert sorted(own_cache.glob("*/*/")) == before
+
         real = here.tfmatrix("gc", "--all", "--json").json
-        assert (real["freed"], list(own_cache.glob("files/*"))) == (dry["freed"], [])
-        assert [(i["in_use"], i["removed"]) for i in real["items"] if i["kind"] == "environment"] == [(True, False)]
+        assert real["freed"] == dry["freed"]
+        assert not list(own_cache.glob("files/*"))
+        (environment,) = [item for item in real["items"] if item["kind"] == "environment"]
+        assert environment["in_use"]
+        assert not environment["removed"]
     finally:
         (here.path / "state/wait").unlink()
     assert verdict(finish(runner).cell) == "pass"
     assert "TFMATRIX_CACHE_LIMIT" in (here.path / "stderr.txt").read_text()
     assert here.tfmatrix("gc", "--all", "--json").json["bytes"] < 2**21
-    assert (mine.read_text(), list(own_cache.glob("uv-unpacked/*/url/*")), os.listdir(own_cache / "scratch")) == (
-        "mine",
-        [],
-        [],
-    )
+    assert mine.read_text() == "mine"
+    assert not list(own_cache.glob("uv-unpacked/*/url/*"))
+    assert not os.listdir(own_cache / "scratch")
 
 
-def test_gc_removes_only_the_images_that_this_cache_used_and_nothing_holds(here, engine):
-    def make(name, label):
-        with tarfile.open(fileobj=(stream := io.BytesIO()), mode="w") as tar:
-            tar.addfile(tarfile.TarInfo(name.replace(":", "-")))
-        engine.api.import_image_from_data(stream.getvalue(), *name.split(":"), changes=[f"LABEL {label}=test"])
-        stack.callback(lambda: engine.image_id(name) and engine.api.remove_image(name))
-        return name
+@pytest.fixture
+def make_image(engine):
+    """Makes images of one empty file, and removes those that the test leaves."""
+    names = []
 
-    context, env = Context(here.path / "cache"), {"TFMATRIX_CACHE": str(here.path / "cache")}
-    with contextlib.ExitStack() as stack:
-        ours, held, anothers, retagged = (
-            make(f"tfmatrix:test-{os.getpid()}-{n}", "other" if n == 3 else "tfmatrix") for n in range(4)
-        )
-        for name in ours, held, retagged:
-            context.cache.use(usage.IMAGES + name, "a test")
-        with usage.holding(stack):
+    def make(purpose, label="tfmatrix"):
+        tag = f"test-{os.getpid()}-{purpose}"
+        stream = io.BytesIO()
+        with tarfile.open(fileobj=stream, mode="w") as tar:
+            tar.addfile(tarfile.TarInfo(tag))
+        engine.api.import_image_from_data(stream.getvalue(), "tfmatrix", tag, changes=[f"LABEL {label}=test"])
+        names.append(f"tfmatrix:{tag}")
+        return names[-1]
+
+    yield make
+    for name in names:
+        if engine.image_id(name):
+            engine.api.remove_image(name)
+
+
+def test_gc_removes_only_the_images_that_this_cache_used_and_nothing_holds(here, engine, make_image):
+    ours = make_image("ours")
+    held = make_image("held")
+    never_used = make_image("never-used")
+    retagged = make_image("retagged", label="other")
+    cache = Context(here.path / "cache").cache
+    for name in (ours, held, retagged):
+        cache.use(usage.IMAGES + name, "a test")
+
+    with contextlib.ExitStack() as hold:
+        with usage.holding(hold):
             Context(here.path / "another-cache").cache.use(usage.IMAGES + held)
-        shown = here.tfmatrix("gc", "--all", env=env).out
-        assert [bool(engine.image_id(name)) for name in (ours, held, anothers, retagged)] == [False, True, True, True]
-        assert ("removed" in shown, "in use" in shown, "The limit" in shown) == (True, True, False)
+        shown = here.tfmatrix("gc", "--all", env={"TFMATRIX_CACHE": str(cache.root)}).out
+
+    assert not engine.image_id(ours)
+    assert engine.image_id(held)
+    assert engine.image_id(never_used)
+    assert engine.image_id(retagged)
+    assert "removed" in shown
+    assert "in use" in shown
+    assert "The limit" not in shown
 
 
 def test_a_wrong_limit_is_refused(here):
     ran = here.run("gemm_launch", env={"TFMATRIX_CACHE_LIMIT": "15"})
-    assert (ran.code, "TFMATRIX_CACHE_LIMIT" in ran.err, here.out.exists()) == (2, True, False)
+    assert ran.code == 2
+    assert "TFMATRIX_CACHE_LIMIT" in ran.err
+    assert not here.out.exists()

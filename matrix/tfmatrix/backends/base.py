@@ -1,14 +1,29 @@
-"""What the rest of tfmatrix needs from a backend."""
+"""What the rest of tfmatrix needs from a backend. A new one subclasses `Backend`, and gets a line in `table.py`."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import ClassVar, Protocol
 
+from tfmatrix.backends.host_checks import HostCheck
+from tfmatrix.backends.spy import py_spy
 from tfmatrix.model.lock import Lock
-from tfmatrix.model.plan import EnvironmentSpec
+from tfmatrix.model.matrix import Options
+from tfmatrix.model.plan import EnvironmentSpec, Host
+from tfmatrix.runtime.context import Context
+from tfmatrix.sources.conda import Conda
 
-SEARCH_PATHS = {"PATH": ":", "LD_LIBRARY_PATH": ":", "LD_PRELOAD": ":", "PYTHONPATH": ":", "XLA_FLAGS": " "}
+SEARCH_PATHS = ("PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONPATH")
+
+
+class Unavailable(Exception):
+    """A backend cannot run on this host. The fix has no full stop, since callers add to it."""
+
+    def __init__(self, problem: str, fix: str) -> None:
+        super().__init__(problem)
+        self.fix = fix
 
 
 @dataclass(frozen=True)
@@ -55,12 +70,16 @@ class Launch:
     memory: int | None = None
     network: bool = True
     gpu: str | None = None
+    """The UUID of the one card that the cell may see."""
 
 
 class Process(Protocol):
+    """A cell that has been started."""
+
     pid: int
     """The ancestor of everything in the cell, as `inspect` commands see it."""
     spy: str
+    """Where `inspect` commands find py-spy."""
 
     def output(self) -> Iterator[bytes]:
         """Standard output and error together, until the cell has ended."""
@@ -71,44 +90,106 @@ class Process(Protocol):
     def inspect(self, command: Sequence[str]) -> str:
         """Run a command that may read the cell's processes, and return what it printed."""
 
-    def host_pids(self) -> set[int]: ...
+    def host_pids(self) -> set[int]:
+        """The cell's processes, as the host and its GPU driver number them."""
 
-    def out_of_memory(self) -> bool: ...
+    def out_of_memory(self) -> bool:
+        """Whether the cell was killed for the memory that it used."""
 
     def close(self) -> None:
         """End everything that the cell started."""
 
 
-class Backend(Protocol):
-    name: str
-    probe: str
+class ImageStore(Protocol):
+    """The images that an engine keeps outside the cache's folder. An engine that fails raises `CellError`."""
+
+    def sizes(self) -> dict[str, int]:
+        """The bytes of each image that tfmatrix built, by name. They include the images below it."""
+
+    def remove(self, name: str) -> bool:
+        """False if the engine refuses or fails. It refuses while a container uses the image."""
+
+    def fetch(self, name: str) -> str:
+        """Pull an image unless the engine has it, and return its id."""
+
+    def exported(self, name: str) -> AbstractContextManager[Iterator[bytes]]:
+        """An image's files, as a tar stream."""
+
+
+class Backend(ABC):
+    name: ClassVar[str]
+    """Its key in the table."""
+    probe: ClassVar[str]
+    """Where a cell sees the `probe` folder."""
+
+    def __init__(self, conda: Conda, options: Options) -> None:
+        """A subclass raises `Unavailable` here if it cannot run on this host."""
+        self.conda = conda
+        self.context = conda.context
+        self.options = options
+        py_spy()  # sysconfig's first call is not safe on several threads at once, so it is made here.
 
     @property
-    def can_bind(self) -> bool: ...
+    @abstractmethod
+    def can_bind(self) -> bool:
+        """Whether it honours a launch's `binds`."""
 
-    def is_built(self, lock: Lock) -> bool: ...
+    @abstractmethod
+    def is_built(self, lock: Lock) -> bool:
+        """Whether `build` would find the environment ready."""
 
-    def build(self, lock: Lock) -> Environment: ...
+    @abstractmethod
+    def build(self, lock: Lock) -> Environment:
+        """Build an environment unless it is ready, and tell `context.cache` that it is in use."""
 
-    def adopt(self, wanted: EnvironmentSpec) -> Environment:
-        """An image or interpreter that is used as it is."""
+    @abstractmethod
+    def adopt(self, spec: EnvironmentSpec) -> Environment:
+        """Use an image or an interpreter as it is. A container backend gets images, and any other gets interpreters."""
 
+    @abstractmethod
     def inside(self, scratch: Path) -> str:
         """Where a cell sees its scratch folder."""
 
-    def start(self, environment: Environment, launch: Launch) -> Process: ...
+    @abstractmethod
+    def start(self, environment: Environment, launch: Launch) -> Process:
+        """Start a cell, which must end if this process is killed."""
 
+    @abstractmethod
     def interact(self, environment: Environment, launch: Launch) -> int:
-        """Run on the user's own terminal."""
+        """Run a command on the user's own terminal, and return its exit status."""
 
-    def close(self) -> None: ...
+    # The rest is optional.
+
+    def check_options(self) -> None:  # noqa: B027
+        """Raise `UserError` for an option that it cannot honour on this host."""
+
+    def prepare_to_build(self) -> None:  # noqa: B027
+        """Get what all of a container backend's builds start from, or raise `CellError`."""
+
+    def close(self) -> None:  # noqa: B027
+        """Release what it holds, once every cell has ended."""
+
+    @classmethod
+    def examine(cls, context: Context, host: Host) -> list[HostCheck]:
+        """Its lines in `tfmatrix doctor`."""
+        return []
+
+    @classmethod
+    def open_images(cls, context: Context) -> ImageStore:
+        """Reach its engine's images, or raise `Unavailable`. It is called only if the table gives an `image_prefix`."""
+        raise NotImplementedError(f"The {cls.name} backend has an image_prefix, so it needs open_images.")
 
 
 def layered(lower: dict[str, str], upper: dict[str, str]) -> dict[str, str]:
     """`upper` replaces `lower`, but search paths and XLA's flags are joined, so that CUDA is still found."""
-    joined = {
-        name: separator.join(filter(None, (upper[name], lower[name])[:: 1 if separator == ":" else -1]))
-        for name, separator in SEARCH_PATHS.items()
-        if name in upper and name in lower
-    }
-    return lower | upper | joined
+    variables = lower | upper
+    for name in lower.keys() & upper.keys():
+        if name in SEARCH_PATHS:
+            variables[name] = _joined(":", upper[name], lower[name])  # The first folder wins.
+        elif name == "XLA_FLAGS":
+            variables[name] = _joined(" ", lower[name], upper[name])  # The last flag wins.
+    return variables
+
+
+def _joined(separator: str, *parts: str) -> str:
+    return separator.join(part for part in parts if part)

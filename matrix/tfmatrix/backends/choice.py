@@ -1,81 +1,119 @@
 """Which backend runs each environment."""
 
 from collections.abc import Iterable
-from pathlib import Path
 
-from tfmatrix.backends.base import Backend
-from tfmatrix.backends.docker.backend import DockerBackend
-from tfmatrix.backends.docker.engine import Engine, NoEngine
-from tfmatrix.backends.local import LocalBackend
+from tfmatrix.backends import table
+from tfmatrix.backends.base import Backend, Unavailable
 from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.matrix import Options
-from tfmatrix.model.mounts import parse_mount
 from tfmatrix.model.plan import EnvironmentSpec
 from tfmatrix.sources.conda import Conda
 from tfmatrix.util.errors import UserError
 
+FALLBACK = "Using the local backend, which is no sandbox."
+
 
 class Backends:
-    """An image always runs on Docker, and an interpreter always runs locally."""
+    """An image always runs in a container, and an interpreter always on the host. The rest runs on `default`."""
 
     def __init__(
-        self, conda: Conda, options: Options, wanted: Iterable[EnvironmentSpec], untrusted: bool = False
+        self, conda: Conda, options: Options, specs: Iterable[EnvironmentSpec], untrusted: bool = False
     ) -> None:
+        self._conda = conda
+        self._options = options
         self._untrusted = untrusted
-        environments = list(wanted)
-        has_image = any(each.image for each in environments)
-        has_interpreter = any(each.interpreter for each in environments)
-        builds = any(each.tensorflow for each in environments)
-        if has_image and options.backend == "local":
-            raise UserError("--image needs Docker.", "Leave out --backend local.")
-        if has_interpreter and options.backend == "docker":
-            raise UserError("--interpreter runs on the host, not in Docker.", "Leave out --backend docker.")
-        self.local = LocalBackend(conda, options)
-        self.docker: DockerBackend | None = None
-        self.default: Backend = self.local
-        if has_image or options.backend == "docker" or (builds and options.backend == "auto"):
-            self._try_docker(conda, options, required=has_image or options.backend == "docker", builds=builds)
-        if has_interpreter or (builds and self.default is self.local):
-            self._check_local(options)
+        specs = list(specs)
+        self._has_image = any(spec.image for spec in specs)
+        self._has_interpreter = any(spec.interpreter for spec in specs)
+        self._builds = any(spec.tensorflow for spec in specs)
+        self._refuse_contradictions()
 
-    def _try_docker(self, conda: Conda, options: Options, required: bool, builds: bool) -> None:
-        fallback = "Using the local backend, which is no sandbox."
-        try:
-            self.docker = DockerBackend(Engine(conda.context), conda, options)
-            if builds:
-                self.docker.builder()
-            self.default = self.docker
-        except NoEngine as error:
-            if required:
-                other = ", or use --backend local." if options.backend == "docker" else "."
-                why = " A bundle is a stranger's code, so it runs in a container." if self._untrusted else ""
-                other = ", or if you trust it, use --backend local." if self._untrusted else other
-                raise UserError(f"{error}{why}", f"{error.fix}{other}") from None
-            conda.context.events.notice(f"{error} {fallback}")
-        except CellError as error:
-            if options.backend == "docker" or options.base_image:
-                raise UserError(error.message, "Name an image that the engine has with --base-image.") from None
-            conda.context.events.notice(f"There is no base image. {error.message} {fallback}")
+        self._opened: list[Backend] = []
+        self._container: Backend | None = None
+        self._on_host = self._open_on_host()
+        self.default = self._on_host
+        if self._needs_container() or (self._builds and options.backend == table.AUTO):
+            self._choose_container()
 
-    def _check_local(self, options: Options) -> None:
-        if not options.network and not self.local.can_bind:
-            problem = "--no-network needs Docker here, because this host does not let users make namespaces."
-            raise UserError(problem, "Use --backend docker, or leave the flag out.")
-        for mount in map(parse_mount, options.data):
-            moved = mount.target.is_absolute() and mount.source != Path(mount.target).resolve()
-            if moved and not (self.local.can_bind and Path(mount.target).exists()):
-                fix = f"Give a place inside the working folder, like {mount.source}:data, or use --backend docker."
-                raise UserError(f"The local backend cannot make the folder {mount.target} on the host.", fix)
-            if not mount.writable and not self.local.can_bind:
-                self.local.context.events.notice(
-                    "This host does not let users make namespaces, so --data stays writable."
-                )
+        for backend in self._opened:
+            if any(self.of(spec) is backend for spec in specs):
+                backend.check_options()
 
-    def of(self, wanted: EnvironmentSpec) -> Backend:
-        if wanted.image and self.docker:
-            return self.docker
-        return self.local if wanted.interpreter else self.default
+    def of(self, spec: EnvironmentSpec) -> Backend:
+        if spec.image and self._container:
+            return self._container
+        if spec.interpreter:
+            return self._on_host
+        return self.default
 
     def close(self) -> None:
-        if self.docker:
-            self.docker.close()
+        for backend in self._opened:
+            backend.close()
+
+    def _refuse_contradictions(self) -> None:
+        named = self._options.backend
+        fix = f"Leave out --backend {named}."
+        if self._has_image and table.runs_on_the_host(named):
+            titles = [table.BACKENDS[name].title for name in table.containers()]
+            raise UserError(f"--image needs {' or '.join(titles)}.", fix)
+        if self._has_interpreter and table.is_container(named):
+            raise UserError(f"--interpreter runs on the host, not in {table.BACKENDS[named].title}.", fix)
+
+    def _needs_container(self) -> bool:
+        return self._has_image or table.is_container(self._options.backend)
+
+    def _open(self, name: str) -> Backend:
+        backend = table.load(name)(self._conda, self._options)
+        self._opened.append(backend)
+        return backend
+
+    def _open_on_host(self) -> Backend:
+        name = table.LOCAL
+        if table.runs_on_the_host(self._options.backend):
+            name = self._options.backend
+        try:
+            return self._open(name)
+        except Unavailable as error:
+            raise UserError(str(error), f"{error.fix}.") from None
+
+    def _choose_container(self) -> None:
+        """Make the first container backend that works the default. One that cannot build can still run images."""
+        candidates = table.containers()
+        if self._options.backend != table.AUTO:
+            candidates = [self._options.backend]
+        unavailable: list[Unavailable] = []
+        cannot_build: list[CellError] = []
+        for name in candidates:
+            try:
+                self._container = self._open(name)
+                if self._builds:
+                    self._container.prepare_to_build()
+            except Unavailable as error:
+                unavailable.append(error)
+            except CellError as error:
+                cannot_build.append(error)
+            else:
+                self.default = self._container
+                return
+        if cannot_build:
+            self._do_without_base_image(cannot_build[0])
+        else:
+            self._do_without_container(unavailable[0])
+
+    def _do_without_base_image(self, error: CellError) -> None:
+        if table.is_container(self._options.backend) or self._options.base_image:
+            raise UserError(error.message, "Name an image that the engine has with --base-image.")
+        self._conda.context.events.notice(f"There is no base image. {error.message} {FALLBACK}")
+
+    def _do_without_container(self, error: Unavailable) -> None:
+        if self._needs_container():
+            raise self._refusal(error)
+        self._conda.context.events.notice(f"{error} {FALLBACK}")
+
+    def _refusal(self, error: Unavailable) -> UserError:
+        if self._untrusted:
+            problem = f"{error} A bundle is a stranger's code, so it runs in a container."
+            return UserError(problem, f"{error.fix}, or if you trust it, use --backend local.")
+        if table.is_container(self._options.backend):
+            return UserError(str(error), f"{error.fix}, or use --backend local.")
+        return UserError(str(error), f"{error.fix}.")

@@ -1,257 +1,187 @@
 """The backend that needs neither root nor Docker. It is no sandbox: a cell can do whatever its user can."""
 
-import contextlib
 import functools
-import json
 import os
 import shutil
-import signal
 import subprocess
-import sys
-import sysconfig
 import tempfile
-import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
-import psutil
-
-from tfmatrix.backends import bytecode, install
-from tfmatrix.backends.base import Check, Environment, Launch, layered
-from tfmatrix.backends.borrowed_cuda import borrow
+from tfmatrix.backends import bytecode, install, local_checks, table, verify
+from tfmatrix.backends.base import Backend, Bind, Check, Environment, Launch, layered
+from tfmatrix.backends.borrowed_cuda import borrow, open_any_images
+from tfmatrix.backends.host_checks import HostCheck
+from tfmatrix.backends.local_process import Job, LocalProcess, can_make_namespaces, exit_status
 from tfmatrix.gpu import driver
 from tfmatrix.model.cell_error import CellError
+from tfmatrix.model.kinds import Kind
 from tfmatrix.model.lock import Lock
-from tfmatrix.model.matrix import Options
-from tfmatrix.model.plan import EnvironmentSpec
+from tfmatrix.model.mounts import Mount, parse_mount
+from tfmatrix.model.plan import EnvironmentSpec, Host
+from tfmatrix.runtime.context import Context
 from tfmatrix.runtime.tools import run_tool
-from tfmatrix.sources.conda import Conda
 from tfmatrix.store.cache_keys import cache_key
+from tfmatrix.util.errors import UserError
 from tfmatrix.util.files import read_cached, remove_tree, write_json
 from tfmatrix.util.resources import PROBE
 
-SUPERVISOR = Path(__file__).with_name("supervisor.py")
-FROM_HOST = (
-    *("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"),
-    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "TZ"),
-)
+PROXIES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
+CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+FROM_HOST = (*PROXIES, *CERTIFICATES, "TZ")
+READY = "ready.json"
+NO_CARD = "-1"
 
 
-@functools.cache
-def py_spy() -> str:
-    """The py-spy that was installed with tfmatrix, wherever its scripts went."""
-    folders = [sysconfig.get_path("scripts"), sysconfig.get_path("scripts", "posix_user"), *os.get_exec_path()]
-    return shutil.which("py-spy", path=os.pathsep.join(folders)) or "py-spy"
-
-
-class LocalBackend:
-    name = "local"
+class LocalBackend(Backend):
+    name = table.LOCAL
     probe = str(PROBE)
 
-    def __init__(self, conda: Conda, options: Options) -> None:
-        self.conda = conda
-        self.context = conda.context
-        self.options = options
-        py_spy()  # sysconfig's first call is not safe on several threads at once, so it is made here
+    @classmethod
+    def examine(cls, context: Context, host: Host) -> list[HostCheck]:
+        return local_checks.examine(context)
 
     @functools.cached_property
     def can_bind(self) -> bool:
-        """Whether the kernel lets this user make a mount namespace."""
-        folder = str(self.context.cache.scratch())
-        job = {"command": ["true"], "cwd": "/", "variables": {}, "binds": [(folder, folder, False)], "network": False}
-        with contextlib.closing(LocalProcess(job, None)) as trial:
-            return trial.wait(20) == 0
+        return can_make_namespaces(self.context)
+
+    def check_options(self) -> None:
+        if not self.options.network and not self.can_bind:
+            problem = "--no-network needs Docker here, because this host does not let users make namespaces."
+            raise UserError(problem, "Use --backend docker, or leave the flag out.")
+        for text in self.options.data:
+            self._check_mount(parse_mount(text))
+
+    def _check_mount(self, mount: Mount) -> None:
+        target = Path(mount.target)
+        is_moved = target.is_absolute() and mount.source != target.resolve()
+        if is_moved and not (self.can_bind and target.exists()):
+            fix = f"Give a place inside the working folder, like {mount.source}:data, or use --backend docker."
+            raise UserError(f"The local backend cannot make the folder {mount.target} on the host.", fix)
+        if not mount.writable and not self.can_bind:
+            self.context.events.notice("This host does not let users make namespaces, so --data stays writable.")
+
+    def is_built(self, lock: Lock) -> bool:
+        return (self._folder(lock) / READY).exists()
 
     def _folder(self, lock: Lock) -> Path:
         return self.context.cache.folder("environments") / cache_key(lock.archives, lock.cuda_from)
 
-    def is_built(self, lock: Lock) -> bool:
-        return (self._folder(lock) / "ready.json").exists()
-
     def build(self, lock: Lock) -> Environment:
         self._require_system_packages()
         folder = self._folder(lock)
-        python = str(folder / "bin/python")
-        interpreter = self.conda.prefix(lock.interpreter, f"Python {lock.python}")
-        cuda = borrow(self.context, lock) if lock.cuda_from else Path()
-        if lock.cuda_packages:
-            cuda = self.conda.prefix(lock.cuda_packages, f"CUDA {lock.cuda} and cuDNN {lock.cudnn}")
-            install.link_libdevice(cuda)
-        variables = layered(self._host_variables(), install.variables(lock, str(folder), str(cuda)))
-        item, needs = (
-            f"environments/{folder.name}",
-            [f"prefixes/{path.name}" for path in (interpreter, cuda) if path.name],
-        )
-        self.context.cache.use(
-            item, install.label(lock), needs + [install.unpacked_item(*pair) for pair in lock.versions.items()]
-        )
+        python_prefix = self.conda.prefix(lock.interpreter, install.python_label(lock))
+        cuda_prefix = self._cuda_prefix(lock)
+        variables = layered(_host_variables(), install.variables(lock, str(folder), str(cuda_prefix)))
+
+        item = f"environments/{folder.name}"
+        needs = [f"prefixes/{prefix.name}" for prefix in (python_prefix, cuda_prefix) if prefix.name]
+        needs += [install.unpacked_item(name, version) for name, version in lock.versions.items()]
+        self.context.cache.use(item, install.label(lock), needs)
+
         with self.context.exclusive(f"environment-{folder.name}"):
-            check = read_cached(folder / "ready.json", Check)
+            check = read_cached(folder / READY, Check)
             if check is None:
-                remove_tree(folder)
-                install.install_packages(self.conda, lock, folder, python)
-                (folder / "pyvenv.cfg").write_text(f"home = {interpreter}/bin\ninclude-system-site-packages = false\n")
-                for name in ("python", "python3", f"python{lock.python}"):
-                    (folder / "bin" / name).symlink_to(interpreter / "bin/python")
-                with self.context.events.activity(f"Checking {install.label(lock)}"):
-                    bytecode.take(self.context, lock, folder)
-                    check = self._check(python, variables, "--compile")
-                install.require_named_tensorflow(lock, check)
-                write_json(folder / "ready.json", check)  # last, so that an interrupted build is made again
-                bytecode.offer(self.context, lock, folder)
-        return Environment(str(folder), python, variables, check, lock, item=item)
+                check = self._fill(folder, lock, python_prefix, variables)
+        return Environment(str(folder), _python_in(folder), variables, check, lock, item=item)
 
-    def adopt(self, wanted: EnvironmentSpec) -> Environment:
-        inherited = {name: os.environ[name] for name in ("LD_LIBRARY_PATH", "XLA_FLAGS") if name in os.environ}
-        variables = layered(self._host_variables() | inherited, {"PATH": os.path.dirname(wanted.interpreter)})
-        with self.context.events.activity(f"Checking {wanted.interpreter}"):
-            return Environment(
-                wanted.interpreter, wanted.interpreter, variables, self._check(wanted.interpreter, variables)
-            )
+    def _cuda_prefix(self, lock: Lock) -> Path:
+        """An empty path if the lock has no CUDA, or has it in wheels."""
+        prefix = Path()
+        if lock.cuda_from:
+            prefix = borrow(self.context, lock, open_any_images)
+        if lock.cuda_packages:
+            prefix = self.conda.prefix(lock.cuda_packages, install.cuda_label(lock))
+            install.link_libdevice(prefix)
+        return prefix
 
-    @staticmethod
-    def _host_variables() -> dict[str, str]:
-        kept = {name: os.environ[name] for name in FROM_HOST if name in os.environ}
-        return kept | {"PATH": os.environ.get("PATH", os.defpath)}
+    def _fill(self, folder: Path, lock: Lock, python_prefix: Path, variables: dict[str, str]) -> Check:
+        python = _python_in(folder)
+        remove_tree(folder)
+        install.install_packages(self.conda, lock, folder, python)
+        _make_virtual_environment(folder, lock, python_prefix)
+        with self.context.events.activity(f"Checking {install.label(lock)}"):
+            bytecode.take(self.context, lock, folder)
+            check = self._check(python, variables, "--compile")
+        verify.require_named_tensorflow(lock, check)
+        write_json(folder / READY, check)  # This comes last, so that an interrupted build is made again.
+        bytecode.offer(self.context, lock, folder)
+        return check
+
+    def adopt(self, spec: EnvironmentSpec) -> Environment:
+        python = spec.interpreter
+        inherited = _host_variables() | _those_set(["LD_LIBRARY_PATH", "XLA_FLAGS"])
+        variables = layered(inherited, {"PATH": os.path.dirname(python)})
+        with self.context.events.activity(f"Checking {python}"):
+            check = self._check(python, variables)
+        return Environment(python, python, variables, check)
 
     def _check(self, python: str, variables: dict[str, str], *flags: str) -> Check:
+        command = [python, str(PROBE / "check.py"), *flags]
         with tempfile.TemporaryDirectory(dir=self.context.cache.scratch()) as home:
-            clean = variables | {"HOME": home, "LANG": "C.UTF-8", "CUDA_VISIBLE_DEVICES": "-1"}
-            result = run_tool(self.context.stop, [python, PROBE / "check.py", *flags], clean, Path(home))
-        return install.read_check(result.stdout, python)
+            clean = variables | {"HOME": home, "LANG": "C.UTF-8", "CUDA_VISIBLE_DEVICES": NO_CARD}
+            result = run_tool(self.context.stop, command, clean, Path(home))
+        return verify.read_check(result.stdout, python)
 
     def _require_system_packages(self) -> None:
-        names = [name.partition("=")[0] for name in self.options.system_packages]
-        if names and not shutil.which("dpkg-query"):
-            self.context.events.notice(
-                f"The local backend cannot install {', '.join(names)}; the host's own tools are used."
-            )
-        elif names:
-            listing = run_tool(
-                self.context.stop, ["dpkg-query", "-W", "-f=${Package} ${db:Status-Status}\n", *names]
-            ).stdout
-            if missing := [name for name in names if f"{name} installed" not in listing.splitlines()]:
-                fix = f"Run `apt-get install {' '.join(missing)}`, or use --backend docker."
-                raise CellError("host", f"The local backend cannot install system packages. {fix}")
+        names = [package.partition("=")[0] for package in self.options.system_packages]
+        if not names:
+            return
+        if not shutil.which("dpkg-query"):
+            notice = f"The local backend cannot install {', '.join(names)}; the host's own tools are used."
+            self.context.events.notice(notice)
+            return
+        query = ["dpkg-query", "-W", "-f=${Package} ${db:Status-Status}\n", *names]
+        statuses = run_tool(self.context.stop, query).stdout.splitlines()
+        missing = [name for name in names if f"{name} installed" not in statuses]
+        if missing:
+            fix = f"Run `apt-get install {' '.join(missing)}`, or use --backend docker."
+            raise CellError(Kind.HOST, f"The local backend cannot install system packages. {fix}")
 
     def inside(self, scratch: Path) -> str:
         return str(scratch)
 
-    def start(self, environment: Environment, launch: Launch) -> "LocalProcess":
+    def start(self, environment: Environment, launch: Launch) -> LocalProcess:
         if launch.gpu:
             driver.make_devices(self.context)
-        binds = [(str(bind.source), bind.target, bind.writable) for bind in launch.binds]
-        if environment.lock and self.can_bind:  # a script's `pip install` must not change the cached environment
-            binds.append((environment.location, environment.location, False))
-        job = {
-            "command": list(launch.command),
-            "cwd": launch.cwd,
-            "variables": self._variables(environment, launch),
-            "binds": binds,
-            "network": launch.network,
-        }
+        binds = list(launch.binds)
+        if environment.lock and self.can_bind:  # A script's `pip install` must not change the cached environment.
+            binds.append(Bind(Path(environment.location), environment.location))
+        job = Job(launch.command, launch.cwd, _cell_variables(environment, launch), binds, launch.network)
         return LocalProcess(job, launch.memory)
 
-    @staticmethod
-    def _variables(environment: Environment, launch: Launch) -> dict[str, str]:
-        variables = layered(environment.variables, launch.variables)
-        if launch.gpu and (folders := driver.library_path()):
-            variables = layered({"LD_LIBRARY_PATH": folders}, variables)
-        return variables | {"CUDA_VISIBLE_DEVICES": launch.gpu or "-1"}
-
     def interact(self, environment: Environment, launch: Launch) -> int:
-        variables = self._variables(environment, launch)
+        variables = _cell_variables(environment, launch)
         try:
             code = subprocess.call(launch.command, cwd=launch.cwd, env=variables)
         except OSError as error:
-            raise CellError("host", f"Cannot run {launch.command[0]}: {error.strerror}.") from None
-        return code if code >= 0 else 128 - code
-
-    def close(self) -> None:
-        """Each cell's supervisor has already ended what it started."""
+            raise CellError(Kind.HOST, f"Cannot run {launch.command[0]}: {error.strerror}.") from None
+        return exit_status(code)
 
 
-def _kills_for_memory() -> int:
-    """How many processes the kernel has killed for lack of memory."""
-    with contextlib.suppress(OSError, IndexError):
-        return int(Path("/proc/vmstat").read_text().partition("\noom_kill ")[2].split()[0])
-    return 0
+def _python_in(folder: Path) -> str:
+    return str(folder / "bin/python")
 
 
-class LocalProcess:
-    def __init__(self, job: dict[str, object], memory: int | None) -> None:
-        self._memory = memory
-        self._over_memory = False
-        self._kills_before = _kills_for_memory()
-        self._is_read, self._output_ended = False, threading.Event()
-        self._process = subprocess.Popen(
-            [sys.executable, "-I", "-S", SUPERVISOR],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            bufsize=0,
-            start_new_session=True,
-        )
-        assert self._process.stdin and self._process.stdout
-        self._stdin, self._stdout = self._process.stdin, self._process.stdout
-        self._stdin.write(json.dumps(job | {"runner": os.getpid()}).encode() + b"\n")
-        self.pid = self._process.pid
-        self.spy = py_spy()
+def _make_virtual_environment(folder: Path, lock: Lock, python_prefix: Path) -> None:
+    (folder / "pyvenv.cfg").write_text(f"home = {python_prefix}/bin\ninclude-system-site-packages = false\n")
+    for name in ("python", "python3", f"python{lock.python}"):
+        (folder / "bin" / name).symlink_to(_python_in(python_prefix))
 
-    def output(self) -> Iterator[bytes]:
-        self._is_read = True
-        with self._stdout:
-            yield from iter(lambda: self._stdout.read(65536), b"")
-        self._output_ended.set()
 
-    def wait(self, seconds: float) -> int | None:
-        try:
-            code = self._wait(seconds)
-        except subprocess.TimeoutExpired:
-            if self._memory and self._in_use() > self._memory:
-                self._over_memory = True
-                self._stdin.close()
-            return None
-        return code if code >= 0 else 128 - code
+def _those_set(names: Iterable[str]) -> dict[str, str]:
+    return {name: os.environ[name] for name in names if name in os.environ}
 
-    def _wait(self, seconds: float) -> int:
-        """Popen's own wait sleeps for up to 50 ms at a time. The output ends when the cell does, which is sooner."""
-        return self._process.wait(0 if self._is_read and not self._output_ended.wait(seconds) else seconds)
 
-    def _family(self) -> list[psutil.Process]:
-        try:
-            return psutil.Process(self.pid).children(recursive=True)
-        except psutil.Error:
-            return []
+def _host_variables() -> dict[str, str]:
+    return _those_set(FROM_HOST) | {"PATH": os.environ.get("PATH", os.defpath)}
 
-    def _in_use(self) -> int:
-        """Forked workers share pages, so a sum of resident sizes over the limit is checked against the exact figure."""
-        family = self._family()
-        for measure in (lambda p: p.memory_info().rss - p.memory_info().shared, lambda p: p.memory_full_info().pss):
-            total = 0
-            for process in family:
-                with contextlib.suppress(psutil.Error):
-                    total += measure(process)  # type: ignore[no-untyped-call]
-            if total <= (self._memory or 0):
-                break
-        return total
 
-    def inspect(self, command: Sequence[str]) -> str:
-        beside = [sys.executable, "-I", "-S", str(SUPERVISOR), str(self.pid), *command]
-        try:
-            done = subprocess.run(beside, input="", capture_output=True, errors="replace", timeout=30)
-            return done.stderr + done.stdout
-        except (OSError, subprocess.TimeoutExpired) as error:
-            return f"Error: {error}"
-
-    def host_pids(self) -> set[int]:
-        return {process.pid for process in self._family()}
-
-    def out_of_memory(self) -> bool:
-        was_killed = self._process.returncode == 128 + signal.SIGKILL
-        return self._over_memory or (was_killed and _kills_for_memory() > self._kills_before)
-
-    def close(self) -> None:
-        self._stdin.close()
-        with contextlib.suppress(subprocess.TimeoutExpired):  # a process stuck in the GPU driver cannot be killed
-            self._process.wait(20)
+def _cell_variables(environment: Environment, launch: Launch) -> dict[str, str]:
+    variables = layered(environment.variables, launch.variables)
+    if not launch.gpu:
+        return variables | {"CUDA_VISIBLE_DEVICES": NO_CARD}
+    driver_folders = driver.library_path()
+    if driver_folders:
+        variables = layered({"LD_LIBRARY_PATH": driver_folders}, variables)
+    return variables | {"CUDA_VISIBLE_DEVICES": launch.gpu}

@@ -8,7 +8,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from tfmatrix.backends.docker.engine import FAILURES, Engine, NoEngine
+from tfmatrix.backends import table
+from tfmatrix.backends.base import ImageStore, Unavailable
 from tfmatrix.cache import inventory
 from tfmatrix.cache.inventory import Item
 from tfmatrix.model.cell_error import CellError
@@ -23,71 +24,109 @@ DEFAULT_LIMIT = "12G"
 
 
 def cache_limit() -> int:
+    written = os.environ.get(LIMIT_VARIABLE) or DEFAULT_LIMIT
     try:
-        return units.parse_size(os.environ.get(LIMIT_VARIABLE) or DEFAULT_LIMIT, needs_unit=True)
+        return units.parse_size(written, needs_unit=True)
     except UserError as error:
         raise error.at(LIMIT_VARIABLE) from None
 
 
 def to_remove(items: Sequence[Item], room: int) -> list[Item]:
     """The items used longest ago, until the rest fit in `room`. One that is in use, or needed by another, stays."""
-    left = sorted(items, key=lambda item: item.last_used)
-    needed = Counter(name for item in items for name in item.needs)
-    total, chosen = sum(item.bytes for item in items), []
-    while total > room and (item := next((i for i in left if not (i.in_use or needed[i.name])), None)):
-        left.remove(item)
-        chosen.append(item)
-        needed.subtract(item.needs)
-        total -= item.bytes
-    return chosen
+    staying = sorted(items, key=lambda item: item.last_used)
+    needed_by: Counter[str] = Counter()
+    for item in items:
+        needed_by.update(item.needs)
+    total = sum(item.bytes for item in items)
+    going = []
+    while total > room:
+        oldest = _first_removable(staying, needed_by)
+        if oldest is None:
+            break
+        staying.remove(oldest)
+        going.append(oldest)
+        needed_by.subtract(oldest.needs)
+        total -= oldest.bytes
+    return going
+
+
+def _first_removable(items: list[Item], needed_by: Counter[str]) -> Item | None:
+    for item in items:
+        if not item.in_use and needed_by[item.name] == 0:
+            return item
+    return None
 
 
 class Cache:
     def __init__(self, context: Context, limit: int | None = None) -> None:
+        if limit is None:
+            limit = cache_limit()
         self.context = context
-        self.limit = cache_limit() if limit is None else limit
-        self._engine: Engine | None = None
+        self.limit = limit
+        self._root = context.cache.root
+        self._stores: dict[str, ImageStore] = {}
+        """Those that have been opened, by the prefix of their images' items."""
         self._promised = 0
+        """The bytes that this run's unfinished builds will take."""
         self._guard = threading.Lock()
 
     def items(self, measure_again: bool = False) -> list[Item]:
-        cache = self.context.cache.root
-        found = inventory.folders(cache, measure_again)
-        if inventory.image_names(cache):
-            try:
-                self._engine = self._engine or Engine(self.context)
-                found += inventory.images(cache, self._engine)
-            except (NoEngine, CellError) as error:
-                self.context.events.notice(f"{error} Its images are left out of the cache's size.")
-        return found
+        items = inventory.folders(self._root, measure_again)
+        for backend in table.with_images():
+            items += self._images_of(backend)
+        return items
+
+    def _images_of(self, backend: str) -> list[Item]:
+        """A backend is imported, and its engine asked, only if this cache has used one of its images."""
+        prefix = table.BACKENDS[backend].image_prefix
+        if not usage.recorded(self._root, prefix):
+            return []
+        try:
+            if prefix not in self._stores:
+                self._stores[prefix] = table.load(backend).open_images(self.context)
+            return inventory.images(self._root, self._stores[prefix], prefix)
+        except (Unavailable, CellError) as error:
+            self.context.events.notice(f"{error} Its images are left out of the cache's size.")
+            return []
 
     def remove(self, items: Sequence[Item]) -> list[Item]:
-        """Those that went. One that something has used since it was listed stays, with what it needs."""
-        removed, staying = [], set[str]()
+        """Returns those that went. One that something has used since it was listed stays, with what it needs."""
+        removed = []
+        still_needed: set[str] = set()
         for item in items:
             self.context.stop.check()
-            if item.name not in staying and self._remove(item):
+            if item.name not in still_needed and self._remove(item):
                 removed.append(item)
             else:
-                staying.update(item.needs)
+                still_needed.update(item.needs)
         return removed
 
     def _remove(self, item: Item) -> bool:
-        cache = self.context.cache.root
-        with contextlib.ExitStack() as afterwards, usage.if_unused(cache, item.name) as unused:
-            if not unused or inventory.last_use(cache, item.name, item.paths) != item.last_used:
+        with contextlib.ExitStack() as after_unlocking, usage.if_unused(self._root, item.name) as unused:
+            if not unused:
+                return False
+            if inventory.last_use(self._root, item.name, item.paths) != item.last_used:
                 return False
             try:
-                if self._engine and item.name.startswith(usage.IMAGES):
-                    self._engine.api.remove_image(item.name.removeprefix(usage.IMAGES))  # refused under a container
-                    usage.record_of(cache, item.name).unlink()
-                for path in item.paths:  # moved away whole, so that a kill leaves nothing that looks ready
-                    afterwards.callback(
-                        remove_tree, path.replace(Path(tempfile.mkdtemp(dir=self.context.cache.scratch())))
-                    )
-            except (*FAILURES, OSError):
+                if usage.is_image(item.name):
+                    return self._remove_image(item)
+                for path in item.paths:
+                    after_unlocking.callback(remove_tree, self._move_away(path))
+            except OSError:
                 return False
         return True
+
+    def _remove_image(self, item: Item) -> bool:
+        for prefix, store in self._stores.items():
+            if item.name.startswith(prefix) and store.remove(item.name.removeprefix(prefix)):
+                usage.record_of(self._root, item.name).unlink()
+                return True
+        return False
+
+    def _move_away(self, folder: Path) -> Path:
+        """A folder is moved whole before it is emptied, so that a kill leaves nothing that looks ready."""
+        elsewhere = tempfile.mkdtemp(dir=self.context.cache.scratch())
+        return folder.replace(elsewhere)
 
     @contextlib.contextmanager
     def room_for(self, size: int) -> Iterator[None]:
@@ -103,9 +142,15 @@ class Cache:
 
     def trim(self) -> None:
         with self.context.exclusive("trimming"):
-            removed = self.remove(to_remove(self.items(), self.limit - self._promised))
-        if any(item.name.startswith(("environments/", usage.IMAGES)) for item in removed):
+            room = self.limit - self._promised
+            going = to_remove(self.items(), room)
+            removed = self.remove(going)
+        if any(_is_environment(item) for item in removed):
             self.context.events.notice(
                 f"Removing the environments used longest ago, to keep the cache under {units.size(self.limit)}."
                 f" {LIMIT_VARIABLE} changes that."
             )
+
+
+def _is_environment(item: Item) -> bool:
+    return item.name.startswith(inventory.ENVIRONMENTS) or usage.is_image(item.name)

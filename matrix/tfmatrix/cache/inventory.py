@@ -4,11 +4,12 @@ import contextlib
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from tfmatrix.backends.docker.engine import Engine
+from tfmatrix.backends.base import ImageStore
 from tfmatrix.backends.install import UNPACKED, unpacked_item
 from tfmatrix.runtime import usage
 from tfmatrix.util.files import read_cached, write_json
@@ -16,6 +17,13 @@ from tfmatrix.util.files import read_cached, write_json
 BY_KEY = ("environments", "prefixes", "files", "setups")
 """Each holds folders named by a hash. The last thing written in one is at its top, so its own time tells a change."""
 WHOLE = ("uv-resolve", "repodata")
+"""Each is one item, which is measured every time."""
+KEY = re.compile(r"[0-9a-f]{16}|[0-9a-f]{64}")
+ENVIRONMENTS = "environments/"
+BLOCK_BYTES = 512
+
+Places = dict[str, tuple[Path, ...]]
+"""Each item's folders, by its name."""
 
 
 @dataclass(frozen=True)
@@ -30,79 +38,132 @@ class Item:
     """In the order of removal. An image has none."""
 
 
+class _Measurement(NamedTuple):
+    """An entry of `sizes.json`."""
+
+    stamp: int
+    """It changes when the item's folders do."""
+    bytes: int
+
+
 def size_of(paths: Iterable[Path], own_only: bool = False) -> int:
     """With `own_only`, files that are links into the unpacked wheels are left to those."""
-    total, pending = 0, [str(path) for path in paths]
+    total = 0
+    pending = [str(path) for path in paths]
     while pending:
-        with contextlib.suppress(OSError), os.scandir(pending.pop()) as entries:
-            for entry in entries:
-                with contextlib.suppress(OSError):
-                    stat = entry.stat(follow_symlinks=False)
-                    if entry.is_dir(follow_symlinks=False):
-                        pending.append(entry.path)
-                    elif own_only and stat.st_nlink > 1 and not entry.name.endswith(".pyc"):
-                        continue
-                    total += stat.st_blocks * 512
+        for entry in _entries(pending.pop()):
+            try:
+                stat = entry.stat(follow_symlinks=False)
+            except OSError:
+                continue
+            if entry.is_dir(follow_symlinks=False):
+                pending.append(entry.path)
+            elif own_only and _is_from_a_wheel(entry.name, stat):
+                continue
+            total += stat.st_blocks * BLOCK_BYTES
     return total
 
 
+def _entries(folder: str) -> list[os.DirEntry[str]]:
+    try:
+        return list(os.scandir(folder))
+    except OSError:
+        return []
+
+
+def _is_from_a_wheel(name: str, stat: os.stat_result) -> bool:
+    """Bytecode is linked too, but only between environments."""
+    return stat.st_nlink > 1 and not name.endswith(".pyc")
+
+
 def last_use(cache: Path, name: str, paths: Sequence[Path]) -> float:
+    """The time of the item's record. If that is missing or empty, it is the time of the item's last folder."""
     for path in (usage.record_of(cache, name), *paths[-1:]):
         with contextlib.suppress(OSError):
-            if (stat := path.stat()).st_size:
+            stat = path.stat()
+            if stat.st_size:
                 return stat.st_mtime
     return 0
 
 
 def folders(cache: Path, measure_again: bool = False) -> list[Item]:
-    kept = {} if measure_again else read_cached(cache / "sizes.json", dict[str, tuple[int, int]]) or {}
-    sizes, items = {}, []
-    for name, paths in _places(cache):
+    """The items in the cache's own folder."""
+    sizes_file = cache / "sizes.json"
+    earlier: dict[str, _Measurement] = {}
+    if not measure_again:
+        earlier = read_cached(sizes_file, dict[str, _Measurement]) or {}
+    places = _keyed_folders(cache) | _whole_folders(cache) | _unpacked_wheels(cache)
+    measurements = {}
+    items = []
+    for name, paths in places.items():
         with contextlib.suppress(FileNotFoundError):
-            stamp = sum(path.lstat().st_mtime_ns for path in paths) % 2**63
-            is_current = name in kept and kept[name][0] == stamp and name not in WHOLE
-            sizes[name] = kept[name] if is_current else (stamp, size_of(paths, name.startswith("environments/")))
-            items.append(_item(cache, name, sizes[name][1], paths))
-    with contextlib.suppress(OSError):  # on a full disk, the point is to go on and free some
-        write_json(cache / "sizes.json", sizes)
+            measurement = _measure(name, paths, earlier.get(name))
+            measurements[name] = measurement
+            items.append(_item(cache, name, measurement.bytes, paths))
+    with contextlib.suppress(OSError):  # On a full disk, the point is to go on and free some.
+        write_json(sizes_file, measurements)
     return items
 
 
-def _places(cache: Path) -> Iterator[tuple[str, tuple[Path, ...]]]:
+def _measure(name: str, paths: tuple[Path, ...], earlier: _Measurement | None) -> _Measurement:
+    stamp = sum(path.lstat().st_mtime_ns for path in paths) % 2**63
+    if earlier and earlier.stamp == stamp and name not in WHOLE:
+        return earlier
+    return _Measurement(stamp, size_of(paths, own_only=name.startswith(ENVIRONMENTS)))
+
+
+def _keyed_folders(cache: Path) -> Places:
+    places: Places = {}
     for kind in BY_KEY:
         for path in (cache / kind).glob("*/"):
-            if re.fullmatch(r"[0-9a-f]{16}|[0-9a-f]{64}", path.name) and not path.is_symlink():
-                yield f"{kind}/{path.name}", (path,)
-    yield from ((name, (cache / name,)) for name in WHOLE if (cache / name).is_dir())
-    # uv keeps each unpacked wheel in archive-*, and points to it from wheels-*. A pointer must never outlive it.
-    pointers, wheels = defaultdict[str, list[Path]](list), defaultdict[str, list[Path]](list)
-    for link in filter(Path.is_symlink, (cache / UNPACKED).glob("wheels-*/url/*/*/*")):
-        pointers[link.readlink().name].append(link.parent.parent)
-    for info in (cache / UNPACKED).glob("archive-*/*/*.dist-info"):
-        name, _, version = info.stem.rpartition("-")
-        wheels[unpacked_item(name, version)] += [*pointers[info.parent.name], info.parent]
-    yield from ((name, tuple(paths)) for name, paths in wheels.items())
+            if KEY.fullmatch(path.name) and not path.is_symlink():
+                places[f"{kind}/{path.name}"] = (path,)
+    return places
 
 
-def image_names(cache: Path) -> list[str]:
-    """The images that runs with this cache have built or used."""
-    records = (read_cached(path, usage.Use) for path in usage.record_of(cache, usage.IMAGES).parent.glob("images-*"))
-    return [record.item.removeprefix(usage.IMAGES) for record in records if record]
+def _whole_folders(cache: Path) -> Places:
+    return {name: (cache / name,) for name in WHOLE if (cache / name).is_dir()}
 
 
-def images(cache: Path, engine: Engine) -> list[Item]:
-    with engine.calling("list its images"):
-        listed = engine.api.images(filters={"label": "tfmatrix"})
-    whole = {tag: image["Size"] for image in listed for tag in image["RepoTags"] or ()}
+def _unpacked_wheels(cache: Path) -> Places:
+    """uv keeps each unpacked wheel in archive-*, and points to it from wheels-*. A pointer must never outlive it."""
+    unpacked = cache / UNPACKED
+    pointers: dict[str, list[Path]] = defaultdict(list)
+    for link in unpacked.glob("wheels-*/url/*/*/*"):
+        if link.is_symlink():
+            pointers[link.readlink().name].append(link.parent.parent)
+    places: Places = {}
+    for metadata in unpacked.glob("archive-*/*/*.dist-info"):
+        archive = metadata.parent
+        distribution, _, version = metadata.stem.rpartition("-")
+        name = unpacked_item(distribution, version)
+        other_copies = places.get(name, ())
+        places[name] = (*other_copies, *pointers[archive.name], archive)
+    return places
+
+
+def images(cache: Path, store: ImageStore, prefix: str) -> list[Item]:
+    """The images in `store` that runs with this cache have built or used. Their items' names begin with `prefix`."""
+    whole_sizes = {prefix + image: size for image, size in store.sizes().items()}
     items = []
-    for name in filter(whole.__contains__, image_names(cache)):
-        use = read_cached(usage.record_of(cache, usage.IMAGES + name), usage.Use)
-        below = sum(whole.get(parent.removeprefix(usage.IMAGES), 0) for parent in use.needs) if use else 0
-        items.append(_item(cache, usage.IMAGES + name, whole[name] - below, ()))
+    for use in usage.recorded(cache, prefix):
+        if use.item in whole_sizes:
+            size_below = sum(whole_sizes.get(parent, 0) for parent in use.needs)
+            items.append(_item(cache, use.item, whole_sizes[use.item] - size_below, paths=()))
     return items
 
 
 def _item(cache: Path, name: str, size: int, paths: tuple[Path, ...]) -> Item:
-    use = read_cached(usage.record_of(cache, name), usage.Use) or usage.Use(name)
+    use = read_cached(usage.record_of(cache, name), usage.Use)
+    if use is None:
+        use = usage.Use(name)
     with usage.if_unused(cache, name) as unused:
-        return Item(name, use.label or name, size, last_use(cache, name, paths), use.needs, not unused, paths)
+        return Item(
+            name=name,
+            label=use.label or name,
+            bytes=size,
+            last_used=last_use(cache, name, paths),
+            needs=use.needs,
+            in_use=not unused,
+            paths=paths,
+        )

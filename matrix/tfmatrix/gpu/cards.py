@@ -1,11 +1,13 @@
 """One cell holds one card at a time, across every run and user on the host."""
 
 import contextlib
+import itertools
 import os
 from collections.abc import Iterator, Sequence
 
-from tfmatrix.gpu.telemetry import why_lost
+from tfmatrix.gpu.nvml import why_lost
 from tfmatrix.model.cell_error import CellError
+from tfmatrix.model.kinds import Kind
 from tfmatrix.model.plan import Card
 from tfmatrix.runtime.context import Context
 from tfmatrix.util.file_locks import open_host_lock, try_lock
@@ -16,6 +18,7 @@ class Cards:
         self.context = context
         self.cards = cards
         self.lost: dict[str, str] = {}
+        """Why each card that has stopped answering did so, by its UUID."""
 
     @contextlib.contextmanager
     def hold(self, model: str) -> Iterator[Card]:
@@ -25,24 +28,31 @@ class Cards:
     def _wait_for(self, model: str, stack: contextlib.ExitStack) -> Card:
         fitting = [card for card in self.cards if card.model == model]
         with contextlib.ExitStack() as waiting:
-            for round_ in range(2**62):
+            for tries in itertools.count():
                 for card in fitting:
-                    if card.uuid not in self.lost and (reason := why_lost(card)):
-                        self.lost[card.uuid] = reason
-                    if card.uuid not in self.lost and _take(card, stack):
+                    if self._answers(card) and _take(card, stack):
                         return card
                 if all(card.uuid in self.lost for card in fitting):
                     break
-                if round_ == 1:
+                if tries == 1:  # A wait of one round is not worth showing.
                     waiting.enter_context(self.context.events.activity(f"Waiting for a free {model}"))
                 self.context.stop.sleep(0.5)
-        reason = self.lost[fitting[0].uuid] if fitting else "this host has none"
-        raise CellError(
-            "host", f"The {model} does not answer: {reason}. Reset it or restart the host, then use --resume."
-        )
+        reason = "this host has none"
+        if fitting:
+            reason = self.lost[fitting[0].uuid]
+        problem = f"The {model} does not answer: {reason}. Reset it or restart the host, then use --resume."
+        raise CellError(Kind.HOST, problem)
+
+    def _answers(self, card: Card) -> bool:
+        if card.uuid not in self.lost:
+            reason = why_lost(card)
+            if reason:
+                self.lost[card.uuid] = reason
+        return card.uuid not in self.lost
 
 
 def _take(card: Card, stack: contextlib.ExitStack) -> bool:
+    """Hold a card until `stack` closes, unless another cell holds it."""
     descriptor = open_host_lock(card.uuid)
     if not try_lock(descriptor):
         os.close(descriptor)

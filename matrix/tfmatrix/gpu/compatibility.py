@@ -12,11 +12,16 @@ from tfmatrix.util.resources import table
 
 @dataclass(frozen=True)
 class Build:
+    """What a TensorFlow minor's GPU wheel was built for."""
+
     cuda: str
     cudnn: str
     accepts: str
+    """The range of CUDA releases whose library names satisfy the wheel."""
     sass: tuple[str, ...]
+    """The capabilities for which it has compiled kernels."""
     ptx: str
+    """The lowest capability for which a driver can compile the rest."""
     needs_driver: bool = False
 
 
@@ -27,72 +32,128 @@ class Compatibility:
     compiles_ptx: bool = False
 
 
+@dataclass(frozen=True)
+class _CudaRelease:
+    name: str
+    oldest_driver: str
+    shipped_with: str
+    """The oldest driver that can also compile its PTX."""
+    oldest_card: Version
+    newest_card: Version
+
+
+def known_minors() -> list[str]:
+    return sorted(table("cuda")["tensorflow"], key=Version)
+
+
 def build_of(tensorflow: str) -> Build:
+    """A minor that the table lacks is taken to be like the newest that it has."""
     rows = table("cuda")["tensorflow"]
-    return msgspec.convert(rows.get(versions.minor(tensorflow)) or rows[max(rows, key=Version)], Build)
+    minor = versions.minor(tensorflow)
+    if minor not in rows:
+        minor = known_minors()[-1]
+    return msgspec.convert(rows[minor], Build)
 
 
 def cuda_releases() -> list[Version]:
-    return sorted(map(Version, table("cuda")["cuda"]))
+    return sorted(Version(name) for name in table("cuda")["cuda"])
+
+
+def _cuda_release(name: str) -> _CudaRelease:
+    row = table("cuda")["cuda"][name]
+    oldest_card, newest_card = row["cards"]
+    return _CudaRelease(name, row["driver"], row["shipped_with"], Version(oldest_card), Version(newest_card))
 
 
 def check_pair(tensorflow: str, cuda: str, cudnn: str) -> Compatibility:
-    build, name = build_of(tensorflow), f"TensorFlow {versions.minor(tensorflow)}"
+    """Whether a TensorFlow can load this CUDA and cuDNN."""
+    build = build_of(tensorflow)
+    minor = versions.minor(tensorflow)
+    name = f"TensorFlow {minor}"
     if not versions.matches(build.accepts, cuda):
         needed = build.accepts.replace("..", " to ")
         return Compatibility(f"{name} opens the libraries of CUDA {needed} by name, and CUDA {cuda} lacks those names.")
-    built_for, given = Version(build.cudnn), Version(cudnn)
+    built_for = Version(build.cudnn)
+    given = Version(cudnn)
     if given.major != built_for.major:
         return Compatibility(f"{name} opens libcudnn.so.{built_for.major}, which cuDNN {cudnn} does not have.")
+
     notes = []
-    if versions.minor(tensorflow) not in table("cuda")["tensorflow"]:
+    if minor not in table("cuda")["tensorflow"]:
         notes.append(f"{name} is newer than tfmatrix's table of builds, so CUDA {build.cuda} is assumed to suit it.")
     elif cuda != build.cuda:
         notes.append(f"{name} was built for CUDA {build.cuda}; it is untested with {cuda}.")
-    if len(given.release) > 1 and given.minor < built_for.minor:
+    if _names_a_minor(given) and given.minor < built_for.minor:
         notes.append(f"{name} was built for cuDNN {build.cudnn}, and may refuse the older {cudnn} for convolutions.")
-    elif len(built_for.release) > 1 and given.minor > built_for.minor:
+    elif _names_a_minor(built_for) and given.minor > built_for.minor:
         notes.append(f"{name} was built for cuDNN {build.cudnn}; it is untested with {cudnn}.")
     return Compatibility(notes=tuple(notes))
 
 
+def _names_a_minor(version: Version) -> bool:
+    return len(version.release) > 1
+
+
 def check_card(tensorflow: str, cuda: str, cudnn: str, driver: str, card: Card) -> Compatibility:
-    facts, build = table("cuda"), build_of(tensorflow)
-    release, capability = facts["cuda"][cuda], Version(card.capability)
-    oldest, newest = map(Version, release["cards"])
+    """Whether a card and its driver can run a TensorFlow with this CUDA and cuDNN."""
+    release = _cuda_release(cuda)
+    capability = Version(card.capability)
     subject = f"The {card.model} (capability {capability})"
-    installed = versions.try_parse(driver)
-    if installed and installed < Version(release["driver"]):
-        return Compatibility(f"Driver {driver} is too old for CUDA {cuda}, which needs {release['driver']} or later.")
-    has_code = any(Version(code).major == capability.major and Version(code) <= capability for code in build.sass)
-    if capability < oldest or not (has_code or Version(build.ptx) <= capability):
-        return Compatibility(f"{subject} is too old for TensorFlow {versions.minor(tensorflow)} with CUDA {cuda}.")
-    floor = facts["cudnn_floor"]
-    if Version(cudnn) >= Version(floor["cudnn"]) and capability < Version(floor["capability"]):
-        return Compatibility(f"{subject} is too old for cuDNN {cudnn}; use a cuDNN below {floor['cudnn']}.")
-    # Before CUDA 11, cuBLAS and cuDNN give errors or wrong values on a later architecture.
-    if capability.major > newest.major and Version(cuda).major < 11:
-        return Compatibility(f"{subject} is too new for CUDA {cuda}, whose libraries know cards up to {newest}.")
-    if blocker := _too_new_for_ptxas(build, cuda, capability):
-        return Compatibility(f"{subject} {blocker}")
+    if _is_older(driver, than=release.oldest_driver):
+        problem = f"Driver {driver} is too old for CUDA {cuda}, which needs {release.oldest_driver} or later."
+        return Compatibility(problem)
+    fault = _fault_of_card(tensorflow, release, cudnn, capability)
+    if fault:
+        return Compatibility(f"{subject} {fault}")
+
     notes = []
-    if capability > newest:
-        notes.append(f"{subject} is newer than CUDA {cuda}, which knows cards up to {newest}.")
-    if not has_code:
+    if capability > release.newest_card:
+        notes.append(f"{subject} is newer than CUDA {cuda}, which knows cards up to {release.newest_card}.")
+    compiles_ptx = not _has_kernels(build_of(tensorflow), capability)
+    if compiles_ptx:
         notes.append("This wheel has no kernels for the card; they are compiled from PTX at first use, which is slow.")
-        if installed and installed < Version(release["shipped_with"]):
-            notes.append(f"Compiling them may need driver {release['shipped_with']} or later.")
-    return Compatibility(notes=tuple(notes), compiles_ptx=not has_code)
+        if _is_older(driver, than=release.shipped_with):
+            notes.append(f"Compiling them may need driver {release.shipped_with} or later.")
+    return Compatibility(notes=tuple(notes), compiles_ptx=compiles_ptx)
 
 
-def _too_new_for_ptxas(build: Build, cuda: str, capability: Version) -> str:
-    facts = table("cuda")
-    least = facts["needs_own_ptxas"]
-    knowing = [str(each) for each in cuda_releases() if capability <= Version(facts["cuda"][str(each)]["cards"][1])]
-    if capability < Version(least["capability"]) or cuda in knowing:
-        return ""
-    usable = [each for each in knowing if versions.matches(build.accepts, each)]
-    if not usable or Version(build.cudnn).major != Version(least["cudnn"]).major:
-        return f"is too new for the ptxas of CUDA {cuda}. Use a later TensorFlow."
-    cudnn = max(build.cudnn, least["cudnn"], key=Version)
-    return f"is too new for the ptxas of CUDA {cuda}. Try --cuda {usable[0]} --cudnn {cudnn}."
+def _is_older(driver: str, than: str) -> bool:
+    """A driver whose version is unknown is taken to be new enough."""
+    installed = versions.try_parse(driver)
+    return installed is not None and installed < Version(than)
+
+
+def _has_kernels(build: Build, capability: Version) -> bool:
+    """Compiled kernels run on their own capability, and on later ones of the same major."""
+    compiled_for = [Version(each) for each in build.sass]
+    return any(each.major == capability.major and each <= capability for each in compiled_for)
+
+
+def _fault_of_card(tensorflow: str, release: _CudaRelease, cudnn: str, capability: Version) -> str:
+    """The rest of a sentence about a card that cannot run this. It is empty if the card can."""
+    build = build_of(tensorflow)
+    cuda = release.name
+    can_get_kernels = _has_kernels(build, capability) or Version(build.ptx) <= capability
+    if capability < release.oldest_card or not can_get_kernels:
+        return f"is too old for TensorFlow {versions.minor(tensorflow)} with CUDA {cuda}."
+    floor = table("cuda")["cudnn_floor"]
+    if Version(cudnn) >= Version(floor["cudnn"]) and capability < Version(floor["capability"]):
+        return f"is too old for cuDNN {cudnn}; use a cuDNN below {floor['cudnn']}."
+    # Before CUDA 11, cuBLAS and cuDNN give errors or wrong values on a later architecture.
+    if capability.major > release.newest_card.major and Version(cuda).major < 11:
+        return f"is too new for CUDA {cuda}, whose libraries know cards up to {release.newest_card}."
+    needs_own_ptxas = capability >= Version(table("cuda")["needs_own_ptxas"]["capability"])
+    if needs_own_ptxas and capability > release.newest_card:
+        return f"is too new for the ptxas of CUDA {cuda}. {_advice_for_a_new_card(build, capability)}"
+    return ""
+
+
+def _advice_for_a_new_card(build: Build, capability: Version) -> str:
+    first_cudnn = table("cuda")["needs_own_ptxas"]["cudnn"]
+    if Version(build.cudnn).major == Version(first_cudnn).major:
+        cudnn = max(build.cudnn, first_cudnn, key=Version)
+        for version in cuda_releases():
+            release = _cuda_release(str(version))
+            if capability <= release.newest_card and versions.matches(build.accepts, release.name):
+                return f"Try --cuda {release.name} --cudnn {cudnn}."
+    return "Use a later TensorFlow."

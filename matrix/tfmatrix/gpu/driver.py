@@ -12,8 +12,12 @@ UNIFIED_MEMORY = Path("/dev/nvidia-uvm")
 
 def library_path() -> str:
     """The folders of the user's LD_LIBRARY_PATH that hold the driver. CUDA's stub of it cannot run."""
-    folders = [Path(entry).absolute() for entry in os.environ.get("LD_LIBRARY_PATH", "").split(":") if entry]
-    return ":".join(str(each) for each in folders if (each / "libcuda.so.1").exists() and each.name != "stubs")
+    folders = []
+    for entry in os.environ.get("LD_LIBRARY_PATH", "").split(":"):
+        folder = Path(entry).absolute()
+        if entry and (folder / "libcuda.so.1").exists() and folder.name != "stubs":
+            folders.append(str(folder))
+    return ":".join(folders)
 
 
 def make_devices(context: Context) -> None:

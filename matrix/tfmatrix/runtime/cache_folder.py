@@ -30,6 +30,12 @@ class CacheFolder:
             raise UserError(problem, "Set TFMATRIX_CACHE to a folder that you can write.") from None
         return path
 
+    def is_writable(self) -> bool:
+        try:
+            return os.access(self.folder(), os.W_OK)
+        except (UserError, OSError):
+            return False
+
     def scratch(self) -> Path:
         """This process's own temporary folder, on the cache's disk."""
         return scratch.own_folder(self.folder("scratch"))

@@ -14,7 +14,9 @@ from tfmatrix.runtime.stop import POLL_SECONDS, Stop
 
 class Context:
     def __init__(self, cache: Path | None = None, emit: Callable[[Event], None] = lambda event: None) -> None:
-        self.cache = CacheFolder(cache or default_cache())
+        if cache is None:
+            cache = default_cache()
+        self.cache = CacheFolder(cache)
         self.events = EventStream(emit)
         self.stop = Stop()
 
@@ -22,12 +24,15 @@ class Context:
     def exclusive(self, name: str) -> Iterator[None]:
         """Hold `name` against every other thread and run that uses this cache. A request to stop ends the wait."""
         lock = filelock.FileLock(self.cache.folder("mutex") / name)
-        while True:
-            self.stop.check()
-            with contextlib.suppress(filelock.Timeout):
-                lock.acquire(timeout=POLL_SECONDS)
-                break
+        self._acquire(lock)
         try:
             yield
         finally:
             lock.release()
+
+    def _acquire(self, lock: filelock.BaseFileLock) -> None:
+        while True:
+            self.stop.check()
+            with contextlib.suppress(filelock.Timeout):
+                lock.acquire(timeout=POLL_SECONDS)
+                return

@@ -23,36 +23,52 @@ def _host() -> str:
     return digest(platform.node(), length=3)
 
 
+def _lock_file(folder: Path) -> Path:
+    return Path(f"{folder}.lock")
+
+
 def own_folder(parent: Path) -> Path:
     with _guard:
         if parent not in _own or not _own[parent].is_dir():
-            for left in abandoned(parent):
-                remove(left)
-            folder = parent / f"{_host()}{secrets.token_hex(3)}"
-            try_lock(os.open(f"{folder}.lock", os.O_RDWR | os.O_CREAT, 0o666))  # held until this process ends
-            folder.mkdir()
-            atexit.register(_remove_own, folder, os.getpid())
-            _own[parent] = folder
+            for leftover in abandoned(parent):
+                remove(leftover)
+            _own[parent] = _make_own(parent)
         return _own[parent]
 
 
+def _make_own(parent: Path) -> Path:
+    folder = parent / f"{_host()}{secrets.token_hex(3)}"
+    descriptor = os.open(_lock_file(folder), os.O_RDWR | os.O_CREAT, 0o666)
+    try_lock(descriptor)  # It is held until this process ends.
+    folder.mkdir()
+    atexit.register(_remove_own, folder, os.getpid())
+    return folder
+
+
 def _remove_own(folder: Path, owner: int) -> None:
+    """A forked child inherits this call, and must leave its parent's folder alone."""
     if os.getpid() == owner:
         remove(folder)
 
 
 def abandoned(parent: Path) -> Iterator[Path]:
+    """The folders whose owners are gone. Each is locked until the caller asks for the next."""
     for folder in parent.glob("*/"):
         with contextlib.suppress(OSError):
-            lock, is_old = Path(f"{folder}.lock"), time.time() - folder.stat().st_mtime > OTHER_HOSTS_SECONDS
-            if lock.exists() and (is_old or folder.name.startswith(_host())):
-                with lock.open("r+b") as stream:
-                    if try_lock(stream.fileno()):
-                        yield folder
+            if not _lock_can_be_trusted(folder):
+                continue
+            with _lock_file(folder).open("r+b") as lock:
+                if try_lock(lock.fileno()):
+                    yield folder
+
+
+def _lock_can_be_trusted(folder: Path) -> bool:
+    age = time.time() - folder.stat().st_mtime
+    return folder.name.startswith(_host()) or age > OTHER_HOSTS_SECONDS
 
 
 def remove(folder: Path) -> None:
     with contextlib.suppress(OSError):
         remove_tree(folder)
         if not folder.exists():
-            Path(f"{folder}.lock").unlink()
+            _lock_file(folder).unlink()

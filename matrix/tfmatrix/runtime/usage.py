@@ -31,11 +31,29 @@ def record_of(cache: Path, item: str) -> Path:
     return cache / "used" / item.replace("/", "-")
 
 
+def recorded(cache: Path, prefix: str) -> list[Use]:
+    """What is recorded of the items whose names begin with `prefix`."""
+    beginning = record_of(cache, prefix)
+    uses = []
+    for path in beginning.parent.glob(f"{beginning.name}*"):
+        use = read_cached(path, Use)
+        if use:
+            uses.append(use)
+    return uses
+
+
+def is_image(item: str) -> bool:
+    """Docker's are named `images/NAME`, and another engine's like `podman-images/NAME`."""
+    kind = item.partition("/")[0]
+    return f"{kind}/".endswith(IMAGES)
+
+
 def _open_lock(cache: Path, item: str) -> int:
-    record_of(cache, item).parent.mkdir(parents=True, exist_ok=True)
-    if item.startswith(IMAGES):  # the engine's images are shared by every cache on the host
-        return open_host_lock(item.replace("/", "-"))
-    return os.open(record_of(cache, item), os.O_RDWR | os.O_CREAT, 0o666)
+    record = record_of(cache, item)
+    record.parent.mkdir(parents=True, exist_ok=True)
+    if is_image(item):  # An engine's images are shared by every cache on the host.
+        return open_host_lock(record.name)
+    return os.open(record, os.O_RDWR | os.O_CREAT, 0o666)
 
 
 @contextlib.contextmanager
@@ -51,12 +69,16 @@ def holding(stack: contextlib.ExitStack) -> Iterator[None]:
 def use(cache: Path, item: str, label: str = "", needs: Iterable[str] = ()) -> None:
     """Call this before looking whether the item exists. Without a label, what is recorded of it stays."""
     record = record_of(cache, item)
-    with contextlib.ExitStack() as brief:
+    description = Use(item, label, tuple(needs))
+    with contextlib.ExitStack() as this_call:
+        holder = _holder.get()
+        if holder is None:
+            holder = this_call
         descriptor = _open_lock(cache, item)
-        (_holder.get() or brief).callback(os.close, descriptor)
+        holder.callback(os.close, descriptor)
         share_lock(descriptor)
-        if label and read_cached(record, Use) != (described := Use(item, label, tuple(needs))):
-            record.write_bytes(to_json(described))  # in place, since the lock is on this very file
+        if label and read_cached(record, Use) != description:
+            record.write_bytes(to_json(description))  # It is written in place, since the lock is on this very file.
         record.touch()
 
 

@@ -4,95 +4,135 @@ import contextlib
 import tempfile
 from pathlib import Path
 
-from tfmatrix.backends import install
-from tfmatrix.backends.base import Check, Environment, Launch
-from tfmatrix.backends.docker import container, dockerfiles, terminal
+from tfmatrix.backends import table, verify
+from tfmatrix.backends.base import Backend, Check, Environment, Launch
+from tfmatrix.backends.docker import checks, container, dockerfiles, terminal
 from tfmatrix.backends.docker.base_image import base_image
+from tfmatrix.backends.docker.builder import build_missing
+from tfmatrix.backends.docker.chain import Chain, Link
 from tfmatrix.backends.docker.engine import Engine
-from tfmatrix.backends.docker.images import Builder
+from tfmatrix.backends.docker.image_store import DockerImages
+from tfmatrix.backends.host_checks import HostCheck
 from tfmatrix.model.cell_error import CellError
+from tfmatrix.model.kinds import Kind
 from tfmatrix.model.lock import Lock
 from tfmatrix.model.matrix import Options
-from tfmatrix.model.plan import EnvironmentSpec
-from tfmatrix.runtime.usage import IMAGES
+from tfmatrix.model.plan import EnvironmentSpec, Host
+from tfmatrix.runtime.context import Context
+from tfmatrix.runtime.stop import POLL_SECONDS
 from tfmatrix.sources.conda import Conda
 from tfmatrix.util.files import digest, read_cached, write_json
 
+COMMAND_NOT_FOUND = 127
 
-class DockerBackend:
-    name = "docker"
+
+class _NoPython(CellError):
+    """An image has no command of the name that was tried."""
+
+
+class DockerBackend(Backend):
+    name = table.DOCKER
     probe = container.PROBE_INSIDE
     can_bind = True
 
-    def __init__(self, engine: Engine, conda: Conda, options: Options) -> None:
-        self.engine = engine
-        self.context = engine.context
-        self._conda = conda
-        self._options = options
-        self._builder: Builder | None = None
+    def __init__(self, conda: Conda, options: Options) -> None:
+        super().__init__(conda, options)
+        self.engine = Engine(self.context)
+        self._base = ""
 
-    def builder(self) -> Builder:
-        """Raises CellError if no base image can be had."""
-        if self._builder is None:
-            base = base_image(self.engine, self._conda.downloads, self._options.base_image)
-            self._builder = Builder(self.engine, self._conda, base, self._options.system_packages)
-        return self._builder
+    @classmethod
+    def examine(cls, context: Context, host: Host) -> list[HostCheck]:
+        return checks.examine(context, host)
+
+    @classmethod
+    def open_images(cls, context: Context) -> DockerImages:
+        return DockerImages(context)
+
+    def prepare_to_build(self) -> None:
+        if not self._base:
+            self._base = base_image(self.engine, self.conda.downloads, self.options.base_image)
+
+    def _links(self, lock: Lock) -> list[Link]:
+        self.prepare_to_build()
+        chain = Chain(self.conda, lock, self._base, self.engine.image_id(self._base))
+        return chain.links(self.options.system_packages)
 
     def is_built(self, lock: Lock) -> bool:
-        return bool(self.engine.image_id(self.builder().chain(lock)[-1].name))
+        image = self._links(lock)[-1].name
+        return bool(self.engine.image_id(image))
 
     def build(self, lock: Lock) -> Environment:
-        links = self.builder().chain(lock)
-        name, python = links[-1].name, f"{dockerfiles.PYTHON}/bin/python"
-        for below, link in zip((self.builder().base, *(link.name for link in links)), links, strict=False):
-            self.context.cache.use(IMAGES + link.name, link.label, [IMAGES + below])
-        fresh = None if self.engine.image_id(name) else self.builder().build(lock, links)
+        links = self._links(lock)
+        for link in links:
+            self.context.cache.use(_item(link.name), link.label, [_item(link.parent)])
+        image = links[-1].name
+        fresh_check = None
+        if not self.engine.image_id(image):
+            fresh_check = build_missing(self.engine, lock, links)
+        python = dockerfiles.INTERPRETER
+        check = self._check(image, python, fresh_check)
         dockerfile = "\n".join(f"# {link.name}\n{link.dockerfile}" for link in links)
-        check = self._check(name, python, fresh)
-        return Environment(name, python, self._variables(name), check, lock, dockerfile, IMAGES + name)
+        return Environment(image, python, self._variables(image), check, lock, dockerfile, _item(image))
 
-    def adopt(self, wanted: EnvironmentSpec) -> Environment:
-        if not self.engine.image_id(wanted.image):
-            self.engine.pull(wanted.image)
-        found: list[tuple[str, Check]] = []
-        failure = CellError("build", f"The image {wanted.image} has no python or python3 on its PATH.")
+    def adopt(self, spec: EnvironmentSpec) -> Environment:
+        image = spec.image
+        if not self.engine.image_id(image):
+            self.engine.pull(image)
+        tried = self._try_pythons(image)
+        if not tried:
+            raise CellError(Kind.BUILD, f"The image {image} has no python or python3 on its PATH.")
+        best = max(tried, key=lambda python: _promise(tried[python]))
+        return Environment(image, best, self._variables(image), tried[best])
+
+    def _try_pythons(self, image: str) -> dict[str, Check]:
+        """Check each Python on the image's PATH, until one imports TensorFlow."""
+        tried = {}
         for python in ("python", "python3"):
-            with contextlib.suppress(_NoPython):
-                found.append((python, self._check(wanted.image, python, None)))
-                if not found[-1][1].error:
-                    break
-        if not found:
-            raise failure
-        python, check = min(found, key=lambda pair: (bool(pair[1].error), not pair[1].providers))
-        return Environment(wanted.image, python, self._variables(wanted.image), check)
+            try:
+                tried[python] = self._check(image, python)
+            except _NoPython:
+                continue
+            if not tried[python].error:
+                break
+        return tried
 
     def _variables(self, image: str) -> dict[str, str]:
         with self.engine.calling(f"look up {image}"):
-            assignments = self.engine.api.inspect_image(image)["Config"].get("Env") or ()
-        return dict(assignment.partition("=")[::2] for assignment in assignments)
+            config = self.engine.api.inspect_image(image)["Config"]
+        variables = {}
+        for assignment in config.get("Env") or ():
+            name, _, value = assignment.partition("=")
+            variables[name] = value
+        return variables
 
-    def _check(self, image: str, python: str, fresh: Check | None) -> Check:
-        path = self.context.cache.folder("checks") / f"{digest(self.engine.image_id(image), python)}.json"
-        if check := read_cached(path, Check):
-            return check
-        check = fresh or self._run_check(image, python)
+    def _check(self, image: str, python: str, fresh_check: Check | None = None) -> Check:
+        """An image is checked once. A build has just done so, if it gives `fresh_check`."""
+        key = digest(self.engine.image_id(image), python)
+        path = self.context.cache.folder("checks") / f"{key}.json"
+        kept = read_cached(path, Check)
+        if kept:
+            return kept
+        check = fresh_check
+        if check is None:
+            check = self._run_check(image, python)
         write_json(path, check)
         return check
 
     def _run_check(self, image: str, python: str) -> Check:
+        unchecked = Environment(image, python, {}, Check())
+        command = [python, f"{self.probe}/check.py"]
         with (
             self.context.events.activity(f"Checking {image}"),
-            tempfile.TemporaryDirectory(dir=self.context.cache.scratch()) as name,
+            tempfile.TemporaryDirectory(dir=self.context.cache.scratch()) as scratch,
         ):
-            command, inside = [python, f"{self.probe}/check.py"], container.SCRATCH
-            launch = Launch(command, Path(name), inside, {"HOME": inside}, network=False)
-            with contextlib.closing(self.start(Environment(image, python, {}, Check()), launch)) as process:
-                while (code := process.wait(0.2)) is None:
+            launch = Launch(command, Path(scratch), container.SCRATCH, {"HOME": container.SCRATCH}, network=False)
+            with contextlib.closing(self.start(unchecked, launch)) as process:
+                while (code := process.wait(POLL_SECONDS)) is None:
                     self.context.stop.check()
                 output = b"".join(process.output()).decode(errors="replace")
-        if code == 127:
-            raise _NoPython("build", f"Python does not start in {image}.", output)
-        return install.read_check(output, image)
+        if code == COMMAND_NOT_FOUND:
+            raise _NoPython(Kind.BUILD, f"Python does not start in {image}.", output)
+        return verify.read_check(output, image)
 
     def inside(self, scratch: Path) -> str:
         return container.SCRATCH
@@ -101,13 +141,18 @@ class DockerBackend:
         return container.Container(self.engine, environment, launch)
 
     def interact(self, environment: Environment, launch: Launch) -> int:
-        return terminal.interact(
-            self.engine, environment.location, container.settings(self.engine, environment, launch)
-        )
+        settings = container.settings(self.engine, environment, launch)
+        return terminal.interact(self.engine, environment.location, settings)
 
     def close(self) -> None:
         self.engine.close()
 
 
-class _NoPython(CellError):
-    pass
+def _item(image: str) -> str:
+    """The cache's name for an image."""
+    return table.BACKENDS[table.DOCKER].image_prefix + image
+
+
+def _promise(check: Check) -> tuple[bool, bool]:
+    """A Python that imports TensorFlow is best, and one that at least has it installed is next."""
+    return not check.error, bool(check.providers)

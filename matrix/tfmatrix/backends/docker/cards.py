@@ -13,20 +13,38 @@ NAME_IN_A_SPEC = re.compile(r"""\bname"?: *"?([\w:/-]+)""")
 
 
 def has_hook(info: dict[str, Any]) -> bool:
-    return "nvidia" in (info.get("Runtimes") or {}) or bool(shutil.which("nvidia-container-runtime-hook"))
+    """`info` is the engine's account of itself, here and below."""
+    runtimes = info.get("Runtimes") or {}
+    return "nvidia" in runtimes or bool(shutil.which("nvidia-container-runtime-hook"))
 
 
 def cdi_names(info: dict[str, Any]) -> set[str]:
     """Those of NVIDIA's devices, such as `0` and `GPU-…`. Older engines tell only where the specifications are."""
-    if discovered := info.get("DiscoveredDevices"):
-        kinds_and_names = (device["ID"].partition("=")[::2] for device in discovered)
-        return {name for kind, name in kinds_and_names if kind == CDI_KIND}
-    names: set[str] = set()
+    discovered = info.get("DiscoveredDevices")
+    if discovered:
+        return _names_among(discovered)
+    names = set()
     for folder in info.get("CDISpecDirs") or ():
-        for path in (*Path(folder).glob("*.yaml"), *Path(folder).glob("*.json")):
-            with contextlib.suppress(OSError):
-                text = path.read_text(encoding="utf-8", errors="replace")
-                names.update(NAME_IN_A_SPEC.findall(text) if CDI_KIND in text else ())
+        names |= _names_specified_in(Path(folder))
+    return names
+
+
+def _names_among(devices: list[dict[str, str]]) -> set[str]:
+    names = set()
+    for device in devices:
+        kind, _, name = device["ID"].partition("=")
+        if kind == CDI_KIND:
+            names.add(name)
+    return names
+
+
+def _names_specified_in(folder: Path) -> set[str]:
+    names = set()
+    for path in [*folder.glob("*.yaml"), *folder.glob("*.json")]:
+        with contextlib.suppress(OSError):
+            specification = path.read_text(encoding="utf-8", errors="replace")
+            if CDI_KIND in specification:
+                names.update(NAME_IN_A_SPEC.findall(specification))
     return names
 
 

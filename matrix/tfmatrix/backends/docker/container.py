@@ -8,13 +8,15 @@ from pathlib import Path
 from typing import Any
 
 from docker.errors import APIError
-from docker.types import LogConfig, Mount
+from docker.types import HostConfig, LogConfig, Mount
 
 from tfmatrix.backends.base import Bind, Environment, Launch, layered
-from tfmatrix.backends.docker.cards import request
-from tfmatrix.backends.docker.engine import FAILURES, Engine
-from tfmatrix.backends.local import py_spy
+from tfmatrix.backends.docker import cards
+from tfmatrix.backends.docker.connection import FAILURES
+from tfmatrix.backends.docker.engine import ROOT_USER, Engine
+from tfmatrix.backends.spy import py_spy
 from tfmatrix.model.cell_error import CellError
+from tfmatrix.model.kinds import Kind
 from tfmatrix.util.resources import PROBE
 
 SCRATCH = "/tfmatrix/attempt"
@@ -23,36 +25,53 @@ SPY = "/tfmatrix/py-spy"
 
 
 def settings(engine: Engine, environment: Environment, launch: Launch) -> dict[str, Any]:
-    binds = [Bind(launch.scratch, SCRATCH, writable=True), Bind(PROBE, PROBE_INSIDE), *launch.binds]
-    if (spy := Path(py_spy())).is_absolute():
-        binds.append(Bind(spy.resolve(), SPY))
-    # The host's default runtime may be NVIDIA's, which would hand its cards to an image that asks for them.
-    cards = {"NVIDIA_VISIBLE_DEVICES": "void", "CUDA_VISIBLE_DEVICES": "-1"}
-    if launch.gpu:
-        cards = {"NVIDIA_VISIBLE_DEVICES": launch.gpu, "NVIDIA_DRIVER_CAPABILITIES": "compute,utility"}
-    host = engine.api.create_host_config(
-        init=True,
-        mounts=[Mount(b.target, str(b.source), type="bind", read_only=not b.writable) for b in binds],
-        network_mode=None if launch.network else "none",
-        cap_add=["SYS_PTRACE"],  # reaches only root, as which py-spy runs
-        security_opt=["no-new-privileges", "label=disable"],
-        group_add=None if engine.user == "0:0" else list(map(str, os.getgroups())),  # data may belong to a group
-        oom_score_adj=1000,  # when memory runs out, the kernel takes a cell and not the runner
-        shm_size="2g",
-        mem_limit=launch.memory,
-        memswap_limit=launch.memory,
-        log_config=LogConfig(type="none"),
-        device_requests=[request(engine.info, launch.gpu)] if launch.gpu else None,
-    )
+    """The arguments with which Docker's library makes the container."""
+    variables = layered(environment.variables, launch.variables)
     return {
         "entrypoint": list(launch.command[:1]),
         "command": list(launch.command[1:]),
         "working_dir": launch.cwd,
         "user": engine.user,
-        "environment": layered(environment.variables, launch.variables) | cards,
-        "host_config": host,
+        "environment": variables | _card_variables(launch),
+        "host_config": _host_config(engine, launch),
         "use_config_proxy": False,
     }
+
+
+def _card_variables(launch: Launch) -> dict[str, str]:
+    if launch.gpu:
+        return {"NVIDIA_VISIBLE_DEVICES": launch.gpu, "NVIDIA_DRIVER_CAPABILITIES": "compute,utility"}
+    # The host's default runtime may be NVIDIA's, which would hand its cards to an image that asks for them.
+    return {"NVIDIA_VISIBLE_DEVICES": "void", "CUDA_VISIBLE_DEVICES": "-1"}
+
+
+def _host_config(engine: Engine, launch: Launch) -> HostConfig:
+    config: dict[str, Any] = {
+        "init": True,
+        "mounts": _mounts(launch),
+        "cap_add": ["SYS_PTRACE"],  # This reaches only root, as which py-spy runs.
+        "security_opt": ["no-new-privileges", "label=disable"],
+        "oom_score_adj": 1000,  # When memory runs out, the kernel takes a cell and not the runner.
+        "shm_size": "2g",
+        "mem_limit": launch.memory,
+        "memswap_limit": launch.memory,
+        "log_config": LogConfig(type="none"),
+    }
+    if not launch.network:
+        config["network_mode"] = "none"
+    if engine.user != ROOT_USER:  # The user's data may belong to one of their groups.
+        config["group_add"] = [str(group) for group in os.getgroups()]
+    if launch.gpu:
+        config["device_requests"] = [cards.request(engine.info, launch.gpu)]
+    return engine.api.create_host_config(**config)
+
+
+def _mounts(launch: Launch) -> list[Mount]:
+    binds = [Bind(launch.scratch, SCRATCH, writable=True), Bind(PROBE, PROBE_INSIDE), *launch.binds]
+    spy = Path(py_spy())
+    if spy.is_absolute():
+        binds.append(Bind(spy.resolve(), SPY))
+    return [Mount(bind.target, str(bind.source), type="bind", read_only=not bind.writable) for bind in binds]
 
 
 class Container:
@@ -60,7 +79,8 @@ class Container:
     spy = SPY
 
     def __init__(self, engine: Engine, environment: Environment, launch: Launch) -> None:
-        self._engine, self._api = engine, engine.api
+        self._engine = engine
+        self._api = engine.api
         self._ended = threading.Event()
         self._code: int | None = None
         with engine.calling("make the container"):
@@ -84,8 +104,9 @@ class Container:
             yield from self._stream
 
     def wait(self, seconds: float) -> int | None:
-        if self._ended.wait(seconds) and self._code is None:
-            raise CellError("host", "The Docker engine stopped answering while the cell ran.")
+        has_ended = self._ended.wait(seconds)
+        if has_ended and self._code is None:
+            raise CellError(Kind.HOST, "The Docker engine stopped answering while the cell ran.")
         return self._code
 
     def inspect(self, command: Sequence[str]) -> str:
@@ -94,18 +115,23 @@ class Container:
                 execution = self._api.exec_create(self._id, list(command), user="0", workdir="/")
                 chunks = self._engine.streamed(lambda api: api.exec_start(execution["Id"], stream=True))
                 return b"".join(chunks).decode(errors="replace")
-            except APIError as error:  # it has just ended
+            except APIError as error:  # The container has just ended.
                 return f"Error: {error.explanation}"
 
     def host_pids(self) -> set[int]:
-        with contextlib.suppress(*FAILURES):
+        try:
             table = self._api.top(self._id)
-            return {int(row[table["Titles"].index("PID")]) for row in table["Processes"] or ()}
-        return set()
+        except FAILURES:
+            return set()
+        if not table["Processes"]:
+            return set()
+        column = table["Titles"].index("PID")
+        return {int(row[column]) for row in table["Processes"]}
 
     def out_of_memory(self) -> bool:
         with self._engine.calling("read the container's state"):
-            return bool(self._api.inspect_container(self._id)["State"]["OOMKilled"])
+            state = self._api.inspect_container(self._id)["State"]
+        return bool(state["OOMKilled"])
 
     def close(self) -> None:
         self._engine.remove(self._id)

@@ -15,6 +15,7 @@ from tfmatrix.util.resources import shipped, table
 
 ROOT = "/opt/tfmatrix"
 PYTHON = f"{ROOT}/python"
+INTERPRETER = f"{PYTHON}/bin/python"
 CUDA = f"{ROOT}/cuda"
 
 
@@ -42,29 +43,43 @@ def _templates() -> jinja2.Environment:
 
 
 def render(name: str, **values: object) -> str:
-    return _templates().get_template(f"{name}.Dockerfile.j2").render(values)
+    template = _templates().get_template(f"{name}.Dockerfile.j2")
+    return template.render(values)
 
 
 def portable(lock: Lock, options: Options, command: Sequence[str] = ()) -> str:
     """A Dockerfile for people without tfmatrix. With `command`, it copies in a `scripts` folder and runs that there."""
-    tools = {
-        name: Archive(name, filename=facts["url"].rpartition("/")[2], **facts)
-        for name, facts in table("packages")["portable"].items()
-    }
-    pip = tools["old-pip" if Version(lock.python) < Version("3.10") else "pip"]
+    micromamba = _tool("micromamba")
+    pip = _tool("pip")
+    if Version(lock.python) < Version("3.10"):
+        pip = _tool("old-pip")
     public = [package for package in lock.packages if package.url.startswith("https://")]
     return render(
         "portable",
         lock=lock,
         title=install.label(lock),
-        downloads=[tools["micromamba"], pip, *lock.interpreter, *lock.cuda_packages, *public],
+        downloads=[micromamba, pip, *lock.interpreter, *lock.cuda_packages, *public],
         absent=[package.name for package in lock.packages if package not in public],
-        micromamba=tools["micromamba"],
+        micromamba=micromamba,
         pip=pip,
         wheels=[package for package in public if not package.is_source],
         sources=[package for package in public if package.is_source],
-        borrowed=table("cuda")["borrowed"].get(lock.cuda) if lock.cuda_from.startswith("/") else lock.cuda_from,
+        borrowed=_image_with_cuda(lock),
         system_packages=options.system_packages,
         variables=install.variables(lock, PYTHON, CUDA),
         command=list(command),
     )
+
+
+def _tool(name: str) -> Archive:
+    facts = table("packages")["portable"][name]
+    filename = facts["url"].rpartition("/")[2]
+    return Archive(name, filename=filename, **facts)
+
+
+def _image_with_cuda(lock: Lock) -> str | None:
+    """Other people lack a folder on this host, so the usual image for that CUDA takes its place."""
+    if not lock.cuda_from.startswith("/"):
+        return lock.cuda_from
+    usual_images: dict[str, str] = table("cuda")["borrowed"]
+    return usual_images.get(lock.cuda)

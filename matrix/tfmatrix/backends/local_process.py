@@ -1,0 +1,169 @@
+"""One local cell, as the runner sees it. `supervisor.py` is the other end."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from tfmatrix.backends.base import Bind
+from tfmatrix.backends.spy import py_spy
+from tfmatrix.runtime.context import Context
+
+SUPERVISOR = Path(__file__).with_name("supervisor.py")
+SUPERVISOR_COMMAND = (sys.executable, "-I", "-S", str(SUPERVISOR))
+SIGNALLED = 128
+"""A shell reports signal N as this plus N."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """What the supervisor is told to start."""
+
+    command: Sequence[str]
+    cwd: str
+    variables: dict[str, str]
+    binds: Sequence[Bind]
+    network: bool
+
+    def as_line(self) -> bytes:
+        message = {
+            "command": list(self.command),
+            "cwd": self.cwd,
+            "variables": self.variables,
+            "binds": [(str(bind.source), bind.target, bind.writable) for bind in self.binds],
+            "network": self.network,
+            "runner": os.getpid(),
+        }
+        return json.dumps(message).encode() + b"\n"
+
+
+def can_make_namespaces(context: Context) -> bool:
+    """Whether the kernel lets this user give a cell its own mounts and network."""
+    folder = context.cache.scratch()
+    job = Job(["true"], "/", {}, [Bind(folder, str(folder))], network=False)
+    with contextlib.closing(LocalProcess(job, None)) as trial:
+        return trial.wait(20) == 0
+
+
+def exit_status(returncode: int) -> int:
+    """`subprocess` gives signal N as -N."""
+    if returncode < 0:
+        return SIGNALLED - returncode
+    return returncode
+
+
+class LocalProcess:
+    def __init__(self, job: Job, memory: int | None) -> None:
+        self._memory = memory
+        self._was_over_memory = False
+        self._kills_before = _kills_for_memory()
+        self._is_read = False
+        self._output_ended = threading.Event()
+        self._supervisor = subprocess.Popen(
+            SUPERVISOR_COMMAND,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            bufsize=0,
+            start_new_session=True,
+        )
+        assert self._supervisor.stdin and self._supervisor.stdout
+        self._tether = self._supervisor.stdin
+        """The supervisor ends the cell when this closes."""
+        self._stdout = self._supervisor.stdout
+        self._tether.write(job.as_line())
+        self.pid = self._supervisor.pid
+        self.spy = py_spy()
+
+    def output(self) -> Iterator[bytes]:
+        self._is_read = True
+        with self._stdout:
+            while chunk := self._stdout.read(65536):
+                yield chunk
+        self._output_ended.set()
+
+    def wait(self, seconds: float) -> int | None:
+        try:
+            return exit_status(self._wait(seconds))
+        except subprocess.TimeoutExpired:
+            if self._is_over_memory():
+                self._was_over_memory = True
+                self._tether.close()
+            return None
+
+    def _wait(self, seconds: float) -> int:
+        """Popen's own wait sleeps for up to 50 ms at a time. The output ends when the cell does, which is sooner."""
+        if self._is_read and not self._output_ended.wait(seconds):
+            return self._supervisor.wait(0)
+        return self._supervisor.wait(seconds)
+
+    def _is_over_memory(self) -> bool:
+        """Forked workers share pages, so a sum of resident sizes over the limit is checked against the exact figure."""
+        if not self._memory:
+            return False
+        family = self._family()
+        if _total(_resident_size, family) <= self._memory:
+            return False
+        return _total(_proportional_size, family) > self._memory
+
+    def _family(self) -> list[psutil.Process]:
+        try:
+            return psutil.Process(self.pid).children(recursive=True)
+        except psutil.Error:
+            return []
+
+    def inspect(self, command: Sequence[str]) -> str:
+        beside_the_cell = [*SUPERVISOR_COMMAND, str(self.pid), *command]
+        try:
+            done = subprocess.run(beside_the_cell, input="", capture_output=True, errors="replace", timeout=30)
+        except (OSError, subprocess.TimeoutExpired) as error:
+            return f"Error: {error}"
+        return done.stderr + done.stdout
+
+    def host_pids(self) -> set[int]:
+        return {process.pid for process in self._family()}
+
+    def out_of_memory(self) -> bool:
+        if self._was_over_memory:
+            return True
+        was_killed = self._supervisor.returncode == SIGNALLED + signal.SIGKILL
+        return was_killed and _kills_for_memory() > self._kills_before
+
+    def close(self) -> None:
+        self._tether.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):  # A process stuck in the GPU driver cannot be killed.
+            self._supervisor.wait(20)
+
+
+def _kills_for_memory() -> int:
+    """How many processes the kernel has killed for lack of memory."""
+    with contextlib.suppress(OSError):
+        for line in Path("/proc/vmstat").read_text().splitlines():
+            if line.startswith("oom_kill "):
+                return int(line.removeprefix("oom_kill "))
+    return 0
+
+
+def _total(measure: Callable[[psutil.Process], int], processes: list[psutil.Process]) -> int:
+    total = 0
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            total += measure(process)
+    return total
+
+
+def _resident_size(process: psutil.Process) -> int:
+    memory = process.memory_info()
+    return memory.rss - memory.shared
+
+
+def _proportional_size(process: psutil.Process) -> int:
+    return process.memory_full_info().pss
