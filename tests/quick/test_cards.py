@@ -1,5 +1,10 @@
 """Which cards a run uses, what they can run, and how Docker hands them over."""
 
+import json
+import os
+import subprocess
+import sys
+
 import pytest
 
 from tfmatrix.backends.docker.cards import request
@@ -88,6 +93,47 @@ def test_thinning_keeps_the_first_throttled_reading_and_the_last():
     assert len(kept) <= MOST_READINGS + 2
     assert readings[1001] in kept
     assert kept[-1] == readings[-1]
+
+
+SAMPLE_THE_LAST_CARD = """
+import json, os, pathlib, sys
+import msgspec
+from tfmatrix.gpu.host import describe_host
+from tfmatrix.gpu.nvml import why_lost
+from tfmatrix.gpu.telemetry import Sampler
+
+card = describe_host().cards[-1]
+with Sampler(card) as sampler:
+    for name, value in json.loads(sys.argv[1]).items():
+        pathlib.Path(os.environ["FAKE_NVML"], name).write_text(str(value))
+    telemetry = sampler.finish()
+print(msgspec.json.encode({"card": card, "telemetry": telemetry, "why_lost": why_lost(card)}).decode())
+"""
+
+
+def sample(env, **changes):
+    """Change the stand-in's state while a card is sampled. NVML is loaded once, so this takes a new process."""
+    command = [sys.executable, "-c", SAMPLE_THE_LAST_CARD, json.dumps(changes)]
+    return json.loads(subprocess.check_output(command, env=os.environ | env))
+
+
+def test_a_slice_has_its_own_xids_and_processes_and_the_whole_cards_heat(host):
+    env = host(("A100", 80), slices0=1, name10="A100 MIG 1g.5gb", uuid10="MIG-1", pid10=4321)
+    seen = sample(env, heat0=44, throttle0=0x24, instance0=1, xid0=31)
+    assert seen["card"]["slice"] == 0
+    assert seen["why_lost"] == ""
+    assert seen["telemetry"]["xids"] == [31]
+    assert seen["telemetry"]["other_processes"] == [4321]
+    last = seen["telemetry"]["readings"][-1]
+    assert last["temperature"] == 84
+    assert last["throttled"] == ["software thermal"]
+    assert last["watts"] is None
+
+
+def test_a_card_that_stops_answering_is_lost(host):
+    seen = sample(host(("H100", 90)), lost0=1)
+    assert seen["telemetry"]["lost"] == "GPU is lost"
+    assert seen["why_lost"] == "GPU is lost"
 
 
 @pytest.fixture
