@@ -1,7 +1,6 @@
 """One process of a cell, from its start to the files that record it."""
 
 import contextlib
-import dataclasses
 import shutil
 import signal
 import time
@@ -9,25 +8,47 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfmatrix.backends.base import Environment, Launch, Process, layered
+from tfmatrix.backends.base import Environment, Launch, Process
 from tfmatrix.backends.supervisor import NOT_STARTED
 from tfmatrix.gpu.telemetry import Sampler
-from tfmatrix.model.attempt import Ending
+from tfmatrix.model.attempt import Ending, Telemetry
 from tfmatrix.model.cell_error import CellError
+from tfmatrix.model.kinds import Kind
 from tfmatrix.model.matrix import Options
 from tfmatrix.model.observation import Observation, Stuck
 from tfmatrix.model.plan import Card, Cell
 from tfmatrix.model.scenario import Scenario
-from tfmatrix.util import units
-from tfmatrix.util.files import is_plain_file, write_json
-from tfmatrix.watch import kernels, stacks
+from tfmatrix.model.timeline import Timeline
+from tfmatrix.store.attempt_files import EVENTS_FILE, OUTPUT_FILE, STACKS_FILE
+from tfmatrix.subjects.table import kind_of
+from tfmatrix.util.files import is_plain_file
+from tfmatrix.watch import kernels, stack_dumps, stacks
+from tfmatrix.watch.launcher import Launcher
 from tfmatrix.watch.output import Output
+from tfmatrix.watch.ptx import PtxCompiler
+from tfmatrix.watch.signs import Signs
+from tfmatrix.watch.status import StatusLine
 from tfmatrix.watch.watchdog import Watchdog
 from tfmatrix.watch.workspace import Workspace
 from tfmatrix.watch.zygote import Zygote
 
-PTX_CACHE_BYTES = 2**32 - 1
 LEAST_FREE_BYTES = 2**20
+CANNOT_START_CODES = (126, 127)
+SIGNAL_BASE = 128
+"""A process that signal N killed has the exit status 128 + N."""
+
+
+@dataclass
+class _Watched:
+    """What is known of a process as soon as it has ended."""
+
+    ending: Ending
+    exit_code: int | None
+    seconds: float
+    quiet_seconds: float
+    stuck: Stuck | None
+    notes: tuple[str, ...]
+    telemetry: Telemetry | None = None
 
 
 @dataclass(frozen=True)
@@ -42,135 +63,144 @@ class Execution:
     zygote: Zygote | None = None
 
     def observe(self, folder: Path, show: Callable[..., None]) -> Observation:
-        space = self.space
-        ptx_cache = space.context.cache.folder("ptx" if space.trusted else "ptx-of-bundles") if self.card else None
-        launch = self.launch(ptx_cache)
-        output = Output(folder / "output.log", self.options, is_suite=self.scenario.kind == "pytest")
-        # Xid events are delivered only from the moment of registering, so the sampler starts first.
-        with Sampler(self.card) if self.card else contextlib.nullcontext() as sampler:
-            process = self.zygote.fork(launch) if self.zygote else space.backend.start(self.environment, launch)
-            with contextlib.closing(process):
-                output.follow(process.output())
-                if sampler:
-                    sampler.own_pids = process.host_pids
-                watchdog = Watchdog(
-                    space.context,
-                    self.options,
-                    process,
-                    output,
-                    space.out / "events.jsonl",
-                    self.cell.id,
-                    lambda pid: self._look(process, pid),
-                    show,
-                    ptx_cache,
-                    self.cell.compiles_ptx,
-                    warns=not self.zygote,
-                )
-                began = time.monotonic()
-                ending, code = watchdog.watch()
-                seconds = time.monotonic() - began
-                if code and process.out_of_memory():
-                    ending = "memory"
-                telemetry = sampler.finish() if sampler else None
+        """Run the process, and leave its files in `folder`. Raises CellError if the host is at fault."""
+        output = Output(folder / OUTPUT_FILE, self.options, is_suite=kind_of(self.scenario).has_tests)
+        signs = Signs(self.space.out / EVENTS_FILE, output)
+        watched = self._run(signs, show)
         text = output.finish()
-        watchdog.read_events()
+        signs.read()
         if self.card:
-            watchdog.add_event(e="gpu", kernels=kernels.count(space))
-        timeline = watchdog.timeline
-        if code in (126, 127) and not timeline.main_pid and (NOT_STARTED in text or "[FATAL tini" in text):
-            raise CellError("host", text.strip().rpartition("\n")[2], text)
-        if shutil.disk_usage(space.scratch).free < LEAST_FREE_BYTES:  # even a pass may have lost the telling event
-            raise CellError("host", f"The disk that holds {space.context.cache.root} is full.", text)
-        ending, stuck = self._refine(ending, code, watchdog)
-        self._save(folder, watchdog, stuck)
+            signs.add_event(e="gpu", kernels=kernels.count(self.space))
+
+        timeline = signs.timeline
+        _require_start(watched.exit_code, timeline, text)
+        self._require_free_disk(text)
+        if watched.ending == "exit" and is_death_by_signal(watched.exit_code, timeline):
+            watched.ending = "signal"
+            watched.stuck = stacks.at_crash(self.space.out, timeline.main_pid, self.space.inside("work"))
+
+        _save_files(self.space.out, folder, signs.runner_events, watched.stuck)
         return Observation(
-            ending,
-            code,
-            seconds,
-            watchdog.quiet,
-            timeline,
-            text,
-            output.forbidden,
-            stuck,
-            telemetry,
-            tuple(watchdog.notes),
-            stacks.crashed_children(space.out, timeline.main_pid),
-            output.forbidden_in_tests,
+            ending=watched.ending,
+            exit_code=watched.exit_code,
+            seconds=watched.seconds,
+            quiet_seconds=watched.quiet_seconds,
+            timeline=timeline,
+            output=text,
+            forbidden_line=output.forbidden_line,
+            stuck=watched.stuck,
+            telemetry=watched.telemetry,
+            notes=watched.notes,
+            crashes=stack_dumps.crashed_children(self.space.out, timeline.main_pid),
+            forbidden_in_tests=output.forbidden_in_tests,
         )
 
     def launch(self, ptx_cache: Path | None = None, serve: bool = False) -> Launch:
-        """With `serve`, the process only imports TensorFlow, for cells to be forked from."""
-        space, options, probe = self.space, self.options, self.space.backend.probe
-        job = {
-            "serve": serve,
-            "kind": self.scenario.kind,
-            "entry": self.scenario.entry,
-            "args": [*(f"--{name}={value}" for name, value in self.cell.parameters.items()), *options.args],
-            "work": space.inside("work"),
-            "out": space.inside("out"),
-            "linked": space.linked,
-            "watch": options.watch,
-            "stall": options.stall,
-            "steps": options.steps,
-            "for_seconds": options.for_seconds,
-            "gpu": self.cell.on_gpu,
-            "card": self._card_as_cuda_names_it(),
-            "backend": self.cell.keras_backend,
-            "compare": options.compare,
-            "stack_signal": stacks.STACK_SIGNAL,
-            "finished_tests": self.finished_tests,
-        }
-        write_json(space.scratch / "job.json", job)
-        roots = [space.inside(name) for name in ("work", "work/src") if (space.scratch / name).is_dir()]
-        variables = space.variables() | {
-            "TFMATRIX_JOB": space.inside("job.json"),
-            "PYTHONPATH": ":".join([probe, *(roots if self.scenario.in_project and not serve else ())]),
-        }
-        if self.card:
-            variables |= kernels.prepare(space)
-        if ptx_cache:
-            variables |= {"CUDA_CACHE_PATH": space.expose(ptx_cache, "ptx", writable=True)}
-            variables |= {"CUDA_CACHE_MAXSIZE": str(PTX_CACHE_BYTES)}
-        return Launch(
-            command=[self.environment.python, f"{probe}/launch.py"],
-            scratch=space.scratch,
-            cwd=space.inside("work"),
-            variables=layered(variables, self.cell.variables),
-            binds=space.binds,
-            memory=units.parse_size(options.memory) if options.memory else None,
-            network=options.network,
-            gpu=self.card.uuid if self.card else None,
-        )
+        """Write the probe's job, and return how to start the process.
 
-    def _card_as_cuda_names_it(self) -> str:
-        """For CUDA_VISIBLE_DEVICES. A container has only its own card, and needs no name for it."""
-        if self.card is None:
-            return "-1"
-        return self.card.uuid if self.space.backend.name == "local" else ""
+        With `serve`, the process only imports TensorFlow, for cells to be forked from.
+        """
+        launcher = Launcher(self.space, self.scenario, self.cell, self.options, self.card, self.finished_tests)
+        return launcher.prepare(self.environment.python, ptx_cache, serve)
 
-    def _look(self, process: Process, pid: int | None) -> Stuck:
+    def _run(self, signs: Signs, show: Callable[..., None]) -> _Watched:
+        ptx_cache = self._ptx_cache()
+        launch = self.launch(ptx_cache)
+        with contextlib.ExitStack() as stack:
+            # Xid events are delivered only from the moment of registering, so the sampler starts first.
+            sampler = None
+            if self.card:
+                sampler = stack.enter_context(Sampler(self.card))
+            process = self._start(launch)
+            stack.callback(process.close)
+            signs.output.follow(process.output())
+            if sampler:
+                sampler.own_pids = process.host_pids
+
+            watchdog = self._watchdog(process, signs, show, ptx_cache)
+            watched = self._watch(process, watchdog)
+            if sampler:
+                watched.telemetry = sampler.finish()
+            return watched
+
+    def _ptx_cache(self) -> Path | None:
+        if not self.card:
+            return None
+        cache = self.space.context.cache
+        if self.space.trusted:
+            return cache.folder("ptx")
+        return cache.folder("ptx-of-bundles")
+
+    def _start(self, launch: Launch) -> Process:
+        if self.zygote:
+            return self.zygote.fork(launch)
+        return self.space.backend.start(self.environment, launch)
+
+    def _watchdog(self, process: Process, signs: Signs, show: Callable[..., None], ptx_cache: Path | None) -> Watchdog:
         space = self.space
-        return stacks.look_inside(
-            process, self.environment.python, space.backend.probe, space.out, space.inside("work"), pid
+        # A quiet warm cell is not ended for good, but run again in a fresh process.
+        status = StatusLine(self.cell.id, show, space.context.events.emit, may_warn=not self.zygote)
+        inspector = stacks.Inspector(
+            process=process,
+            python=self.environment.python,
+            probe=space.backend.probe,
+            work=space.inside("work"),
+            out=space.out,
+        )
+        ptx_compiler = None
+        if ptx_cache:
+            ptx_compiler = PtxCompiler(ptx_cache, is_expected=self.cell.compiles_ptx)
+        return Watchdog(
+            options=self.options,
+            signs=signs,
+            status=status,
+            look_inside=inspector.look_inside,
+            has_exited=lambda: process.wait(0) is not None,
+            ptx_compiler=ptx_compiler,
         )
 
-    def _refine(self, ending: Ending, code: int | None, watchdog: Watchdog) -> tuple[Ending, Stuck | None]:
-        """Status 139 is a segmentation fault, unless the script itself chose to exit with it."""
-        end = watchdog.timeline.last("end")
-        chosen = end is not None and end.get("code", 0) % 256 == code
-        if ending != "exit" or code is None or not 128 < code <= 128 + signal.SIGRTMAX or chosen:
-            return ending, watchdog.stuck
-        dump = stacks.fault_text(self.space.out, watchdog.timeline.main_pid)
-        line = stacks.own_line(stacks.main_thread(dump), self.space.inside("work"))
-        return "signal", dataclasses.replace(Stuck(), stacks=dump, own_lines=(line,))
+    def _watch(self, process: Process, watchdog: Watchdog) -> _Watched:
+        began = time.monotonic()
+        with contextlib.closing(watchdog.signs):
+            ending, exit_code = watchdog.watch(process, self.space.context.stop)
+        seconds = time.monotonic() - began
+        if exit_code and process.out_of_memory():
+            ending = "memory"
+        return _Watched(ending, exit_code, seconds, watchdog.quiet_seconds, watchdog.stuck, tuple(watchdog.notes))
 
-    def _save(self, folder: Path, watchdog: Watchdog, stuck: Stuck | None) -> None:
-        out = self.space.out
-        if out.is_symlink():
-            return
-        for path in filter(is_plain_file, (out / "events.jsonl", *out.glob("array-*"), *out.glob("junit-[0-9]*.xml"))):
+    def _require_free_disk(self, text: str) -> None:
+        """On a full disk, even a pass may have lost the event that would have failed it."""
+        if shutil.disk_usage(self.space.scratch).free < LEAST_FREE_BYTES:
+            raise CellError(Kind.HOST, f"The disk that holds {self.space.context.cache.root} is full.", text)
+
+
+def is_death_by_signal(exit_code: int | None, timeline: Timeline) -> bool:
+    """Status 139 is a segmentation fault, unless the script itself chose to exit with it."""
+    end = timeline.last("end")
+    was_chosen = end is not None and end.get("code", 0) % 256 == exit_code
+    if exit_code is None or was_chosen:
+        return False
+    return SIGNAL_BASE < exit_code <= SIGNAL_BASE + signal.SIGRTMAX
+
+
+def _require_start(exit_code: int | None, timeline: Timeline, text: str) -> None:
+    """The local supervisor and a container's init each say so if they cannot start Python."""
+    if exit_code not in CANNOT_START_CODES or timeline.main_pid:
+        return
+    if NOT_STARTED in text or "[FATAL tini" in text:
+        _, _, last_line = text.strip().rpartition("\n")
+        raise CellError(Kind.HOST, last_line, text)
+
+
+def _save_files(out: Path, folder: Path, runner_events: Sequence[str], stuck: Stuck | None) -> None:
+    """The cell could have put links in the place of `out` or its files, and none is followed."""
+    if out.is_symlink():
+        return
+    written_by_the_probe = [out / EVENTS_FILE, *out.glob("array-*"), *out.glob("junit-[0-9]*.xml")]
+    for path in written_by_the_probe:
+        if is_plain_file(path):
             shutil.copyfile(path, folder / path.name)
-        with (folder / "events.jsonl").open("a") as events:
-            events.writelines(watchdog.own_events)
-        if stuck and stuck.stacks:
-            (folder / "stacks.txt").write_text(stuck.stacks, encoding="utf-8")
+    with (folder / EVENTS_FILE).open("a") as events:
+        events.writelines(runner_events)
+    if stuck and stuck.stacks:
+        (folder / STACKS_FILE).write_text(stuck.stacks, encoding="utf-8")

@@ -1,4 +1,4 @@
-"""The runner's side of counting a GPU cell's kernels. native/kernel_counter.c is the other."""
+"""The runner's side of counting a GPU cell's kernels. native/kernel_counter.c is the other side."""
 
 import sys
 
@@ -15,9 +15,13 @@ def prepare(space: Workspace) -> dict[str, str]:
     (space.out / COUNT_FILE).write_bytes(bytes(COUNT_BYTES))
     folder = f"{space.backend.probe}/native"
     variables = {"TFMATRIX_KERNELS": space.inside(f"out/{COUNT_FILE}")}
-    if " " in folder:  # LD_PRELOAD splits at spaces, and has no way to escape one
-        return variables | {"LD_PRELOAD": LIBRARY, "LD_LIBRARY_PATH": folder}
-    return variables | {"LD_PRELOAD": f"{folder}/{LIBRARY}"}
+    if " " in folder:
+        # LD_PRELOAD splits at spaces, and has no way to escape one.
+        variables["LD_PRELOAD"] = LIBRARY
+        variables["LD_LIBRARY_PATH"] = folder
+    else:
+        variables["LD_PRELOAD"] = f"{folder}/{LIBRARY}"
+    return variables
 
 
 def count(space: Workspace) -> int:

@@ -1,4 +1,4 @@
-"""A cell's output: kept within a limit, and read line by line for progress, losses and forbidden text."""
+"""A cell's output: logged within a limit, and read line by line for progress, losses and forbidden text."""
 
 import collections
 import re
@@ -9,140 +9,118 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tfmatrix.model.matrix import Options
+from tfmatrix.store.attempt_files import OUTPUT_END_BYTES
+from tfmatrix.watch.capped_log import CappedLog
+from tfmatrix.watch.loss_pattern import read_loss
+from tfmatrix.watch.new_lines import NewLines
 
-HEAD_BYTES = TAIL_BYTES = 2 * 2**20
 LONGEST_LINE = 2**16
-MOST_REMEMBERED = 500_000
-MOST_NEWS = 1000
-WARNING = re.compile(
-    rb"^(\d{4}-\d\d-\d\d [\d:.]+: [IWEF] |[WEF]\d{4} [\d:.]+ )|warn|^\W*error\b|\b(retry|retrying|waiting)\b", re.I
-)
-LOG_LINE = re.compile(rb"^(\d{4}-\d\d-\d\d [\d:.]+: [IWEF] |[IWEF]\d{4} [\d:.]+ )")
+LONGEST_QUOTE = 300
+FINISHING_SECONDS = 20
+LINE_END = re.compile(rb"[\r\n\x08]+")
+"""Progress bars redraw themselves after a carriage return or backspaces."""
 ESCAPE = re.compile(rb"\x1b\[[0-9;?]*[A-Za-z]")
-NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*(?:[eE][-+]?\d+)?|\.\d+|nan|inf)", re.I)
-SHUFFLE_COUNT = re.compile(rb"Filling up shuffle buffer.*")
-NOT_FINITE = re.compile(r"(?<![A-Za-z])[-+]?(nan|inf(?:inity)?)(?![A-Za-z])", re.I)
-STAND_INS = ("0.5", "5.0e-01", "5")
-"""Numbers to try in the place of a printed `nan`, for a pattern that expects digits there."""
 TEST_NAME = re.compile(r"[^\s:]+\.py::[^\s\[]+(\[.*?\](?= |$))?")
 
 
-class NewLine(NamedTuple):
-    text: bytes
-    is_own: bool
-    """It is a whole line, and no library's logging."""
+class PrintedLoss(NamedTuple):
+    time: float
+    loss: float
 
 
 class Output:
     def __init__(self, path: Path, options: Options, is_suite: bool = False) -> None:
-        self.news: collections.deque[NewLine] = collections.deque(maxlen=MOST_NEWS)
-        """Lines that were not seen before, until the watchdog takes them."""
-        self.losses: collections.deque[tuple[float, float]] = collections.deque()
-        self.forbidden: str | None = None
+        self.new_lines = NewLines()
+        self.losses: collections.deque[PrintedLoss] = collections.deque()
+        self.forbidden_line: str | None = None
+        """The first line that `--fail-if` matched."""
         self.forbidden_in_tests: dict[str, str] = {}
-        self.error: OSError | None = None
+
         self._path = path
         self._is_suite = is_suite
-        self._test = ""
-        self._loss = re.compile(options.loss) if options.loss else None
-        self._forbid = [re.compile(pattern) for pattern in options.fail_if]
-        self._seen: set[int] = set()
+        self._forbidden_patterns = [re.compile(pattern) for pattern in options.fail_if]
+        self._loss_pattern: re.Pattern[str] | None = None
+        if options.loss:
+            self._loss_pattern = re.compile(options.loss)
+
+        self._current_test = ""
+        self._unfinished_line = b""
         self._thread: threading.Thread | None = None
+        self._error: OSError | None = None
 
     def follow(self, chunks: Iterable[bytes]) -> None:
+        """Log and read the chunks on a thread of their own."""
         self._thread = threading.Thread(target=self._pump, args=(chunks,), daemon=True)
         self._thread.start()
 
+    def raise_if_unwritable(self) -> None:
+        if self._error:
+            raise self._error
+
     def finish(self) -> str:
+        """Wait for the last chunk, and return the start and the end of the log."""
         if self._thread:
-            self._thread.join(20)
-        if self.error:
-            raise self.error
+            self._thread.join(FINISHING_SECONDS)
+        self.raise_if_unwritable()
         data = self._path.read_bytes()
-        return (data if len(data) < 2**18 else data[: 2**17] + b"\n" + data[-(2**17) :]).decode(errors="replace")
+        if len(data) >= 2 * OUTPUT_END_BYTES:
+            data = data[:OUTPUT_END_BYTES] + b"\n" + data[-OUTPUT_END_BYTES:]
+        return data.decode(errors="replace")
 
     def _pump(self, chunks: Iterable[bytes]) -> None:
-        total, tail, partial = 0, bytearray(), b""
         try:
-            with self._path.open("wb", buffering=0) as log:
+            with self._path.open("wb", buffering=0) as stream:
+                log = CappedLog(stream)
                 for chunk in chunks:
-                    room = max(0, HEAD_BYTES - total)
-                    log.write(chunk[:room])
-                    total += len(chunk)
-                    tail += chunk[room:]
-                    del tail[:-TAIL_BYTES]
-                    *lines, partial = re.split(rb"[\r\n\x08]+", partial + chunk)
-                    if len(partial) > LONGEST_LINE:
-                        lines, partial = [*lines, partial], b""
-                    elif partial and not lines and not WARNING.search(partial):
-                        self._note(partial, NewLine(partial, is_own=False))  # a row of dots
-                    self._read(lines)
-                self._read([partial])
-                if left_out := max(0, total - HEAD_BYTES - len(tail)):
-                    log.write(f"\n[tfmatrix left out {left_out:,} bytes of output here]\n".encode())
-                log.write(tail)
+                    log.write(chunk)
+                    self.read_chunk(chunk)
+                self._read_lines([self._unfinished_line])
+                log.finish()
         except OSError as error:
-            self.error = error
+            self._error = error
 
-    def _note(self, essence: bytes, line: NewLine) -> None:
-        key = hash(essence)
-        if key in self._seen:
-            return
-        if len(self._seen) >= MOST_REMEMBERED:
-            self._seen.clear()
-        self._seen.add(key)
-        self.news.append(line)
+    def read_chunk(self, chunk: bytes) -> None:
+        *lines, unfinished = LINE_END.split(self._unfinished_line + chunk)
+        if len(unfinished) > LONGEST_LINE:
+            lines.append(unfinished)
+            unfinished = b""
+        elif unfinished and not lines:
+            self.new_lines.add_unfinished(unfinished)
+        self._unfinished_line = unfinished
+        self._read_lines(lines)
 
-    def _read(self, lines: list[bytes]) -> None:
-        for line in filter(None, lines if self._loss or self._is_suite else dict.fromkeys(lines)):
-            if filling := SHUFFLE_COUNT.search(line[:500]):
-                self._note(filling[0], NewLine(line, is_own=False))
-            elif WARNING.search(line[:500]):
-                without_digits = re.sub(rb"0x[0-9a-f]+|\d+", b"", line)  # the same warning with others is not new
-                self._note(without_digits, NewLine(line, is_own=False))
-            else:
-                self._note(line + b"\n", NewLine(line, is_own=not LOG_LINE.match(line)))
-            if self._loss or self._forbid:
-                self._match(ESCAPE.sub(b"", line).decode(errors="replace"))
+    def _read_lines(self, lines: list[bytes]) -> None:
+        # A repeated line can be another step's loss, or belong to another test. Otherwise it says nothing more.
+        if not self._loss_pattern and not self._is_suite:
+            lines = list(dict.fromkeys(lines))
+        for line in lines:
+            if not line:
+                continue
+            self.new_lines.add(line)
+            if self._loss_pattern or self._forbidden_patterns:
+                self._match_patterns(line)
 
-    def _match(self, text: str) -> None:
-        if self._is_suite and (test := TEST_NAME.match(text)):
-            self._test, text = test[0], text[test.end() :]
-        if any(pattern.search(text) for pattern in self._forbid):
-            shown = text.strip()[:300]
-            self.forbidden = shown if self.forbidden is None else self.forbidden
-            self.forbidden_in_tests.setdefault(self._test, shown)
-        if self._loss and (loss := read_loss(self._loss, text)) is not None:
-            self.losses.append((time.time(), loss))
+    def _match_patterns(self, line: bytes) -> None:
+        text = ESCAPE.sub(b"", line).decode(errors="replace")
+        if self._is_suite:
+            text = self._take_test_name(text)
+        if any(pattern.search(text) for pattern in self._forbidden_patterns):
+            self._note_forbidden(text)
+        if self._loss_pattern:
+            loss = read_loss(self._loss_pattern, text)
+            if loss is not None:
+                self.losses.append(PrintedLoss(time.time(), loss))
 
+    def _take_test_name(self, text: str) -> str:
+        """If pytest begins a test on this line, note which, and return only what the test printed after its name."""
+        name = TEST_NAME.match(text)
+        if name is None:
+            return text
+        self._current_test = name[0]
+        return text[name.end() :]
 
-def read_loss(pattern: re.Pattern[str], text: str) -> float | None:
-    """A pattern for digits misses `loss=nan`. That line counts too, if the pattern would read a number in its place."""
-    for word in NOT_FINITE.finditer(text):
-        for stand_in in STAND_INS:
-            found = _find_loss(pattern, text[: word.start()] + stand_in + text[word.end() :])
-            if found and found[1] == word.start():
-                return float(word[0])
-    found = _find_loss(pattern, text)
-    return found[0] if found else None
-
-
-def _find_loss(pattern: re.Pattern[str], text: str) -> tuple[float, int] | None:
-    """The number and where it starts: the first group; without one, the last in the match, or the first after it."""
-    match = pattern.search(text)
-    if match is None:
-        return None
-    if pattern.groups:
-        written, start = match[1], match.start(1)
-    else:
-        inside = list(NUMBER.finditer(text, match.start(), match.end()))
-        number = inside[-1] if inside else NUMBER.search(text, match.end())
-        written, start = (number[0], number.start()) if number else ("", 0)
-    # A pattern such as [0-9.]+ would read 3.1e+20 as 3.1.
-    whole = NUMBER.match(text, start) if written else None
-    if whole and whole[0].startswith(written):
-        written = whole[0]
-    try:
-        return float((written or "").rstrip(".,")), start
-    except ValueError:
-        return None
+    def _note_forbidden(self, text: str) -> None:
+        quote = text.strip()[:LONGEST_QUOTE]
+        if self.forbidden_line is None:
+            self.forbidden_line = quote
+        self.forbidden_in_tests.setdefault(self._current_test, quote)

@@ -6,17 +6,35 @@ import shutil
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from tfmatrix.backends.base import Backend, Environment, Launch
 from tfmatrix.model.cell_error import CellError
+from tfmatrix.model.kinds import Kind
 from tfmatrix.model.matrix import Options
 from tfmatrix.model.mounts import Mount
 from tfmatrix.runtime.context import Context
+from tfmatrix.runtime.stop import POLL_SECONDS
 from tfmatrix.util import units
 from tfmatrix.util.files import digest, remove_tree
 from tfmatrix.watch.folder import Listing
 from tfmatrix.watch.output import Output
-from tfmatrix.watch.workspace import workspace
+from tfmatrix.watch.workspace import Workspace, workspace
+
+IN_BASH_IF_THERE_IS_ONE = 'command -v bash >/dev/null && exec bash -c "$0"; exec sh -c "$0"'
+LONGEST_QUOTE = 300
+
+
+class _Stamp(NamedTuple):
+    """It changes whenever a file is written or replaced."""
+
+    inode: int
+    size: int
+    changed_at: int
+
+
+ANY_FOLDER = _Stamp(0, 0, 0)
+"""A folder counts as made only if it is new, whatever happens inside it."""
 
 
 def set_up(
@@ -28,57 +46,97 @@ def set_up(
     data: Sequence[Mount],
     trusted: bool,
 ) -> Path:
-    """A folder with `files`, to lay over each working folder, and `setup.log`."""
+    """Return a folder with `files`, to lay over each working folder, and `setup.log`."""
     assert options.setup
+    subject = f"TensorFlow {environment.check.tensorflow}"
     key = digest(environment.location, environment.check, options.setup, options.data, listing.fingerprint())
-    result = context.cache.use(f"setups/{key}", f"{options.setup} (TensorFlow {environment.check.tensorflow})")
+    result = context.cache.use(f"setups/{key}", f"{options.setup} ({subject})")
     with context.exclusive(f"setup-{key}"):
         if (result / "ready").exists():
             return result
         remove_tree(result)
         (result / "files").mkdir(parents=True)
-        subject = f"TensorFlow {environment.check.tensorflow}"
         with workspace(context, backend, trusted) as space, context.events.activity(f"Setting up for {subject}"):
             space.fill(listing, (), data)
-            before, output = _stamps(space.work), Output(result / "setup.log", Options())
-            command = ["sh", "-c", 'command -v bash >/dev/null && exec bash -c "$0"; exec sh -c "$0"', options.setup]
-            launch = Launch(
-                command, space.scratch, space.inside("work"), space.variables(), space.binds, network=options.network
-            )
-            deadline = time.monotonic() + options.timeout
-            with contextlib.closing(backend.start(environment, launch)) as process:
-                output.follow(process.output())
-                while (code := process.wait(0.2)) is None and time.monotonic() < deadline:
-                    context.stop.check()
-            log = output.finish()
-            if code != 0:
-                how = f"exited with status {code}" if code else f"passed --timeout ({units.duration(options.timeout)})"
-                lines = [line for line in log.splitlines() if line.strip()] or ["(no output)"]
-                telling = next((line for line in lines if "error" in line.lower() and ": E " not in line), lines[-1])
-                raise CellError("build", f"The set-up command {how}: {telling.strip()[:300]}", log)
+            stamps_before = _stamps(space.work)
+            _run(options.setup, space, environment, options, result / "setup.log")
             for path, stamp in _stamps(space.work).items():
-                if before.get(path) != stamp:
-                    _keep(space.work / path, result / "files" / path, space.inside("work"), path)
+                if stamps_before.get(path) != stamp:
+                    _keep(space, path, result / "files")
         (result / "ready").touch()
     return result
 
 
-def _stamps(work: Path) -> dict[Path, tuple[int, int, int]]:
+def _run(command: str, space: Workspace, environment: Environment, options: Options, log_path: Path) -> None:
+    """Raises CellError unless the command succeeds in time."""
+    launch = Launch(
+        command=["sh", "-c", IN_BASH_IF_THERE_IS_ONE, command],
+        scratch=space.scratch,
+        cwd=space.inside("work"),
+        variables=space.variables(),
+        binds=space.binds,
+        network=options.network,
+    )
+    output = Output(log_path, Options())
+    deadline = time.monotonic() + options.timeout
+    with contextlib.closing(space.backend.start(environment, launch)) as process:
+        output.follow(process.output())
+        exit_code = process.wait(POLL_SECONDS)
+        while exit_code is None and time.monotonic() < deadline:
+            space.context.stop.check()
+            exit_code = process.wait(POLL_SECONDS)
+    log = output.finish()
+    if exit_code == 0:
+        return
+
+    how = f"exited with status {exit_code}"
+    if exit_code is None:
+        how = f"passed --timeout ({units.duration(options.timeout)})"
+    quote = _telling_line(log).strip()[:LONGEST_QUOTE]
+    raise CellError(Kind.BUILD, f"The set-up command {how}: {quote}", log)
+
+
+def _telling_line(log: str) -> str:
+    """The first line that speaks of an error and is not TensorFlow's logging, or else the last line."""
+    lines = [line for line in log.splitlines() if line.strip()]
+    if not lines:
+        return "(no output)"
+    for line in lines:
+        if "error" in line.lower() and ": E " not in line:
+            return line
+    return lines[-1]
+
+
+def _stamps(work: Path) -> dict[Path, _Stamp]:
     stamps = {}
-    for folder, folders, names in os.walk(work):
-        for path in (Path(folder, name) for name in (*folders, *names)):
+    for folder, folder_names, file_names in os.walk(work):
+        for name in (*folder_names, *file_names):
+            path = Path(folder, name)
             stat = path.lstat()
-            is_folder = path.name in folders and not path.is_symlink()
-            stamps[path.relative_to(work)] = (0, 0, 0) if is_folder else (stat.st_ino, stat.st_size, stat.st_ctime_ns)
+            stamp = _Stamp(stat.st_ino, stat.st_size, stat.st_ctime_ns)
+            if name in folder_names and not path.is_symlink():
+                stamp = ANY_FOLDER
+            stamps[path.relative_to(work)] = stamp
     return stamps
 
 
-def _keep(source: Path, target: Path, work: str, path: Path) -> None:
+def _keep(space: Workspace, path: Path, kept_files: Path) -> None:
+    """`path` is relative to the working folder."""
+    source = space.work / path
+    target = kept_files / path
     target.parent.mkdir(parents=True, exist_ok=True)
     if source.is_symlink():
-        link = os.readlink(source)  # each attempt's working folder has another path
-        target.symlink_to(os.path.relpath(link, Path(work, path).parent) if link.startswith(work) else link)
+        target.symlink_to(_portable_link(space, path))
     elif source.is_dir():
         target.mkdir(exist_ok=True)
     elif source.is_file():
         shutil.move(source, target)
+
+
+def _portable_link(space: Workspace, path: Path) -> str:
+    """Each attempt's working folder has another path, so a link into it is made relative."""
+    work = space.inside("work")
+    leads_to = os.readlink(space.work / path)
+    if leads_to.startswith(work):
+        return os.path.relpath(leads_to, Path(work, path).parent)
+    return leads_to

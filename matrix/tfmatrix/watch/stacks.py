@@ -1,87 +1,143 @@
-"""Looking inside a stuck cell, before it is ended."""
+"""Looking inside a stuck cell, before it is ended.
+
+py-spy gives Python and native frames from outside. faulthandler gives Python's where ptrace is forbidden.
+"""
 
 import json
 import re
 import signal
 import time
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from tfmatrix.backends.base import Process
 from tfmatrix.model.observation import Stuck
-from tfmatrix.util.files import is_plain_file
+from tfmatrix.watch import stack_dumps
 
 STACK_SIGNAL = getattr(signal, "SIGRTMIN", 34) + 9
+SECONDS_TO_DUMP = 0.3
 MOST_PROCESSES = 12
+TENSORFLOW_FILE = re.compile(r"/tensorflow(_core)?/")
 
 
-def look_inside(process: Process, python: str, probe: str, out: Path, work: str, main_pid: int | None) -> Stuck:
-    """py-spy gives Python and native frames from outside. faulthandler gives Python's where ptrace is forbidden."""
-    census = [python, "-S", "-E", f"{probe}/census.py"]
-    try:
-        rows = json.loads(process.inspect([*census, str(process.pid)]).strip().rpartition("\n")[2])
-    except ValueError:
-        return Stuck()
-    rows.sort(key=lambda row: row["pid"] != main_pid)
-    shown = rows[:MOST_PROCESSES]
-    dumps = {row["pid"]: _spy(process, row["pid"]) for row in shown}
-    process.inspect([*census, "--signal", str(STACK_SIGNAL), *map(str, dumps)])
-    time.sleep(0.3)
-    sections, own_lines, in_tensorflow, main_stack = [], [], [], ""
-    for row in shown:
-        spied, handled = dumps[row["pid"]], fault_text(out, row["pid"])
-        title = f"==== Process {row['pid']} ({row['cores']:.0%} of a core): {row['command']}"
-        sections.append(f"{title}\n\n-- py-spy\n{spied.strip()}\n\n-- faulthandler\n{handled.strip() or '(nothing)'}")
-        main = main_thread(handled) or next((b for b in spied.split("\nThread ")[1:] if "MainThread" in b), "")
-        native = next((block for block in spied.split("\nThread ")[1:] if block.startswith(f"{row['pid']} ")), "")
-        main_stack = main_stack or f"{main}\n{native}"
-        own_lines.append(own_line(main, work))
-        if row["pid"] != main_pid and re.search(r"/tensorflow(_core)?/", main.strip().partition("\n")[0]):
-            in_tensorflow.append(row["pid"])
-    if len(rows) > len(shown):
-        sections.append(f"==== {len(rows) - len(shown)} more processes are not shown")
+@dataclass(frozen=True)
+class Member:
+    """One of the cell's processes, as `probe/census.py` lists it."""
+
+    pid: int
+    cores: float
+    command: str
+
+
+@dataclass(frozen=True)
+class ProcessStacks:
+    member: Member
+    from_spy: str
+    from_faulthandler: str
+
+    def section(self) -> str:
+        """Its part of `stacks.txt`."""
+        member = self.member
+        title = f"==== Process {member.pid} ({member.cores:.0%} of a core): {member.command}"
+        handled = self.from_faulthandler.strip()
+        if not handled:
+            handled = "(nothing)"
+        return f"{title}\n\n-- py-spy\n{self.from_spy.strip()}\n\n-- faulthandler\n{handled}"
+
+    def main_thread(self) -> str:
+        handled = stack_dumps.main_thread(self.from_faulthandler)
+        if handled:
+            return handled
+        for thread in stack_dumps.spied_threads(self.from_spy):
+            if "MainThread" in thread:
+                return thread
+        return ""
+
+    def native_main_thread(self) -> str:
+        """The main thread's id is the process's."""
+        for thread in stack_dumps.spied_threads(self.from_spy):
+            if thread.startswith(f"{self.member.pid} "):
+                return thread
+        return ""
+
+    def is_in_tensorflow(self) -> bool:
+        innermost_frame, _, _ = self.main_thread().strip().partition("\n")
+        return bool(TENSORFLOW_FILE.search(innermost_frame))
+
+
+@dataclass(frozen=True)
+class Inspector:
+    """Paths are as the cell sees them, but for `out`."""
+
+    process: Process
+    python: str
+    probe: str
+    work: str
+    out: Path
+
+    def look_inside(self, main_pid: int | None) -> Stuck:
+        try:
+            members = self._census()
+        except ValueError:
+            return Stuck()
+        members.sort(key=lambda member: member.pid != main_pid)
+        stacks = self._stacks_of(members[:MOST_PROCESSES])
+        return summarise(members, stacks, main_pid, self.work)
+
+    def _census(self) -> list[Member]:
+        printed = self._run_census(str(self.process.pid))
+        _, _, last_line = printed.strip().rpartition("\n")
+        return [Member(row["pid"], row["cores"], row["command"]) for row in json.loads(last_line)]
+
+    def _stacks_of(self, members: Sequence[Member]) -> list[ProcessStacks]:
+        spy_dumps = {member.pid: self._spy_on(member.pid) for member in members}
+        pids = [str(member.pid) for member in members]
+        self._run_census("--signal", str(STACK_SIGNAL), *pids)
+        time.sleep(SECONDS_TO_DUMP)
+
+        stacks = []
+        for member in members:
+            fault_dump = stack_dumps.fault_text(self.out, member.pid)
+            stacks.append(ProcessStacks(member, spy_dumps[member.pid], fault_dump))
+        return stacks
+
+    def _run_census(self, *arguments: str) -> str:
+        return self.process.inspect([self.python, "-S", "-E", f"{self.probe}/census.py", *arguments])
+
+    def _spy_on(self, pid: int) -> str:
+        command = [self.process.spy, "dump", "--full-filenames", "--pid", str(pid)]
+        with_native_frames = self.process.inspect([*command, "--native"])
+        if stack_dumps.spied_threads(with_native_frames):
+            return with_native_frames
+        return self.process.inspect(command)
+
+
+def summarise(members: Sequence[Member], stacks: Sequence[ProcessStacks], main_pid: int | None, work: str) -> Stuck:
+    """`stacks` are those of the first few `members`, with the script's own process first."""
+    sections = [each.section() for each in stacks]
+    not_shown = len(members) - len(stacks)
+    if not_shown:
+        sections.append(f"==== {not_shown} more processes are not shown")
+
+    main_stack = ""
+    if stacks:
+        main_stack = f"{stacks[0].main_thread()}\n{stacks[0].native_main_thread()}"
+
+    children = [each for each in stacks if each.member.pid != main_pid]
     return Stuck(
-        cores=sum(row["cores"] for row in rows),
-        children=max(0, len(rows) - 1),
+        cores=sum(member.cores for member in members),
+        children=max(0, len(members) - 1),
         stacks="\n\n".join(sections) + "\n",
         main_stack=main_stack,
-        has_native=any(".so" in dump for dump in dumps.values()),
-        own_lines=tuple(own_lines),
-        children_in_tensorflow=tuple(in_tensorflow),
+        has_native=any(".so" in each.from_spy for each in stacks),
+        own_lines=tuple(stack_dumps.own_line(each.main_thread(), work) for each in stacks),
+        children_in_tensorflow=tuple(child.member.pid for child in children if child.is_in_tensorflow()),
     )
 
 
-def _spy(process: Process, pid: int) -> str:
-    command = [process.spy, "dump", "--full-filenames", "--pid", str(pid)]
-    native = process.inspect([*command, "--native"])
-    return native if "\nThread " in native else process.inspect(command)
-
-
-def fault_text(out: Path, pid: int | None) -> str:
-    path = out / f"stacks-{pid}"
-    return path.read_bytes()[-(2**20) :].decode(errors="replace") if is_plain_file(path) else ""
-
-
-def crashed_children(out: Path, main_pid: int | None) -> tuple[tuple[int, str], ...]:
-    pids = sorted(int(path.name[7:]) for path in out.glob("stacks-*") if path.name[7:].isdecimal())
-    matches = ((pid, re.match(r"Fatal Python error: (.*)", fault_text(out, pid))) for pid in pids if pid != main_pid)
-    return tuple((pid, match[1]) for pid, match in matches if match)
-
-
-def main_thread(dump: str) -> str:
-    """faulthandler lists the oldest thread last."""
-    threads = re.split(
-        r"^(?:Current thread|Thread) 0x.*\n", dump.partition("\nCurrent thread's C stack")[0], flags=re.M
-    )
-    return threads[-1] if len(threads) > 1 else ""
-
-
-def own_line(stack: str, work: str) -> str:
-    """The innermost frame of the user's, in faulthandler's form or py-spy's."""
-    for match in re.finditer(r'File "([^"]+)", line (\d+)|\(([^()]+):(\d+)\)$', stack, re.M):
-        file = match[3] or match[1].encode().decode("unicode_escape", "replace")  # faulthandler writes ASCII
-        line = match[2] or match[4]
-        if file.startswith(f"{work}/"):
-            return f"{file.removeprefix(f'{work}/')}:{line}"
-        if file.startswith("<cell "):
-            return f"{file.strip('<>')}, line {line}"
-    return ""
+def at_crash(out: Path, main_pid: int | None, work: str) -> Stuck:
+    """The stacks that the script's own process wrote as a signal killed it."""
+    dump = stack_dumps.fault_text(out, main_pid)
+    line = stack_dumps.own_line(stack_dumps.main_thread(dump), work)
+    return Stuck(stacks=dump, own_lines=(line,))

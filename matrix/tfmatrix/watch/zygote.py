@@ -8,13 +8,18 @@ import socket
 import time
 from collections.abc import Iterator, Sequence
 
-from tfmatrix.backends.base import Environment, Launch
+from tfmatrix.backends.base import Environment, Launch, Process
 from tfmatrix.model.cell_error import CellError
+from tfmatrix.model.kinds import Kind
 from tfmatrix.model.matrix import Options
+from tfmatrix.store.attempt_files import OUTPUT_FILE
 from tfmatrix.watch.output import Output
 from tfmatrix.watch.workspace import Workspace
 
 STARTING_SECONDS = 300
+CLOSING_SECONDS = 20
+POLL_SECONDS = 0.02
+CHUNK_BYTES = 2**16
 
 
 class Zygote:
@@ -22,53 +27,74 @@ class Zygote:
         """It lives until `stack` closes. Raises CellError if it does not become ready."""
         self.space = space
         self._variables = launch.variables
-        # A socket's path must fit in 108 bytes, wherever the cache is.
-        stack.callback(os.close, folder := os.open(space.work, os.O_PATH))
+
+        # A socket's path must fit in 108 bytes, wherever the cache is, so its folder is named by a descriptor.
+        folder = os.open(space.work, os.O_PATH)
+        stack.callback(os.close, folder)
         self._address = f"/proc/self/fd/{folder}/requests"
-        process = stack.enter_context(contextlib.closing(space.backend.start(environment, launch)))
-        Output(space.scratch / "output.log", Options()).follow(process.output())
-        deadline = time.monotonic() + STARTING_SECONDS
-        while process.wait(0.02) is None and time.monotonic() < deadline:
-            space.context.stop.check()
-            with contextlib.suppress(FileNotFoundError, ConnectionRefusedError), socket.socket(socket.AF_UNIX) as trial:
-                trial.connect(self._address)
-                return
-        raise CellError("host", "TensorFlow did not import for a warm start.")
+
+        process = space.backend.start(environment, launch)
+        stack.callback(process.close)
+        output = Output(space.scratch / OUTPUT_FILE, Options())
+        output.follow(process.output())
+        self._wait_until_it_listens(process)
 
     def fork(self, launch: Launch) -> "Forked":
-        variables = {name: value for name, value in launch.variables.items() if self._variables.get(name) != value}
-        return Forked(self._address, {"cwd": launch.cwd, "variables": variables})
+        changed_variables = {}
+        for name, value in launch.variables.items():
+            if self._variables.get(name) != value:
+                changed_variables[name] = value
+        return Forked(self._address, {"cwd": launch.cwd, "variables": changed_variables})
+
+    def _wait_until_it_listens(self, process: Process) -> None:
+        deadline = time.monotonic() + STARTING_SECONDS
+        while process.wait(POLL_SECONDS) is None and time.monotonic() < deadline:
+            self.space.context.stop.check()
+            if self._is_listening():
+                return
+        raise CellError(Kind.HOST, "TensorFlow did not import for a warm start.")
+
+    def _is_listening(self) -> bool:
+        try:
+            with socket.socket(socket.AF_UNIX) as trial:
+                trial.connect(self._address)
+        except (FileNotFoundError, ConnectionRefusedError):
+            return False
+        return True
 
 
 class Forked:
-    """Nothing looks inside it, since whatever goes wrong here is run again in a fresh process."""
+    """A warm cell's `Process`. Nothing looks inside it, since whatever goes wrong is run again in a fresh process."""
 
     pid = 0
     spy = ""
 
     def __init__(self, address: str, request: dict[str, object]) -> None:
-        self._code: int | None = None
-        reading, writing = os.pipe()
-        with contextlib.ExitStack() as on_failure, open(writing, "wb"):
-            self._output = on_failure.enter_context(open(reading, "rb", buffering=0))
+        """The cell is handed the pipe for its output, and its exit status comes back on the socket."""
+        self._exit_code: int | None = None
+        reading_end, writing_end = os.pipe()
+        with contextlib.ExitStack() as on_failure, open(writing_end, "wb"):
+            self._output = on_failure.enter_context(open(reading_end, "rb", buffering=0))
             self._control = on_failure.enter_context(socket.socket(socket.AF_UNIX))
             self._control.connect(address)
-            socket.send_fds(self._control, [b"."], [writing])
+            socket.send_fds(self._control, [b"."], [writing_end])
             self._control.sendall(json.dumps(request).encode() + b"\n")
             on_failure.pop_all()
 
     def output(self) -> Iterator[bytes]:
         with self._output:
-            yield from iter(lambda: self._output.read(65536), b"")
+            while chunk := self._output.read(CHUNK_BYTES):
+                yield chunk
 
     def wait(self, seconds: float) -> int | None:
-        waiting = select.poll()
-        waiting.register(self._control, select.POLLIN)
-        if self._code is None and waiting.poll(seconds * 1000):
-            if not (said := self._control.recv(32)):
-                raise CellError("host", "The process that this cell was forked from has ended.")
-            self._code = int(said)
-        return self._code
+        poller = select.poll()
+        poller.register(self._control, select.POLLIN)
+        if self._exit_code is None and poller.poll(seconds * 1000):
+            reply = self._control.recv(32)
+            if not reply:
+                raise CellError(Kind.HOST, "The process that this cell was forked from has ended.")
+            self._exit_code = int(reply)
+        return self._exit_code
 
     def inspect(self, command: Sequence[str]) -> str:
         return ""
@@ -82,4 +108,4 @@ class Forked:
     def close(self) -> None:
         with self._control, contextlib.suppress(OSError, CellError):
             self._control.shutdown(socket.SHUT_WR)
-            self.wait(20)
+            self.wait(CLOSING_SECONDS)

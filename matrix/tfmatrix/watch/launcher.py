@@ -1,0 +1,101 @@
+"""What a cell's process starts with: the probe's job, the variables and the command."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tfmatrix.backends.base import Launch, layered
+from tfmatrix.backends.table import runs_on_the_host
+from tfmatrix.model.matrix import Options
+from tfmatrix.model.plan import Card, Cell
+from tfmatrix.model.scenario import Scenario
+from tfmatrix.util import units
+from tfmatrix.util.files import write_json
+from tfmatrix.watch import kernels
+from tfmatrix.watch.stacks import STACK_SIGNAL
+from tfmatrix.watch.workspace import Workspace
+
+JOB_FILE = "job.json"
+PTX_CACHE_BYTES = 2**32 - 1
+PROJECT_IMPORT_ROOTS = ("work", "work/src")
+
+
+@dataclass(frozen=True)
+class Launcher:
+    space: Workspace
+    scenario: Scenario
+    cell: Cell
+    options: Options
+    card: Card | None
+    finished_tests: Sequence[str]
+
+    def prepare(self, python: str, ptx_cache: Path | None, serve: bool) -> Launch:
+        space = self.space
+        write_json(space.scratch / JOB_FILE, self._job(serve))
+        variables = self._variables(ptx_cache, serve)
+        launch = Launch(
+            command=[python, f"{space.backend.probe}/launch.py"],
+            scratch=space.scratch,
+            cwd=space.inside("work"),
+            variables=layered(variables, self.cell.variables),
+            binds=space.binds,
+            network=self.options.network,
+        )
+        if self.options.memory:
+            launch = dataclasses.replace(launch, memory=units.parse_size(self.options.memory))
+        if self.card:
+            launch = dataclasses.replace(launch, gpu=self.card.uuid)
+        return launch
+
+    def _job(self, serve: bool) -> dict[str, object]:
+        """The probe reads this as `events.job`."""
+        options = self.options
+        parameter_flags = [f"--{name}={value}" for name, value in self.cell.parameters.items()]
+        return {
+            "serve": serve,
+            "kind": self.scenario.kind,
+            "entry": self.scenario.entry,
+            "args": [*parameter_flags, *options.args],
+            "work": self.space.inside("work"),
+            "out": self.space.inside("out"),
+            "linked": self.space.linked,
+            "watch": options.watch,
+            "stall": options.stall,
+            "steps": options.steps,
+            "for_seconds": options.for_seconds,
+            "gpu": self.cell.on_gpu,
+            "card": self._card_as_cuda_names_it(),
+            "backend": self.cell.keras_backend,
+            "compare": options.compare,
+            "stack_signal": STACK_SIGNAL,
+            "finished_tests": self.finished_tests,
+        }
+
+    def _card_as_cuda_names_it(self) -> str:
+        """This goes in CUDA_VISIBLE_DEVICES. A container has only its own card, and needs no name for it."""
+        if self.card is None:
+            return "-1"
+        if runs_on_the_host(self.space.backend.name):
+            return self.card.uuid
+        return ""
+
+    def _variables(self, ptx_cache: Path | None, serve: bool) -> dict[str, str]:
+        variables = self.space.variables()
+        variables["TFMATRIX_JOB"] = self.space.inside(JOB_FILE)
+        variables["PYTHONPATH"] = ":".join(self._import_path(serve))
+        if self.card:
+            variables |= kernels.prepare(self.space)
+        if ptx_cache:
+            variables["CUDA_CACHE_PATH"] = self.space.expose(ptx_cache, "ptx", writable=True)
+            variables["CUDA_CACHE_MAXSIZE"] = str(PTX_CACHE_BYTES)
+        return variables
+
+    def _import_path(self, serve: bool) -> list[str]:
+        folders = [self.space.backend.probe]
+        if serve or not self.scenario.in_project:
+            return folders
+        for name in PROJECT_IMPORT_ROOTS:
+            if (self.space.scratch / name).is_dir():
+                folders.append(self.space.inside(name))
+        return folders
