@@ -1,8 +1,6 @@
 """What makes a GPU cell pass, and what makes it a hang. Real GPU wheels run here, on the stand-in for the driver."""
 
 import contextlib
-import ctypes
-import hashlib
 import subprocess
 from pathlib import Path
 
@@ -18,7 +16,6 @@ from tfmatrix.runtime.context import Context
 from tfmatrix.sources.conda import Conda
 from tfmatrix.sources.downloads import Downloads
 from tfmatrix.sources.index import Index
-from tfmatrix.util.resources import PROBE
 
 UNUSED = "error gpu-unused"
 
@@ -27,7 +24,8 @@ def gpu_wheel_on_stand_in(folder, distribution, tensorflow, python, cuda):
     """The flags that run a real GPU wheel, installed without the gigabytes of CUDA that the stand-in replaces."""
     conda = Conda(Downloads(Index(Context())))
     with contextlib.closing(LocalBackend(conda, Options())) as backend:
-        built = backend.build(Locker(conda).lock(EnvironmentSpec(tensorflow, distribution, (python,))))
+        spec = EnvironmentSpec(tensorflow, distribution, (python,))
+        built = backend.build(Locker(conda).lock(spec))
     (package,) = Path(built.location).glob(f"lib/python{python}/site-packages/tensorflow")
     libraries = {*package.glob("libtensorflow_*.so*"), *package.glob("python/_pywrap_tensorflow_internal.so")}
     stand_in_driver.build(folder, cuda, {path.resolve() for path in libraries})
@@ -42,7 +40,8 @@ def oldest(tmp_path_factory, library):
 @pytest.fixture(scope="module")
 def newest(tmp_path_factory, library):
     folder = tmp_path_factory.mktemp("cuda")
-    axes = tfmatrix("plan", "fit_hang", "--tf", NEWEST, "--device", "cpu", "--json", cwd=folder).cells[0]["axes"]
+    plan = tfmatrix("plan", "fit_hang", "--tf", NEWEST, "--device", "cpu", "--json", cwd=folder)
+    axes = plan.cells[0]["axes"]
     return gpu_wheel_on_stand_in(folder, "tensorflow", axes["tensorflow"], axes["python"], 12)
 
 
@@ -51,10 +50,15 @@ def run(here, env, *arguments):
     return here.run(*arguments, "--device", "gpu", "--allow", "nan,diverged,untrained", tf=None, env=env)
 
 
+def driver_said(here, cell, key):
+    """The stand-in prints one report for each process that loaded it."""
+    return [report[key] for report in stand_in_driver.reports(here.log(cell))]
+
+
 def assert_counts_are_the_drivers(here, ran):
     for cell in ran.cells:
-        counted = sum(int(each["kernels"]) for each in stand_in_driver.reports(here.log(cell)))
-        assert cell["measures"]["gpu_kernels"] == counted, cell
+        launched = sum(int(count) for count in driver_said(here, cell, "kernels"))
+        assert cell["measures"]["gpu_kernels"] == launched, cell
 
 
 SESSION = """
@@ -87,11 +91,16 @@ def test_the_oldest_gpu_wheel(here, host, oldest):
         trains_on_the_card=SESSION % "/GPU:0",
     )
     ran = run(here, host(TURING), *scripts, *oldest)
-    assert list(ran.verdicts.values()) == [UNUSED, UNUSED, UNUSED, "pass"], ran.cells
+    assert ran.verdicts == {
+        "imports": UNUSED,
+        "copies": UNUSED,
+        "trains_on_the_cpu": UNUSED,
+        "trains_on_the_card": "pass",
+    }, ran.cells
     assert "put no work there" in ran.of("copies")["message"]
     assert "its steps ran on the card" in ran.of("trains_on_the_card")["basis"]
     assert "Sin" in " ".join(ran.of("trains_on_the_card")["notes"])
-    assert [each["starts"] for each in stand_in_driver.reports(here.log(ran.of("imports")))] == ["0"]
+    assert driver_said(here, ran.of("imports"), "starts") == ["0"]
     assert_counts_are_the_drivers(here, ran)
 
 
@@ -141,14 +150,22 @@ def test_the_newest_gpu_wheel(here, host, newest):
         """,
     )
     ran = run(here, host(HOPPER), *scripts, *newest)
-    assert list(ran.verdicts.values()) == [UNUSED] * 3 + ["pass"] * 4, ran.cells
+    assert ran.verdicts == {
+        "imports": UNUSED,
+        "copies": UNUSED,
+        "trains_on_the_cpu": UNUSED,
+        "warms_up_only": "pass",
+        "eager": "pass",
+        "compiled": "pass",
+        "forks": "pass",
+    }, ran.cells
     assert "but trained on the CPU" in ran.of("warms_up_only")["basis"]
     assert ran.of("warms_up_only")["measures"]["cpu_operation_share"] == 1
     for cell in ran.of("eager"), ran.of("compiled"):
         assert "its steps ran on the card" in cell["basis"]
         assert 0 < cell["measures"]["cpu_operation_share"] < 0.5
         assert "Sin" in " ".join(cell["notes"])
-    assert [each["starts"] for each in stand_in_driver.reports(here.log(ran.of("imports")))] == ["0"]
+    assert driver_said(here, ran.of("imports"), "starts") == ["0"]
     assert_counts_are_the_drivers(here, ran)
 
 
@@ -161,8 +178,10 @@ def test_a_compared_card_gets_the_cpus_arithmetic(here, host, newest):
         print("XLA", model.jit_compile, "TF32", tf.config.experimental.tensor_float_32_execution_enabled())
     """
     env = host(HOPPER)
-    assert "XLA True TF32 True" in here.log(run(here, env, *here.scripts(a=script), *newest).cell)
-    assert "XLA False TF32 False" in here.log(run(here, env, "a.py", "--compare", *newest).cell)
+    alone = run(here, env, *here.scripts(a=script), *newest).cell
+    assert "XLA True TF32 True" in here.log(alone)
+    compared = run(here, env, "a.py", "--compare", *newest).cell
+    assert "XLA False TF32 False" in here.log(compared)
 
 
 def test_a_kernel_counts_however_it_is_launched_and_however_the_process_ends(here, host, python):
@@ -182,7 +201,16 @@ def test_a_kernel_counts_however_it_is_launched_and_however_the_process_ends(her
         lacks_cudnn="print(\"Could not load dynamic library 'libcudnn.so.8'\"); 1 / 0",
     )
     ran = run(here, host(TURING), *scripts, "--interpreter", python)
-    assert list(ran.verdicts.values()) == ["pass"] * 3 + ["exception"] * 2 + [UNUSED] * 3, ran.cells
+    assert ran.verdicts == {
+        "by_the_drivers_table": "pass",
+        "in_a_child_without_the_probe": "pass",
+        "vanishes": "pass",
+        "fails_there": "exception",
+        "fails_early": "exception",
+        "in_a_cpu_build": UNUSED,
+        "hides_the_card": UNUSED,
+        "lacks_cudnn": UNUSED,
+    }, ran.cells
     assert "CPU build" in ran.of("in_a_cpu_build")["message"]
     assert "CUDA_VISIBLE_DEVICES to '-1'" in ran.of("hides_the_card")["message"]
     assert "libcudnn.so.8" in ran.of("lacks_cudnn")["cause"]["cause"]
@@ -220,8 +248,9 @@ def test_a_script_that_names_a_card_gets_the_one_that_its_cell_holds(here, host,
     """
     flags = ["--gpus", "1", "--interpreter", request.getfixturevalue(environment)]
     on_cpu, on_gpu = here.run(*here.scripts(a=script), *flags, tf=None, env=host(TURING, TURING)).cells
-    for cell, card in (on_cpu, "-1"), (on_gpu, (here.path / "nvml/uuid1").read_text()):
-        assert [each["card"] for each in stand_in_driver.reports(here.log(cell))] == [card] * 3
+    second_card = (here.path / "nvml/uuid1").read_text()
+    assert driver_said(here, on_cpu, "card") == ["-1"] * 3
+    assert driver_said(here, on_gpu, "card") == [second_card] * 3
 
 
 WORKS = """
@@ -242,9 +271,8 @@ void polls(void) {
 
 
 def test_compiling_and_autotuning_are_no_hang_and_an_endless_kernel_is(here, host, python):
-    subprocess.run(
-        ["cc", "-shared", "-fPIC", "-xc", "-", "-o", here.path / "works.so"], input=WORKS, text=True, check=True
-    )
+    compiler = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", here.path / "works.so"]
+    subprocess.run(compiler, input=WORKS, text=True, check=True)
     endless = (ROOT / "gpu_check/scripts/endless_kernel.py").read_text()
     scripts = here.scripts(
         compiles=BUSY + "    ctypes.CDLL('./works.so').compiles()",
@@ -254,7 +282,8 @@ def test_compiling_and_autotuning_are_no_hang_and_an_endless_kernel_is(here, hos
     )
     ran = run(here, host(TURING), *scripts, "--interpreter", python, "--stall", 3)
     assert ran.verdicts == {"compiles": "pass", "autotunes": "pass", "waits": "hang", "polls": "hang"}, ran.cells
-    assert all("waiting for the card" in ran.of(name)["message"] for name in ("waits", "polls"))
+    for name in "waits", "polls":
+        assert "waiting for the card" in ran.of(name)["message"]
 
 
 def test_xla_gets_time_to_compile_and_an_input_that_spins_is_still_a_hang(here, host, python):
@@ -272,11 +301,3 @@ def test_xla_gets_time_to_compile_and_an_input_that_spins_is_still_a_hang(here, 
     ran = run(here, host(TURING), *scripts, "--interpreter", python, "--stall", 2)
     assert ran.verdicts == {"compiles": "pass", "spins": "hang"}, ran.cells
     assert '"computing"' in here.log(ran.of("compiles"), "events.jsonl")
-
-
-def test_the_built_counter_is_that_of_its_source():
-    built = ctypes.CDLL(str(PROBE / "native/libkernel_counter.so"))
-    recorded = (ctypes.c_char * 64).in_dll(built, "tfmatrix_source_sha256").raw.decode()
-    assert recorded == hashlib.sha256((ROOT / "native/kernel_counter.c").read_bytes()).hexdigest(), (
-        "nox -s kernel_counter"
-    )

@@ -20,12 +20,23 @@ def model_of(rate=0.0):
 
 
 def scripts(here, **bodies):
-    return here.scripts(**{name: HEAD + textwrap.dedent(body) for name, body in bodies.items()})
+    texts = {name: HEAD + textwrap.dedent(body) for name, body in bodies.items()}
+    return here.scripts(**texts)
 
 
 def losses(here, cell):
-    events = map(json.loads, here.log(cell, "events.jsonl").splitlines())
-    return [event["loss"] for event in events if event["e"] == "step" and event["loss"] is not None]
+    events = [json.loads(line) for line in here.log(cell, "events.jsonl").splitlines()]
+    steps = [event for event in events if event["e"] == "step"]
+    return [step["loss"] for step in steps if step["loss"] is not None]
+
+
+def verdicts(ran):
+    return [verdict(cell) for cell in ran.cells]
+
+
+def by_scenario(ran, key):
+    """The values that the cells have under `key`, leaving out the cells that have none."""
+    return {cell["scenario"]: cell[key] for cell in ran.cells if cell[key] is not None}
 
 
 @pytest.mark.parametrize("tf", [OLD, KERAS_2, NEWEST])
@@ -36,7 +47,8 @@ def test_each_batchs_own_loss_is_recovered_from_fit(here, tf):
         assert list(history.history) == ["loss"]
     """
     cell = here.run(*scripts(here, jump=body), tf=tf).cell
-    assert (verdict(cell), cell["step"]) == ("diverged", 800)
+    assert verdict(cell) == "diverged"
+    assert cell["step"] == 800
     assert losses(here, cell) == pytest.approx([0.3] * 799 + [3.4] * 101, rel=0.01)
 
 
@@ -70,7 +82,9 @@ def test_a_change_inside_keras_gives_the_right_verdict_or_a_note(here):
         """,
     )
     ran = here.run(*names, tf=NEWEST)
-    assert (verdict(ran.of("moved")), ran.of("moved")["step"]) == ("nan", 7), ran.of("moved")
+    moved = ran.of("moved")
+    assert verdict(moved) == "nan", moved
+    assert moved["step"] == 7
     assert verdict(ran.of("unreadable_loss")) == "pass", ran.of("unreadable_loss")
     for name in "unreadable_loss", "unknown":
         assert "cannot watch Keras" in " ".join(ran.of(name)["notes"])
@@ -147,24 +161,33 @@ LOOPS = {
 
 def test_silent_faults_in_every_kind_of_loop(here):
     ran = here.run(*scripts(here, **LOOPS), "--fail-on", "leak", "--stall", 10, tf=NEWEST)
-    assert {cell["scenario"]: (verdict(cell), cell["step"]) for cell in ran.cells} == {
-        "nan_in_fit": ("nan", 7),
-        "nan_weights": ("nan", 1),
-        "runaway_in_a_function": ("diverged", 4),
-        "nan_in_a_session": ("nan", 12),
-        "starved_loop": ("pass", None),
-        "leaking": ("leak", None),
-        "too_large": ("oom", None),
-        "stuck_on_input": ("hang", 5),
-        "old_api": ("exception", None),
-        "odd_callbacks": ("error not-checked", None),
+    assert ran.verdicts == {
+        "nan_in_fit": "nan",
+        "nan_weights": "nan",
+        "runaway_in_a_function": "diverged",
+        "nan_in_a_session": "nan",
+        "starved_loop": "pass",
+        "leaking": "leak",
+        "too_large": "oom",
+        "stuck_on_input": "hang",
+        "old_api": "exception",
+        "odd_callbacks": "error not-checked",
+    }
+    assert by_scenario(ran, "step") == {
+        "nan_in_fit": 7,
+        "nan_weights": 1,
+        "runaway_in_a_function": 4,
+        "nan_in_a_session": 12,
+        "stuck_on_input": 5,
     }
     assert "hidden" in ran.of("nan_weights")["message"]
     assert ran.of("starved_loop")["notes"][0].startswith("starved: Steps spend ")
     assert "waiting for input" in ran.of("stuck_on_input")["message"]
     assert ran.of("old_api")["cause"]["cause"] == "This version of TensorFlow has no placeholder."
     assert "cannot watch Keras" in ran.of("odd_callbacks")["notes"][0]
-    assert verdict(here.run("nan_in_fit.py", "--no-watch", tf=NEWEST).cell) == "pass"
+
+    unwatched = here.run("nan_in_fit.py", "--no-watch", tf=NEWEST).cell
+    assert verdict(unwatched) == "pass"
 
 
 def test_watching_changes_no_result(here):
@@ -175,23 +198,29 @@ def test_watching_changes_no_result(here):
         model.fit(np.random.rand(256, 3), np.random.rand(256), epochs=2, verbose=0)
         print("result", model.get_weights()[0].tobytes().hex(), np.random.rand(), float(tf.random.uniform(())))
     """
-    last_lines = [
-        here.log(here.run(*scripts(here, a=body), *flags).cell).splitlines()[-1] for flags in ([], ["--no-watch"])
-    ]
-    assert last_lines[0] == last_lines[1]
-    assert last_lines[0].startswith("result")
+    (script,) = scripts(here, a=body)
+
+    def result(*flags):
+        cell = here.run(script, *flags).cell
+        return here.log(cell).splitlines()[-1]
+
+    watched = result()
+    assert watched.startswith("result")
+    assert result("--no-watch") == watched
 
 
 def test_every_control_is_caught_and_labelled(here):
     names = ["fit_hang", "loss_explosion", "gemm_launch", "matmul_accuracy", "input_starvation"]
     ran = here.run(*names, "--param", "control=on", "--param", "pipeline=serial", "--stall", 10)
-    assert [(verdict(cell), cell["step"], cell["control"]) for cell in ran.cells] == [
-        ("hang", 9, True),
-        ("diverged", 800, True),
-        ("mismatch", None, True),
-        ("mismatch", None, True),
-        ("starved", None, False),
-    ]
+    assert ran.verdicts == {
+        "fit_hang": "hang",
+        "loss_explosion": "diverged",
+        "gemm_launch": "mismatch",
+        "matmul_accuracy": "mismatch",
+        "input_starvation": "starved",
+    }
+    assert by_scenario(ran, "step") == {"fit_hang": 9, "loss_explosion": 800}
+    assert [cell["control"] for cell in ran.cells] == [True, True, True, True, False]
     assert "(7, 1234)" in ran.of("gemm_launch")["message"]
     assert "control" in (here.out / "grid.md").read_text()
 
@@ -199,7 +228,8 @@ def test_every_control_is_caught_and_labelled(here):
 def test_a_hang_in_child_processes_shows_their_stacks(here):
     script = SAMPLES / "cases/forked_pool_hang.py"
     cell = here.run(script, "--env", "TF_NUM_INTRAOP_THREADS=2", "--stall", 8).cell
-    assert (verdict(cell), cell["where"]) == ("hang", "forked_pool_hang.py:17")
+    assert verdict(cell) == "hang"
+    assert cell["where"] == "forked_pool_hang.py:17"
     assert "child processes, at forked_pool_hang.py:11" in cell["message"]
     assert here.log(cell, "stacks.txt").count("==== Process") == 3
 
@@ -211,50 +241,93 @@ def test_loss_and_fail_if_read_the_output(here):
         says="print('accuracy is BROKEN')",
     )
     ran = here.run(*names, "--loss", r"loss: (\S+)", "--fail-if", "BROK.N")
-    assert [(verdict(cell), cell["step"]) for cell in ran.cells] == [("diverged", 60), ("nan", 2), ("output", None)]
+    assert ran.verdicts == {"jumps": "diverged", "nan": "nan", "says": "output"}
+    assert by_scenario(ran, "step") == {"jumps": 60, "nan": 2}
+
+
+SKEWED = """
+import os, random, tfmatrix_probe as probe
+skew = float(os.environ["SKEW"])
+"""
 
 
 def test_compare_names_the_step_or_the_element_and_distrusts_an_unsteady_reference(here):
-    head = "import os, random, tfmatrix_probe as probe\nskew = float(os.environ['SKEW'])\n"
     names = here.scripts(
-        losses=head + "for n in range(1, 20): probe.step(1 / n + skew * (n >= 7))",
-        arrays=head + "probe.array('product', [[1, 2, 3], [4, 5 + skew, 6]])",
-        unseeded=head + "for n in range(20): probe.step(random.random())",
+        losses=SKEWED + "for n in range(1, 20): probe.step(1 / n + skew * (n >= 7))",
+        arrays=SKEWED + "probe.array('product', [[1, 2, 3], [4, 5 + skew, 6]])",
+        unseeded=SKEWED + "for n in range(20): probe.step(random.random())",
     )
     ran = here.run(*names, "--env", "SKEW=0,1e-9,0.5", "--compare")
-    assert list(map(verdict, ran.cells)) == ["pass", "pass", "mismatch"] * 2 + ["pass"] * 3
-    assert ran.cells[2]["step"] == 7
-    assert "(1, 1)" in ran.cells[5]["message"]
-    assert any("disagree with each other" in note for note in ran.cells[8]["notes"])
+    assert verdicts(ran) == ["pass", "pass", "mismatch"] * 2 + ["pass"] * 3
     assert {cell["attempts"] for cell in ran.cells} == {1}
-    turned = here.run("losses.py", "--env", "SKEW=0,0.5", "--compare", "--reference", "env.SKEW=0.5")
-    assert list(map(verdict, turned.cells)) == ["mismatch", "pass"]
-    assert here.run("losses.py", "--env", "SKEW=0,0.5", "--compare", "--atol", 1).code == 0
+    skewed_losses, skewed_arrays, skewed_unseeded = ran.cells[2::3]
+    assert skewed_losses["step"] == 7
+    assert "(1, 1)" in skewed_arrays["message"]
+    assert any("disagree with each other" in note for note in skewed_unseeded["notes"])
+
+    comparison = ["losses.py", "--env", "SKEW=0,0.5", "--compare"]
+    turned = here.run(*comparison, "--reference", "env.SKEW=0.5")
+    assert verdicts(turned) == ["mismatch", "pass"]
+    tolerant = here.run(*comparison, "--atol", 1)
+    assert tolerant.code == 0
 
 
-def test_slow_is_a_note_unless_asked_for_and_is_measured_alone(here):
-    script = "import os, time, tfmatrix_probe\nfor _ in range(15): time.sleep(float(os.environ['PAUSE'])); tfmatrix_probe.step()"
-    noted = here.run(*here.scripts(a=script), "--env", "PAUSE=0.01,0.2", "--jobs", 2)
-    assert (noted.code, any(n.startswith("slow:") for n in noted.cells[1]["notes"])) == (0, True)
+PAUSES = """
+import os, time, tfmatrix_probe
+for _ in range(15):
+    time.sleep(float(os.environ["PAUSE"]))
+    tfmatrix_probe.step()
+"""
+
+
+def test_slow_is_a_note_and_is_measured_alone(here):
+    ran = here.run(*here.scripts(a=PAUSES), "--env", "PAUSE=0.01,0.2", "--jobs", 2)
+    assert ran.code == 0
+    assert any(note.startswith("slow:") for note in ran.cells[1]["notes"])
     records = [json.loads(path.read_text()) for path in here.out.glob("cells/*/*/record.json")]
-    assert [record["alone"] for record in records if record["role"] == "timing"] == [True, True]
-    brief = here.run("a.py", "--env", "PAUSE=0.001,0.015", "--jobs", 2)  # 15 times as slow, and 0.2 s in all
-    assert ("slow:" in str(brief.cells), list(here.out.glob("cells/*/2"))) == (False, [])
-    assert brief.cells[1]["measures"]["slow_ratio"] > 0
-    assert "times the" in brief.cells[1]["basis"]
-    asked = ["a.py", "--env", "PAUSE=0.01,0.2", "--fail-on", "slow"]
-    assert list(map(verdict, here.run(*asked).cells)) == ["pass", "slow"]
-    assert list(map(verdict, here.run(*asked, "--slow-ratio", 1000).cells)) == ["pass", "pass"]
-    assert verdict(here.run("a.py", "--env", "PAUSE=0.01", "--fail-on", "slow").cell) == "error not-checked"
+    timings = [record for record in records if record["role"] == "timing"]
+    assert [record["alone"] for record in timings] == [True, True]
+
+
+def test_a_brief_cell_gets_its_ratio_but_no_note_and_is_not_timed_again(here):
+    # The second cell is 15 times as slow, and takes 0.2 s in all.
+    ran = here.run(*here.scripts(a=PAUSES), "--env", "PAUSE=0.001,0.015", "--jobs", 2)
+    assert "slow:" not in str(ran.cells)
+    assert list(here.out.glob("cells/*/2")) == []
+    assert ran.cells[1]["measures"]["slow_ratio"] > 0
+    assert "times the" in ran.cells[1]["basis"]
+
+
+def test_slow_fails_on_request(here):
+    request = [*here.scripts(a=PAUSES), "--fail-on", "slow"]
+    two_paces = ["--env", "PAUSE=0.01,0.2"]
+    assert verdicts(here.run(*request, *two_paces)) == ["pass", "slow"]
+    assert verdicts(here.run(*request, *two_paces, "--slow-ratio", 1000)) == ["pass", "pass"]
+    assert verdicts(here.run(*request, "--env", "PAUSE=0.01")) == ["error not-checked"]
+
+
+ENDS_ON_NAN = """
+import tfmatrix_probe
+tfmatrix_probe.step(1)
+tfmatrix_probe.step("nan")
+"""
 
 
 def test_allow_works_as_a_flag_and_in_a_matrix_file(here):
-    (script,) = here.scripts(a="import tfmatrix_probe\nfor loss in 1, 'nan': tfmatrix_probe.step(loss)")
+    (script,) = here.scripts(a=ENDS_ON_NAN)
     here.write("allowing.toml", f'scenarios = ["{script}"]\nallow = ["nan"]')
     assert verdict(here.run(script).cell) == "nan"
-    for cell in here.run(script, "--allow", "nan,untrained").cell, here.run("allowing.toml").cell:
-        assert (verdict(cell), cell["basis"]) == ("pass", "Passed 1 attempt. Saw 2 training steps and 2 losses.")
+
+    by_flag = here.run(script, "--allow", "nan,untrained").cell
+    by_file = here.run("allowing.toml").cell
+    for cell in by_flag, by_file:
+        assert verdict(cell) == "pass"
+        assert cell["basis"] == "Passed 1 attempt. Saw 2 training steps and 2 losses."
         assert "nan: The loss became nan at step 2. This kind is allowed, so it is only a note." in cell["notes"]
-    for flags in ["--allow", "hang"], ["--allow", "leak", "--fail-on", "leak"], ["--slow-ratio", 1]:
-        refused = here.run(script, *flags)
-        assert (refused.code, flags[0] in refused.err) == (2, True), refused.err
+
+
+@pytest.mark.parametrize("flags", [["--allow", "hang"], ["--allow", "leak", "--fail-on", "leak"], ["--slow-ratio", 1]])
+def test_flags_that_cannot_be_honoured_are_refused_by_name(here, flags):
+    refused = here.run(*here.scripts(a=ENDS_ON_NAN), *flags)
+    assert refused.code == 2, refused.err
+    assert flags[0] in refused.err
