@@ -13,14 +13,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack
 from pathlib import Path
 
-from tfmatrix.config.cluster import host_for
 from tfmatrix.model.attempt import Attempt, Outcome
 from tfmatrix.model.grid import Result
 from tfmatrix.model.news import Night
-from tfmatrix.plan.planner import make_plan
 from tfmatrix.report.files import write_run_reports
 from tfmatrix.runtime.context import Context
 from tfmatrix.sources.index import Index
@@ -28,7 +25,8 @@ from tfmatrix.store.run import Run
 from tfmatrix.workflows.nightly import changes
 from tfmatrix.workflows.nightly.history import History
 from tfmatrix.workflows.nightly.page import render_index
-from tfmatrix.workflows.request import requested
+from tfmatrix.workflows.overrides import Overrides
+from tfmatrix.workflows.request import Request, open_request
 
 CELLS_A_NIGHT = 200
 
@@ -42,8 +40,9 @@ def cells(count: int, folder: Path) -> float:
         "param.batch": list(range(1, count // 100 + 1)),
     }
     began, run = time.perf_counter(), Run(folder)
-    matrix, scenarios = requested(["fit_hang"], {"axes": axes}, ExitStack())
-    run.save_plan(plan := make_plan(matrix, Index(Context()), host_for(matrix), scenarios=scenarios))
+    with open_request(Request(["fit_hang"], Overrides(axes=axes))) as workload:
+        plan = workload.plan(Index(Context()))
+    run.save_plan(plan)
     curve = tuple((float(step), 1 / step) for step in range(1, 41))
     for cell in plan.cells:
         fails = cell.axes["env.A"] < "5" and cell.axes["tensorflow"].startswith(("2.14", "2.15"))

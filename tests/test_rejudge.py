@@ -95,6 +95,26 @@ def test_a_changed_rule_changes_the_grid(varied, monkeypatch):
     assert "spinning" in message(rejudge(varied).grid)
 
 
+def test_the_command_writes_a_new_report_and_says_what_changed(compared, here):
+    stale = here.path / "stale"
+    shutil.copytree(compared.folder, stale)
+    record = min(stale.glob("cells/*/1/record.json"))
+    attempt = json.loads(record.read_text())
+    attempt["outcome"] |= {"status": "fail", "kind": "hang", "signature": "hang"}  # as an older rule might have
+    record.write_text(json.dumps(attempt))
+    before = contents(stale)
+
+    ran = here.tfmatrix("report", stale, "--rejudge", "--json")
+    assert [cell["kind"] for cell in ran.cells] == [None, None, "mismatch"]
+    assert ran.code == 1
+    assert "the verdict of 1 cell changed" in ran.err
+    assert len(list(here.path.glob("results/*/grid.html"))) == 1
+
+    in_place = here.tfmatrix("report", stale, "--rejudge", "--out", stale)
+    assert in_place.code == 2
+    assert contents(stale) == before
+
+
 def test_a_mismatch_is_found_again(compared):
     again = rejudge(compared)
     assert [cell.kind for cell in again.grid.cells] == [None, None, "mismatch"]

@@ -193,6 +193,12 @@ def test_a_run_opens_whole_and_is_left_as_it_was(lab):
     assert contents(lab.path / "run") == before
 
 
+def test_a_run_without_observations_keeps_its_verdicts_when_judged_again(lab):
+    again = lab.today("report", "run", "--rejudge", "--out", "rejudged", "--json")
+    assert_whole(again.json, lab.answers["report"])
+    assert "The stored verdict stands for 4 attempts" in again.err
+
+
 def test_an_interrupted_run_resumes_and_repeats_nothing(lab):
     finished_runs = lab.times_run("trains")
     lab.write("state/go", "")

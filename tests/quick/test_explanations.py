@@ -153,3 +153,29 @@ def test_any_grid_with_holes_gets_a_true_statement(axes, chance):
         for values in itertools.product(*term.values()):
             claimed = dict(zip(term, values, strict=True))
             assert any(claimed.items() <= cell.axes.items() for cell in cells)
+
+
+def cells_on_three_backends(devices, releases_of_cuda, fails):
+    """Only TensorFlow's GPU cells have a CUDA of their own."""
+    cells = []
+    for device, backend in itertools.product(devices, ("tensorflow", "jax", "torch")):
+        axes = {"device": device, "env.KERAS_BACKEND": backend}
+        variants = [axes]
+        if (device, backend) == ("gpu", "tensorflow"):
+            variants = [axes | {"cuda": cuda, "cudnn": "9.3"} for cuda in releases_of_cuda]
+        cells += [result("fit", each, "hang" if fails.items() <= each.items() else None) for each in variants]
+    return cells
+
+
+@pytest.mark.parametrize(
+    ("devices", "releases_of_cuda", "fails", "sentence"),
+    [
+        (["gpu"], ["12.5"], {"env.KERAS_BACKEND": "tensorflow"}, "when KERAS_BACKEND=tensorflow"),
+        (["gpu"], ["12.5", "12.8"], {"env.KERAS_BACKEND": "jax"}, "when KERAS_BACKEND=jax"),
+        (["cpu", "gpu"], ["12.5"], {"cuda": "12.5"}, "when device=gpu and KERAS_BACKEND=tensorflow"),
+        (["gpu"], ["12.5", "12.8"], {"cuda": "12.8"}, "with CUDA 12.8 when KERAS_BACKEND=tensorflow"),
+    ],
+)
+def test_cuda_is_not_blamed_for_the_backend_that_has_it(devices, releases_of_cuda, fails, sentence):
+    found = explanation(cells_on_three_backends(devices, releases_of_cuda, fails))
+    assert found.text == f"fit hangs {sentence}."

@@ -16,7 +16,7 @@ from tfmatrix.model.lock import Lock
 from tfmatrix.model.matrix import Axes, Matrix
 from tfmatrix.model.plan import Card, Cell, Host, Plan, Skip
 from tfmatrix.model.scenario import Scenario
-from tfmatrix.plan.planner import choose
+from tfmatrix.plan.only import choose
 from tfmatrix.sources.index import Index
 from tfmatrix.store.run import Run
 from tfmatrix.util.errors import UserError
@@ -40,7 +40,7 @@ def sandboxed(matrix: Matrix) -> Matrix:
     names_a_backend = matrix.options.backend in BACKENDS
     if not matrix.untrusted or names_a_backend:
         return matrix
-    options = dataclasses.replace(matrix.options, backend=DOCKER)  # type: ignore[arg-type, unused-ignore]
+    options = dataclasses.replace(matrix.options, backend=DOCKER)
     return dataclasses.replace(matrix, options=options)
 
 

@@ -14,6 +14,7 @@ from tfmatrix.model.scenario import Scenario
 from tfmatrix.report import text
 from tfmatrix.report.files import grid_of
 from tfmatrix.store.run import CUT, Run
+from tfmatrix.subjects.imports import source_text
 from tfmatrix.util.errors import UserError
 from tfmatrix.util.files import read_text, sha256_of, write_atomic
 
@@ -135,7 +136,7 @@ def _script_texts(run: Run, plan: Plan) -> list[str]:
     texts = []
     for scenario in plan.scenarios.values():
         folder = run.script_folder(scenario)
-        texts += [(folder / name).read_text(errors="replace") for name in scenario.sources]
+        texts += [source_text(folder / name) for name in scenario.sources]
     return texts
 
 

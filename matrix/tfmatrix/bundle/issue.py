@@ -15,6 +15,8 @@ from tfmatrix.report.layout import Choice
 from tfmatrix.report.markdown import overview
 from tfmatrix.report.markdown_text import fenced, plain
 from tfmatrix.report.run_details import RunDetails
+from tfmatrix.subjects.imports import source_text
+from tfmatrix.subjects.table import kind_of
 from tfmatrix.util import units, versions
 
 CODE_BYTES = 16_000
@@ -174,9 +176,9 @@ def _instructions(first: Result, cell: Cell, source: str, docker_folder: str) ->
 def _script_text(scenario: Scenario, folder: Path) -> str:
     """The text is empty unless the target is one file of Python."""
     path = folder / scenario.entry
-    if scenario.kind == "notebook" or not path.is_file():
+    if not kind_of(scenario).entry_is_source or not path.is_file():
         return ""
-    return path.read_text(encoding="utf-8-sig", errors="replace")
+    return source_text(path)
 
 
 def _log(first: Result, details: RunDetails) -> str:

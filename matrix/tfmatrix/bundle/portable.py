@@ -6,13 +6,8 @@ from tfmatrix.model.grid import Grid
 from tfmatrix.model.plan import Cell, Plan
 from tfmatrix.model.scenario import Scenario
 from tfmatrix.store.run import Run
+from tfmatrix.subjects.table import kind_of
 from tfmatrix.util.files import write_atomic
-
-RUN_NOTEBOOK = """\
-import json, sys; from IPython import InteractiveShell as S; shell = S.instance()
-for cell in json.load(open(sys.argv[1]))['cells']:
-    if cell['cell_type'] == 'code' and not shell.run_cell(cell['source']).success: sys.exit(1)"""
-"""IPython's own reader needs nbformat, which the lock does not hold."""
 
 
 def write_dockerfiles(run: Run, plan: Plan, grid: Grid) -> str:
@@ -55,18 +50,7 @@ def _command(scenario: Scenario, cell: Cell, args: tuple[str, ...]) -> list[str]
     if scenario.in_project:
         variables.insert(0, "PYTHONPATH=.:src")
     parameters = [f"--{name}={value}" for name, value in cell.parameters.items()]
-    command = ["python", *_python_words(scenario), *parameters, *args]
+    command = ["python", *kind_of(scenario).python_words, scenario.entry, *parameters, *args]
     if variables:
         return ["env", *variables, *command]
     return command
-
-
-def _python_words(scenario: Scenario) -> list[str]:
-    """The words after `python` that start this kind of target without tfmatrix."""
-    if scenario.kind == "module":
-        return ["-m", scenario.entry]
-    if scenario.kind == "pytest":
-        return ["-m", "pytest", scenario.entry]
-    if scenario.kind == "notebook":
-        return ["-c", RUN_NOTEBOOK, scenario.entry]
-    return [scenario.entry]

@@ -13,6 +13,7 @@ from tfmatrix.model.matrix import Options, Slurm
 from tfmatrix.model.plan import Cell, Plan
 from tfmatrix.model.scenario import Scenario
 from tfmatrix.store.run import Run
+from tfmatrix.subjects.table import kind_of
 from tfmatrix.util.errors import UserError
 
 OF_THIS_HOST = ("backend", "base_image", "jobs", "project", "requirements", "data", "keep", "gpus", "cuda_from", "only")
@@ -72,6 +73,7 @@ def _from_the_index(lines: Iterable[str]) -> tuple[str, ...]:
 
 
 def _confined_scenario(run: Run, name: str, scenario: Scenario) -> Scenario:
+    kind_of(scenario)  # This refuses a kind of target that does not exist.
     paths = (*scenario.sources, scenario.entry)
     if name != scenario.name or not all(map(stays_inside, paths)):
         raise UserError(f"the scenario {name!r} names a path outside its folder.")

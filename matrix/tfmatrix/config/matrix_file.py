@@ -5,7 +5,7 @@ from typing import Any
 
 from tfmatrix.config.axes import axis_key, axis_values, split_each
 from tfmatrix.config.cluster import slurm_setting
-from tfmatrix.config.file_options import OPTION_TYPES, SECTIONS, SPELLINGS, read_option
+from tfmatrix.config.file_options import OPTION_TYPES, SECTIONS, read_option
 from tfmatrix.config.toml_file import TomlFile, as_word, as_words, with_dotted_keys
 from tfmatrix.model.kinds import FAILURE_KINDS
 from tfmatrix.model.matrix import Axes, Known, Matrix, Options, Slurm
@@ -13,8 +13,6 @@ from tfmatrix.model.selectors import is_package, is_versioned
 from tfmatrix.store import formats
 from tfmatrix.util.errors import UserError, suggest
 from tfmatrix.util.files import user_path
-
-__all__ = ["SPELLINGS", "read_matrix", "read_option"]
 
 Table = dict[str, Any]
 

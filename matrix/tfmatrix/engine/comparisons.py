@@ -13,6 +13,7 @@ from tfmatrix.model.kinds import Kind
 from tfmatrix.model.matrix import Axes
 from tfmatrix.model.plan import Cell, Plan
 from tfmatrix.store.run import Run
+from tfmatrix.subjects.table import kind_of
 
 NONE_TO_TIME_AGAINST = (
     "--fail-on slow found no other passing cell to time this one against. Add a version to compare with."
@@ -68,7 +69,8 @@ class Comparer:
         return dataclasses.replace(found, outcomes=errors | found.outcomes)
 
     def _is_comparable(self, cell: Cell) -> bool:
-        return bool(self.passes(cell)) and self.plan.scenarios[cell.scenario].kind != "pytest"
+        is_suite = kind_of(self.plan.scenarios[cell.scenario]).has_tests
+        return bool(self.passes(cell)) and not is_suite
 
     def _compares_values(self, cell: Cell, reference: Cell) -> bool:
         if self.plan.matrix.options.compare:

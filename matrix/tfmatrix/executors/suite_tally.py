@@ -9,6 +9,7 @@ from tfmatrix.judge.attempt import Setting, broken_import, explained, judge
 from tfmatrix.model.attempt import Outcome, TestOutcome
 from tfmatrix.model.kinds import Kind
 from tfmatrix.model.observation import Observation
+from tfmatrix.subjects.table import kind_of
 
 ENDS_THE_PROCESS = (Kind.HANG, Kind.TIMEOUT, Kind.CRASH, Kind.OOM)
 UNREACHED = Outcome("error", Kind.NOT_RUN, "pytest ended before this test.", Kind.NOT_RUN)
@@ -16,7 +17,7 @@ UNREACHED = Outcome("error", Kind.NOT_RUN, "pytest ended before this test.", Kin
 
 def runs_tests(first: Observation, setting: Setting) -> bool:
     """Whether an attempt's first process is pytest, and got as far as its tests."""
-    if setting.scenario.kind != "pytest" or not first.timeline.last("collected"):
+    if not kind_of(setting.scenario).has_tests or not first.timeline.last("collected"):
         return False
     return gpu.host_fault(first.telemetry) is None
 

@@ -7,6 +7,7 @@ from tfmatrix.model.plan import Cell, Plan
 from tfmatrix.model.scenario import Scenario
 from tfmatrix.model.selectors import selects
 from tfmatrix.subjects.imports import source_text
+from tfmatrix.subjects.table import kind_of
 from tfmatrix.util import versions
 from tfmatrix.util.resources import table
 
@@ -46,7 +47,7 @@ def why_fresh(plan: Plan, scenario: Scenario, scripts: Path) -> str:
         return "--fail-if reads the import's output too"
     if options.compare or plan.fails_when_slow(scenario.name):
         return "its cells are compared"
-    if scenario.kind not in ("script", "module"):
+    if not kind_of(scenario).can_start_warm:
         return "it is not a script or a module"
     for name in scenario.sources:
         if SETS_VARIABLES.search(source_text(scripts / name)):

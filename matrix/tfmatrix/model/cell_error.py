@@ -13,7 +13,7 @@ class CellError(Exception):
     Whichever tool met it, a full disk is the host's.
     """
 
-    def __init__(self, kind: str, message: str, log: str = "") -> None:
+    def __init__(self, kind: Kind, message: str, log: str = "") -> None:
         super().__init__(message)
         self.kind = kind
         self.message = message

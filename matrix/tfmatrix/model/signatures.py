@@ -18,7 +18,8 @@ def particular_of(signature: str) -> str:
 
 def exception_type(signature: str) -> str:
     """The class's name in the signature of an exception, or nothing if it has none."""
-    name = particular_of(signature).partition(":")[0]
+    first_word = particular_of(signature).partition(" ")[0]  # A message follows it, or in a bundle a digest.
+    name = first_word.partition(":")[0]
     if name.isidentifier():
         return name
     return ""

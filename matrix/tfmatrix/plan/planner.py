@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from packaging.requirements import Requirement
 
 from tfmatrix.config.axes import parse_settings
-from tfmatrix.config.overrides import with_axes
 from tfmatrix.model.matrix import Axes, Matrix
 from tfmatrix.model.plan import Cell, Host, Plan
 from tfmatrix.model.scenario import Scenario
@@ -23,8 +22,6 @@ from tfmatrix.sources.http import Unreachable
 from tfmatrix.sources.index import Index
 from tfmatrix.subjects.targets import load_scenarios
 from tfmatrix.util.errors import UserError
-
-__all__ = ["choose", "make_plan", "with_axes"]
 
 MOST_CELLS = 100_000
 

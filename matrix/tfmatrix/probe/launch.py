@@ -12,5 +12,4 @@ else:
 
     with open(os.environ["TFMATRIX_JOB"]) as stream:
         job = json.load(stream)
-    words = {"script": [job["entry"]], "module": ["-m", job["entry"]], "pytest": ["-m", "pytest", job["entry"]]}
-    os.execv(sys.executable, [sys.executable] + words[job["kind"]] + job["args"])
+    os.execv(sys.executable, [sys.executable] + job["python_words"] + [job["entry"]] + job["args"])

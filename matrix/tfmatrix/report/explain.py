@@ -14,6 +14,7 @@ from tfmatrix.util import versions
 
 MOST_FAILURES = 50
 """Of each scenario's distinct failures, only this many of the commonest are explained."""
+CUDA_AXES = ("cuda", "cudnn")
 
 
 def explain(results: Sequence[Result], targets: Mapping[str, str] | None = None) -> tuple[Explanation, ...]:
@@ -24,7 +25,7 @@ def explain(results: Sequence[Result], targets: Mapping[str, str] | None = None)
         failures = _commonest_failures(cells)
         if not failures:
             continue
-        keys = followers_last(axes_of(cells))
+        keys = _axes_by_preference(cells)
         conditions = Conditions([cell.axes for cell in cells], keys)
         target = targets.get(scenario, scenario)
         for failure in failures:
@@ -39,6 +40,22 @@ def _judged_by_scenario(results: Sequence[Result]) -> dict[str, list[Result]]:
         if result.failed or result.status == "pass":
             judged[result.scenario].append(result)
     return judged
+
+
+def _axes_by_preference(cells: Sequence[Result]) -> list[str]:
+    """The axes that a statement may use. Of two that say the same, it uses the earlier."""
+    keys = followers_last(axes_of(cells))
+    on_a_card = [cell for cell in cells if cell.axes.get("device") == "gpu"]
+    for key in CUDA_AXES:
+        values = {cell.axes.get(key, ABSENT) for cell in on_a_card}
+        if key not in keys or ABSENT not in values:
+            continue
+        # JAX and PyTorch bring their own CUDA, so here its presence only tells which backend a cell has.
+        keys.remove(key)
+        releases = values - {ABSENT}
+        if len(releases) > 1:
+            keys.append(key)
+    return keys
 
 
 def _commonest_failures(cells: Sequence[Result]) -> list[CellSet]:
@@ -58,6 +75,7 @@ def _explanation(conditions: Conditions, cells: Sequence[Result], failure: CellS
     if terms is None:
         return _without_a_rule(conditions, failing, len(cells))
 
+    terms = [_without_absent_cuda(term, conditions) for term in terms]
     confounded = _add_confounded_axes(conditions, terms)
     when = tuple(_in_reading_order(term, conditions) for term in terms)
     sentences = [phrases.statement(failing, when, conditions, len(cells))]
@@ -94,6 +112,17 @@ def _without_a_rule(conditions: Conditions, failing: Sequence[Result], cell_coun
         text=one_line(phrases.statement_without_a_rule(failing, cell_count)),
         signature=first.signature,
     )
+
+
+def _without_absent_cuda(term: Term, conditions: Conditions) -> Term:
+    """That a cell has no CUDA of its own goes without saying, where the rest of the term picks the same cells."""
+    shorter = dict(term)
+    for key in CUDA_AXES:
+        if term.get(key) == (ABSENT,):
+            del shorter[key]
+    if conditions.covered(shorter) == conditions.covered(term):
+        return shorter
+    return term
 
 
 def _add_confounded_axes(conditions: Conditions, terms: list[Term]) -> tuple[tuple[str, ...], ...]:

@@ -1,15 +1,12 @@
 """Deriving a run's grid from its records, and writing the reports."""
 
 import dataclasses
-import os
 import shlex
 from pathlib import Path
 
 from tfmatrix.judge.verdict import results_of
 from tfmatrix.model.grid import Grid
-from tfmatrix.model.matrix import Options
 from tfmatrix.model.plan import Plan
-from tfmatrix.model.scenario import Scenario
 from tfmatrix.report.explain import explain
 from tfmatrix.report.html import render_html
 from tfmatrix.report.junit import render_junit
@@ -18,6 +15,7 @@ from tfmatrix.report.markdown import render_markdown
 from tfmatrix.report.run_details import RunDetails
 from tfmatrix.store import formats
 from tfmatrix.store.run import GRID_FILE, Run
+from tfmatrix.subjects.table import kind_of
 from tfmatrix.util.errors import UserError
 from tfmatrix.util.files import to_json, write_atomic
 
@@ -65,25 +63,11 @@ def targets_of(plan: Plan) -> dict[str, str]:
     options = plan.matrix.options
     targets = {}
     for name, scenario in plan.scenarios.items():
-        words = []
-        if options.project and not scenario.bundled:
-            words += ["--project", os.path.relpath(scenario.folder)]
-        words += _target_words(name, scenario, options)
+        words = kind_of(scenario).target_words(scenario, options)
         if options.args:
             words += ["--", *options.args]
         targets[name] = shlex.join(words)
     return targets
-
-
-def _target_words(name: str, scenario: Scenario, options: Options) -> list[str]:
-    """The words of a command line that name this kind of target."""
-    if scenario.bundled:
-        return [name]
-    if scenario.kind == "module":
-        return ["-m", scenario.entry]
-    if options.project:
-        return [scenario.entry]
-    return [os.path.relpath(Path(scenario.folder, scenario.entry))]
 
 
 def render_all(grid: Grid, details: RunDetails, choice: Choice, preface: str = "") -> dict[str, str | bytes]:

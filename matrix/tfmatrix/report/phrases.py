@@ -68,9 +68,7 @@ def _verb(result: Result) -> str:
 def _exception_class(result: Result) -> str:
     if result.raised:
         return result.raised
-    # The first release kept the class only in the signature, where its bundles put a digest after the second word.
-    kind_and_class = result.signature.split()[:2]
-    return signatures.exception_type(" ".join(kind_and_class))
+    return signatures.exception_type(result.signature)  # The first release kept the class only there.
 
 
 def _term_phrase(term: Term, conditions: Conditions) -> str:

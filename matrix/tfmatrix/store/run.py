@@ -16,6 +16,7 @@ from tfmatrix.model.timeline import Timeline
 from tfmatrix.store import formats
 from tfmatrix.store.attempt_files import force_files_to_disk, read_timeline
 from tfmatrix.store.names import safe_name
+from tfmatrix.store.pylock import write_pylock
 from tfmatrix.util.errors import UserError
 from tfmatrix.util.files import force_to_disk, read_bytes, read_text, remove_tree, write_atomic
 
@@ -84,6 +85,7 @@ class Run:
 
     def save_lock(self, key: str, lock: Lock) -> None:
         formats.LOCK.write(self.environment_folder(key) / "lock.json", lock, self.durable)
+        write_pylock(self.environment_folder(key), lock)
 
     def bisection(self) -> Bisection | None:
         return formats.BISECTION.read_if_present(self.folder / "bisect.json")

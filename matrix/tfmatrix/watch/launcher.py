@@ -10,6 +10,7 @@ from tfmatrix.backends.table import runs_on_the_host
 from tfmatrix.model.matrix import Options
 from tfmatrix.model.plan import Card, Cell
 from tfmatrix.model.scenario import Scenario
+from tfmatrix.subjects.table import kind_of
 from tfmatrix.util import units
 from tfmatrix.util.files import write_json
 from tfmatrix.watch import kernels
@@ -55,6 +56,7 @@ class Launcher:
         return {
             "serve": serve,
             "kind": self.scenario.kind,
+            "python_words": kind_of(self.scenario).python_words,
             "entry": self.scenario.entry,
             "args": [*parameter_flags, *options.args],
             "work": self.space.inside("work"),

@@ -8,7 +8,7 @@ from tfmatrix.model.bisection import Bisection
 from tfmatrix.runtime.context import Context
 from tfmatrix.sources.index import Index
 from tfmatrix.workflows.bisect import driver
-from tfmatrix.workflows.bisect.prober import Planner
+from tfmatrix.workflows.bisect.planner import Planner
 from tfmatrix.workflows.request import Workload
 
 

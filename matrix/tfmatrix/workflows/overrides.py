@@ -11,11 +11,11 @@ from tfmatrix.backends import table as backends
 from tfmatrix.config.axes import axis_key, axis_values, parse_assignment, parse_with, split
 from tfmatrix.config.file_options import read_option
 from tfmatrix.config.options import anchored, check_option
+from tfmatrix.config.overrides import with_axes
 from tfmatrix.model.axis_groups import AxisGroup
 from tfmatrix.model.kinds import NOTE_KINDS, SILENT_KINDS
 from tfmatrix.model.matrix import Axes, Matrix, Options
 from tfmatrix.model.selectors import is_versioned
-from tfmatrix.plan.planner import with_axes
 from tfmatrix.plan.shards import parse_shard
 from tfmatrix.util.errors import UserError, suggest
 from tfmatrix.workflows.flags import AxisFlags, OptionFlags, at_flag, flag_of

@@ -1,6 +1,8 @@
 """Judging a stored run again, by the rules of this tfmatrix. Nothing runs, and nothing in the run's folder changes."""
 
 import dataclasses
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +19,7 @@ from tfmatrix.report.files import grid_of
 from tfmatrix.store.attempt_files import EVENTS_FILE
 from tfmatrix.store.observations import Incomplete, has_observed, load_observed
 from tfmatrix.store.run import Run
+from tfmatrix.util import units
 from tfmatrix.util.errors import UserError
 
 JUDGING_OPTIONS = ("allow", "fail_on", "rtol", "atol", "slow_ratio", "reference")
@@ -42,6 +45,8 @@ class Rejudged:
     """An attempt that never started is not among these, since it had nothing to judge."""
     compared_again: bool
     """False for a bisection and for an unfinished run, whose comparisons between cells stay as they were stored."""
+    changed: int
+    """How many cells have another verdict than the stored one."""
 
 
 def rejudge(run: Run, options: Options | None = None) -> Rejudged:
@@ -68,7 +73,25 @@ def rejudge(run: Run, options: Options | None = None) -> Rejudged:
     for cell in plan.cells:
         results += results_of(plan, cell, cells[cell.id].attempts, comparisons[cell.id])
         kept += cells[cell.id].kept
-    return Rejudged(_with_results(grid_of(run), results), tuple(kept), compares_again)
+    stored = grid_of(run)
+    return Rejudged(_with_results(stored, results), tuple(kept), compares_again, _count_changes(stored, results))
+
+
+def account_of(runs: Sequence[Rejudged]) -> list[str]:
+    """Sentences that say which verdicts changed, and what could not be judged again."""
+    changed = sum(run.changed for run in runs)
+    sentences = [f"Judged again: the verdict of {units.plural(changed, 'cell')} changed."]
+    reasons = Counter(kept.reason for run in runs for kept in run.kept)
+    for reason, count in reasons.most_common():
+        sentences.append(f"The stored verdict stands for {units.plural(count, 'attempt')}. {reason}")
+    if not all(run.compared_again for run in runs):
+        sentences.append("In a bisection or an unfinished run, comparisons between cells stay as they were stored.")
+    return sentences
+
+
+def _count_changes(stored: Grid, results: Sequence[Result]) -> int:
+    verdicts = {result.id: (result.status, result.kind) for result in stored.cells}
+    return sum(verdicts.get(result.id) != (result.status, result.kind) for result in results)
 
 
 def _with_options(plan: Plan, options: Options) -> Plan:

@@ -14,12 +14,14 @@ from tfmatrix.report.merge import alone, merge
 from tfmatrix.store.names import new_folder
 from tfmatrix.store.run import Run
 from tfmatrix.util.errors import UserError
+from tfmatrix.workflows.rejudge import account_of, rejudge
 
 
 @dataclass(frozen=True)
 class Report:
     grid: Grid
     folder: Path
+    notices: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -39,19 +41,27 @@ def load_run(source: str) -> LoadedRun:
     return LoadedRun(grid, run.folder)
 
 
-def write_report(sources: Sequence[str], out: str | None, choice: Choice) -> Report:
+def write_report(sources: Sequence[str], out: str | None, choice: Choice, judge_again: bool = False) -> Report:
     """Each source is a run's folder or a bundle."""
+    notices: list[str] = []
     with contextlib.ExitStack() as stack:
         runs = _open_each_once(sources, stack)
-        grid = _grid_of(runs)
+        if judge_again:
+            rejudged = [rejudge(run) for run in runs]
+            grids = [each.grid for each in rejudged]
+            notices = account_of(rejudged)
+        else:
+            grids = [stored_grid(run) for run in runs]
+        grid = _one_grid(runs, grids)
         lay_out(grid.cells, choice)  # This refuses an unknown axis before anything is written.
         if len(runs) > 1:
             report = _write_merged(runs, grid, out, choice)
         else:
-            report = _write_single(runs[0], is_bundle(sources[0]), grid, out, choice)
+            may_overwrite = not judge_again and not is_bundle(sources[0])
+            report = _write_single(runs[0], may_overwrite, grid, out, choice)
     # A run may have been interrupted, but the report of it was not.
     grid = dataclasses.replace(report.grid, interrupted=False)
-    return Report(grid, report.folder)
+    return Report(grid, report.folder, tuple(notices))
 
 
 def _open_each_once(sources: Sequence[str], stack: contextlib.ExitStack) -> list[Run]:
@@ -62,16 +72,15 @@ def _open_each_once(sources: Sequence[str], stack: contextlib.ExitStack) -> list
     return list(by_folder.values())
 
 
-def _grid_of(runs: Sequence[Run]) -> Grid:
-    grids = [(run.folder, stored_grid(run)) for run in runs]
+def _one_grid(runs: Sequence[Run], grids: Sequence[Grid]) -> Grid:
     targets: dict[str, str] = {}
     for run in runs:
         if run.has_plan:
             targets |= targets_of(run.plan())
-    if len(grids) > 1:
-        return explained(merge(grids), targets)
-    folder, grid = grids[0]
-    return explained(alone(folder, grid), targets)
+    if len(runs) == 1:
+        return explained(alone(runs[0].folder, grids[0]), targets)
+    located = [(run.folder, grid) for run, grid in zip(runs, grids, strict=True)]
+    return explained(merge(located), targets)
 
 
 def _write_merged(runs: Sequence[Run], grid: Grid, out: str | None, choice: Choice) -> Report:
@@ -80,10 +89,10 @@ def _write_merged(runs: Sequence[Run], grid: Grid, out: str | None, choice: Choi
     return Report(grid, folder)
 
 
-def _write_single(run: Run, is_unpacked: bool, grid: Grid, out: str | None, choice: Choice) -> Report:
-    """A run's reports go into its own folder, unless `out` names another or the run is an unpacked bundle."""
+def _write_single(run: Run, may_overwrite: bool, grid: Grid, out: str | None, choice: Choice) -> Report:
+    """A run's reports go into its own folder, if they may and `out` names no other."""
     folder = Path(out or run.folder)
-    if not is_unpacked and folder.resolve() == run.folder.resolve():
+    if may_overwrite and folder.resolve() == run.folder.resolve():
         write_reports(grid, run, folder, choice)
         return Report(grid, folder)
 

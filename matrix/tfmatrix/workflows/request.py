@@ -1,7 +1,7 @@
 """From what a user asked for to the matrix and the scenarios that it names."""
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from tfmatrix.bundle.again import sandboxed, under_new_axes
@@ -60,12 +60,3 @@ def _from_bundle(request: Request, stack: contextlib.ExitStack) -> Workload:
     packed, scenarios = under_new_axes(run)
     matrix = overridden(packed, request.overrides)
     return Workload(sandboxed(matrix), scenarios)
-
-
-def requested(
-    targets: Sequence[str], values: Mapping[str, Mapping[str, object]], stack: contextlib.ExitStack
-) -> tuple[Matrix, dict[str, Scenario]]:
-    """`open_request` for a caller that has a table with the keys `axes` and `options`."""
-    overrides = Overrides(axes=values.get("axes", {}), options=values.get("options", {}))
-    workload = stack.enter_context(open_request(Request(targets, overrides)))
-    return workload.matrix, workload.scenarios

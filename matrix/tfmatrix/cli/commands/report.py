@@ -14,6 +14,11 @@ from tfmatrix.util.errors import Exit
 )
 @click.option("--rows", multiple=True, metavar="AXES", help="The axes down the side, such as scenario,gpu.")
 @click.option("--columns", multiple=True, metavar="AXES", help="The axes across the top.")
+@click.option(
+    "--rejudge",
+    is_flag=True,
+    help="Judge the stored attempts again by this version's rules, into a new folder. Nothing runs.",
+)
 @flags.exit_zero
 @flags.json
 def report(
@@ -21,16 +26,20 @@ def report(
     out: str | None,
     rows: tuple[str, ...],
     columns: tuple[str, ...],
+    rejudge: bool,
     exit_zero: bool,
     as_json: bool,
 ) -> Exit:
     """Render a run's reports again. Several runs, from any hosts and days, merge into one grid."""
     from tfmatrix.cli.conclusion import conclude
     from tfmatrix.report.layout import Choice
+    from tfmatrix.report.text import one_line
     from tfmatrix.workflows.report import write_report
 
     choice = Choice(_axis_keys(rows), _axis_keys(columns))
-    written = write_report(runs, out, choice)
+    written = write_report(runs, out, choice, rejudge)
+    for notice in written.notices:
+        click.echo(one_line(notice), err=True)
     return conclude(written.grid, written.folder, as_json, exit_zero, choice)
 
 

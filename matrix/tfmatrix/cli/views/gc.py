@@ -14,7 +14,6 @@ from tfmatrix.workflows.gc import Cleanup, kept_folders
 
 KINDS = {
     "environments": "environment",
-    "images": "image",
     "prefixes": "Python or CUDA",
     "setups": "set-up",
     "files": "download",
@@ -106,7 +105,8 @@ def _describe(line: _Line, items: Sequence[Item]) -> str:
         return units.plural(len(items), line.kind)
     description = f"{line.kind}: {items[0].label}"
     if line.kind == "image":
-        description += f" ({line.name.removeprefix(usage.IMAGES)})"
+        _engine, _, image = line.name.partition("/")
+        description += f" ({image})"
     return description
 
 
@@ -121,6 +121,8 @@ def _summary(cleanup: Cleanup) -> str:
 
 
 def _kind(item: Item) -> str:
+    if usage.is_image(item.name):
+        return "image"
     folder = item.name.partition("/")[0]
     return KINDS.get(folder, "list")
 

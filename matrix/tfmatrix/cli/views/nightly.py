@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tfmatrix.cli.conclusion import show_results
+from tfmatrix.cli.views.results import show_results
 from tfmatrix.report.news import tally
 from tfmatrix.report.text import one_line
 from tfmatrix.workflows.night import FinishedNight

@@ -17,8 +17,8 @@ from tfmatrix.workflows.bisect.blame import Blame, blame
 from tfmatrix.workflows.bisect.boundary import Boundary
 from tfmatrix.workflows.bisect.failures import Follower
 from tfmatrix.workflows.bisect.lines import Lines
+from tfmatrix.workflows.bisect.planner import Planner
 from tfmatrix.workflows.bisect.probe_runner import ProbeRunner
-from tfmatrix.workflows.bisect.prober import Planner
 from tfmatrix.workflows.bisect.searcher import Searcher
 from tfmatrix.workflows.bisect.settings import Settings, is_ordered, spelled
 from tfmatrix.workflows.bisect.striding import axis_to_stride, stride_back

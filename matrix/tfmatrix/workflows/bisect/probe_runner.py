@@ -10,7 +10,7 @@ from tfmatrix.model.lock import Lock
 from tfmatrix.model.plan import Cell
 from tfmatrix.util.errors import UserError
 from tfmatrix.workflows.bisect.failures import Follower
-from tfmatrix.workflows.bisect.prober import Planner
+from tfmatrix.workflows.bisect.planner import Planner
 from tfmatrix.workflows.bisect.settings import Settings
 from tfmatrix.workflows.bisect.tally import Seen, Tally, Untestable
 

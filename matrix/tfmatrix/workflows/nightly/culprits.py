@@ -27,7 +27,7 @@ from tfmatrix.sources.index import Index
 from tfmatrix.util.errors import Cancelled, UserError
 from tfmatrix.workflows.bisect import driver
 from tfmatrix.workflows.bisect.companions import Move, Moves, bad_versions, changed_companions, good_versions
-from tfmatrix.workflows.bisect.prober import Planner
+from tfmatrix.workflows.bisect.planner import Planner
 from tfmatrix.workflows.nightly.budget import SECONDS_TO_NOTICE, until
 
 
