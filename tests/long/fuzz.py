@@ -10,7 +10,7 @@ import atheris
 with atheris.instrument_imports(include=["tfmatrix", "tomllib"]):
     from tfmatrix.config import axes
     from tfmatrix.config.matrix_file import read_matrix
-    from tfmatrix.judge import attempt
+    from tfmatrix.judge import metrics
     from tfmatrix.model.mounts import parse_mount
     from tfmatrix.model.timeline import Timeline
     from tfmatrix.plan.shards import parse_shard
@@ -55,7 +55,7 @@ def events(path):
     timeline = Timeline()
     for line in path.read_bytes().splitlines():
         timeline.read(line)
-    attempt.curves(timeline)
+    metrics.curves(timeline)
 
 
 def requirements(read):

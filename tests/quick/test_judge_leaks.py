@@ -59,3 +59,9 @@ def without_a_loop(megabytes):
 def test_a_script_without_a_loop_is_judged_by_the_clock():
     assert verdict(without_a_loop(lambda second: 10 * second)).kind == "leak"
     assert verdict(without_a_loop(lambda second: 10 * min(second, 30))).status == "pass"
+
+
+def test_a_damaged_sample_of_memory_is_passed_over():
+    recording = Recording()
+    recording.timeline.read(b'{"e": "memory", "t": 1, "pid": 1, "bytes": "much"}')
+    assert recording.judge().status == "pass"

@@ -3,12 +3,13 @@
 A flag that changes a matrix has the name of its key in a matrix file, and a field of that name in `workflows/flags.py`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import click
 
 from tfmatrix.backends import table as backends
+from tfmatrix.model.kinds import NOTE_KINDS
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -31,6 +32,11 @@ SECONDS = Seconds(0, 1e9, min_open=True)
 COUNT = Count(1, 10**9)
 RATIO = click.FloatRange(1, 1000, min_open=True)
 TOLERANCE = click.FloatRange(0)
+
+
+def _either(words: Sequence[str]) -> str:
+    *leading, last = words
+    return f"{', '.join(leading)} or {last}"
 
 
 def _many(*names: str, metavar: str, help: str) -> Callable[[F], F]:
@@ -109,7 +115,7 @@ running = _together(
         "--no-watch", "watch", flag_value=False, default=None, type=bool, help="Attach no hooks to TensorFlow."
     ),
     click.option("--loss", metavar="REGEX", help="Read the loss from the output, from the first group."),
-    _many("--fail-on", metavar="KINDS", help="Make starved, leak, slow or flat a failure instead of a note."),
+    _many("--fail-on", metavar="KINDS", help=f"Make {_either(NOTE_KINDS)} a failure instead of a note."),
     _many("--allow", metavar="KINDS", help="Make a silent fault, such as nan or untrained, a note."),
     click.option("--slow-ratio", type=RATIO, metavar="X", help="Slow is this many times the reference. Default: 3."),
     _many("--fail-if", metavar="REGEX", help="Fail a cell if a line of its output matches."),

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from tfmatrix.config.axes import parse_settings
 from tfmatrix.judge import checks, compare, tolerance
 from tfmatrix.judge.findings import ALLOWED, fault
-from tfmatrix.judge.values import Reported, agreement, has_common_ground
+from tfmatrix.judge.references import references
+from tfmatrix.judge.reported import Reported
+from tfmatrix.judge.values import agreement, has_common_ground
 from tfmatrix.model.attempt import Attempt, Comparison, Outcome, Role
 from tfmatrix.model.kinds import Kind
 from tfmatrix.model.matrix import Axes
@@ -34,8 +36,8 @@ class Comparer:
         options = self.plan.matrix.options
         named: Axes = {key: (value,) for key, value in parse_settings(options.reference).items()}
         comparable = [cell for cell in cells if self._is_comparable(cell)]
-        for_values = compare.references(comparable, named)
-        for_speed = compare.references(comparable, named, same_device=True)
+        for_values = references(comparable, named)
+        for_speed = references(comparable, named, same_device=True)
         value_references = {reference.id for reference in for_values.values()}
         speed_references = {reference.id for reference in for_speed.values()}
 

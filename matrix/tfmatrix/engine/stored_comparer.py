@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tfmatrix.engine.comparisons import Comparer
-from tfmatrix.judge.values import Reported
+from tfmatrix.judge.reported import Reported
 from tfmatrix.model.attempt import Attempt, Comparison, Role
 from tfmatrix.model.kinds import Kind
 from tfmatrix.model.plan import Cell, Plan

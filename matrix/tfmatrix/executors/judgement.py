@@ -4,8 +4,9 @@ import dataclasses
 from pathlib import Path
 
 from tfmatrix.executors.suite_tally import SuiteTally, runs_tests
-from tfmatrix.judge import silent
-from tfmatrix.judge.attempt import Setting, curves, judge, measures, script_seconds
+from tfmatrix.judge.attempt import judge
+from tfmatrix.judge.metrics import curves, measures, script_seconds, step_seconds
+from tfmatrix.judge.setting import Setting
 from tfmatrix.model.attempt import Attempt, Outcome
 from tfmatrix.model.observation import Circumstances, Observation, Observed
 from tfmatrix.model.plan import Cell, Plan
@@ -50,7 +51,7 @@ def _with_process(attempt: Attempt, seen: Observation) -> Attempt:
         exit_code=seen.exit_code,
         seconds=round(seen.seconds, 3),
         steps=steps,
-        step_seconds=silent.step_seconds(timeline),
+        step_seconds=step_seconds(timeline),
         script_seconds=script_seconds(timeline),
         measures=measures(timeline),
         curves=curves(timeline),

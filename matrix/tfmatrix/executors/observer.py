@@ -8,7 +8,7 @@ from tfmatrix.executors.base import Assignment
 from tfmatrix.executors.judgement import setting_of
 from tfmatrix.executors.suite_tally import SuiteTally, runs_tests
 from tfmatrix.executors.working_files import WorkingFiles
-from tfmatrix.judge.attempt import Setting
+from tfmatrix.judge.setting import Setting
 from tfmatrix.model.observation import Circumstances, Observation, Observed
 from tfmatrix.model.plan import Card, Plan
 from tfmatrix.runtime.context import Context

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tfmatrix.judge import gpu, suites
-from tfmatrix.judge.attempt import Setting, broken_import, explained, judge
+from tfmatrix.judge.attempt import judge
+from tfmatrix.judge.blame import explained
+from tfmatrix.judge.imports import broken_import
+from tfmatrix.judge.setting import Setting
 from tfmatrix.model.attempt import Outcome, TestOutcome
 from tfmatrix.model.kinds import Kind
 from tfmatrix.model.observation import Observation

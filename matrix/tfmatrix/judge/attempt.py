@@ -9,15 +9,12 @@ from tfmatrix.judge import checks, endings, gpu, silent, workers
 from tfmatrix.judge.blame import explained
 from tfmatrix.judge.findings import ALLOWED, Case, Finding, error
 from tfmatrix.judge.imports import broken_import
-from tfmatrix.judge.metrics import curves, measures, script_seconds
 from tfmatrix.judge.setting import Setting
 from tfmatrix.model.attempt import Outcome
 from tfmatrix.model.kinds import Kind
 from tfmatrix.model.matrix import Options
 from tfmatrix.model.observation import Observation
 from tfmatrix.model.timeline import Raised, Timeline
-
-__all__ = ["Setting", "broken_import", "curves", "explained", "judge", "measures", "script_seconds"]
 
 MOST_NOTES = 50
 MOST_OTHER_FAILURES = 3

@@ -2,11 +2,8 @@
 
 from dataclasses import dataclass
 
-from tfmatrix.judge.references import references
 from tfmatrix.model.attempt import Attempt
 from tfmatrix.util import units
-
-__all__ = ["Pace", "loses_little", "paces", "references", "slow_pace"]
 
 LEAST_STEP_DIFFERENCE = 0.005
 LEAST_SCRIPT_DIFFERENCE = 3

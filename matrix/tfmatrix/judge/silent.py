@@ -4,11 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from tfmatrix.judge import excuses, rules
 from tfmatrix.judge.findings import Case, Finding, Trouble
-from tfmatrix.judge.metrics import step_seconds
 from tfmatrix.judge.setting import Setting
 from tfmatrix.model.kinds import Kind
-
-__all__ = ["failures", "inefficiencies", "step_seconds"]
 
 
 def failures(case: Case) -> list[Finding]:

@@ -13,8 +13,6 @@ from tfmatrix.model.attempt import Outcome
 from tfmatrix.model.kinds import Kind
 from tfmatrix.model.timeline import Step, Stream
 
-__all__ = ["Agreement", "Reported", "agreement", "has_common_ground"]
-
 CLOSE = 0.1
 """Losses within this share of their bound differ only by rounding."""
 LEAP = 30

@@ -222,9 +222,9 @@ class Timeline:
         )
 
     def _add_memory(self, event: ProbeEvent) -> None:
-        samples = self.memory.setdefault(event["pid"], [])
         time = float(event["t"])
         resident = int(event["bytes"])
+        samples = self.memory.setdefault(event["pid"], [])
         samples.append((time, resident))
 
     def _keep(self, event: ProbeEvent) -> None:

@@ -15,8 +15,6 @@ from tfmatrix.sources.http import client
 from tfmatrix.sources.settings import read_sources, without_credentials
 from tfmatrix.util import units
 
-__all__ = ["HostCheck", "Support", "examine", "support"]
-
 LEAST_DISK = 2 * 2**30
 PREFER_JSON = {"Accept": "application/vnd.pypi.simple.v1+json, */*;q=0.1"}
 

@@ -3,10 +3,11 @@
 import itertools
 from collections.abc import Sequence
 
+from tfmatrix.backends.host_checks import HostCheck
 from tfmatrix.cli.console import print_json
 from tfmatrix.model.plan import Host
 from tfmatrix.report.text import one_line
-from tfmatrix.workflows.doctor import HostCheck, Support
+from tfmatrix.workflows.doctor import Support
 
 
 def show_examination(host: Host, checks: Sequence[HostCheck], supported: Sequence[Support], as_json: bool) -> None:
