@@ -4,7 +4,7 @@ import dataclasses
 import inspect
 import re
 import typing
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import click
 
@@ -19,6 +19,8 @@ PUBLIC_FUNCTIONS = (api.plan, api.run, api.bisect, api.load, matrix_sessions)
 TYPE_NAMES: dict[object, str] = {str: "text", int: "whole number", float: "number", bool: "true or false"}
 MODULE_PREFIX = re.compile(r"\b(collections\.abc|tfmatrix(\.[a-z]+)+|os)\.")
 BETWEEN_PARAMETERS = re.compile(r", (?=\*|\w+:)")
+FLAGS_BY_ANOTHER_NAME = {"args": ("-- ARGS",), "requires": ("--with",)}
+"""For the keys that no parameter of `run` is named after."""
 MOST_REPEATED_FLAGS = 3
 """A command that shares more flags than this with `run` refers to that command's table."""
 
@@ -70,7 +72,7 @@ def describe_command(name: str, command: click.Command) -> Iterator[str]:
     shared = [flag for flag in flags if flag in flags_of_run]
     if name != "run" and len(shared) > MOST_REPEATED_FLAGS:
         lacking = [flag.long_name for flag in flags_of_run if flag not in shared]
-        yield f"It takes the flags of `run`, but for {as_code(lacking)}."
+        yield f"It takes the flags of `run`, except {as_code(lacking)}."
         flags = [flag for flag in flags if flag not in shared]
     if flags:
         yield table(("Flag", "Meaning"), flags)
@@ -103,10 +105,27 @@ def describe_key(name: str) -> str:
     return f"`{name}`"
 
 
-def table_of_keys(shape: type, hints: Mapping[str, object]) -> str:
-    defaults = dataclasses.asdict(shape())
+def flags_of_key(name: str) -> Sequence[str]:
+    if name in FLAGS_BY_ANOTHER_NAME:
+        return FLAGS_BY_ANOTHER_NAME[name]
+    parameters = {parameter.name: parameter for parameter in cli.commands["run"].params}
+    parameter = parameters[name]
+    return [*parameter.opts, *parameter.secondary_opts]
+
+
+def table_of_options() -> str:
+    defaults = dataclasses.asdict(Options())
     rows = []
-    for name, hint in hints.items():
+    for name, hint in OPTION_TYPES.items():
+        flags = as_code(flags_of_key(name))
+        rows.append((describe_key(name), flags, describe_type(hint), describe_default(defaults[name])))
+    return table(("Key", "Flag", "Type", "Default"), rows)
+
+
+def table_of_slurm_keys() -> str:
+    defaults = dataclasses.asdict(Slurm())
+    rows = []
+    for name, hint in typing.get_type_hints(Slurm).items():
         rows.append((describe_key(name), describe_type(hint), describe_default(defaults[name])))
     return table(("Key", "Type", "Default"), rows)
 
@@ -143,12 +162,12 @@ def paragraphs() -> Iterator[str]:
         yield from describe_command(name, command)
 
     yield "## Options in a matrix file"
-    yield "[Matrices](matrix.md#options) gives each one's flag."
-    yield table_of_keys(Options, OPTION_TYPES)
+    yield "Each key sets the same option as its flag of `run`. [Matrices](matrix.md#options) has an example."
+    yield table_of_options()
 
     yield "## Keys under `[slurm]`"
     yield "[Clusters](clusters.md#slurm) says what each means."
-    yield table_of_keys(Slurm, typing.get_type_hints(Slurm))
+    yield table_of_slurm_keys()
 
     yield "## Kinds of verdict"
     yield table_of_kinds()
