@@ -18,44 +18,83 @@ def read(pid, name):
         return ""
 
 
+class Process:
+    def __init__(self, stat):
+        # type: (list[str]) -> None
+        """`stat` holds the fields of /proc/PID/stat that follow the command's name."""
+        self.parent = int(stat[1])
+        user_ticks = int(stat[11])
+        system_ticks = int(stat[12])
+        self.ticks = user_ticks + system_ticks
+
+
 def snapshot():
-    # type: () -> dict[int, tuple[int, int]]
-    rows = [
-        (int(name), read(int(name), "stat").rpartition(")")[2].split())
-        for name in os.listdir("/proc")
-        if name.isdigit()
-    ]
-    return {pid: (int(row[1]), int(row[11]) + int(row[12])) for pid, row in rows if row and row[0] != "Z"}
+    # type: () -> dict[int, Process]
+    """Every process that is alive, by its id."""
+    processes = {}
+    for name in os.listdir("/proc"):
+        if not name.isdigit():
+            continue
+        pid = int(name)
+        stat = read(pid, "stat").rpartition(")")[2].split()
+        if stat and stat[0] != "Z":
+            processes[pid] = Process(stat)
+    return processes
 
 
 def catches(pid, number):
     # type: (int, int) -> bool
-    mask = read(pid, "status").partition("SigCgt:")[2].split()
-    return bool(mask and int(mask[0], 16) >> (number - 1) & 1)
+    """Whether the process has a handler for this signal."""
+    words = read(pid, "status").partition("SigCgt:")[2].split()
+    if not words:
+        return False
+    mask = int(words[0], 16)
+    bit = 1 << (number - 1)
+    return bool(mask & bit)
+
+
+def send_signal(number, pids):
+    # type: (int, list[int]) -> None
+    for pid in pids:
+        if catches(pid, number):
+            os.kill(pid, number)
+
+
+def descendants(root, processes):
+    # type: (int, dict[int, Process]) -> list[int]
+    family = [root]
+    for parent in family:  # The list grows while it is read, one generation after another.
+        children = [pid for pid in processes if processes[pid].parent == parent]
+        family.extend(sorted(children))
+    return family[1:]
+
+
+def print_descendants(root):
+    # type: (int) -> None
+    before = snapshot()
+    start = time.time()
+    time.sleep(1)
+    after = snapshot()
+    seconds = time.time() - start
+    ticks_of_one_core = seconds * os.sysconf("SC_CLK_TCK")
+
+    rows = []
+    for pid in descendants(root, after):
+        now = after[pid]
+        earlier = before.get(pid, now)
+        cores = (now.ticks - earlier.ticks) / ticks_of_one_core
+        command = read(pid, "cmdline").replace("\0", " ").strip()
+        rows.append({"pid": pid, "cores": cores, "command": command[:200]})
+    print("\n" + json.dumps(rows))
 
 
 def main():
     # type: () -> None
     if sys.argv[1] == "--signal":
-        for pid in map(int, sys.argv[3:]):
-            if catches(pid, int(sys.argv[2])):
-                os.kill(pid, int(sys.argv[2]))
-        return
-    before, start = snapshot(), time.time()
-    time.sleep(1)
-    after, ticks = snapshot(), (time.time() - start) * os.sysconf("SC_CLK_TCK")
-    family = [int(sys.argv[1])]
-    for parent in family:
-        family.extend(pid for pid in sorted(after) if after[pid][0] == parent)
-    rows = [
-        {
-            "pid": pid,
-            "cores": (after[pid][1] - before.get(pid, after[pid])[1]) / ticks,
-            "command": read(pid, "cmdline").replace("\0", " ").strip()[:200],
-        }
-        for pid in family[1:]
-    ]
-    print("\n" + json.dumps(rows))
+        pids = [int(word) for word in sys.argv[3:]]
+        send_signal(int(sys.argv[2]), pids)
+    else:
+        print_descendants(int(sys.argv[1]))
 
 
 if __name__ == "__main__":

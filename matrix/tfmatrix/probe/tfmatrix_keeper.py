@@ -10,6 +10,7 @@ import signal
 import sys
 
 PR_SET_CHILD_SUBREAPER = 36
+KILLED = 128 + signal.SIGKILL
 libc = ctypes.CDLL(None, use_errno=True)
 
 
@@ -19,13 +20,9 @@ def fork_kept(control: int) -> None:
     script = os.fork()
     if script == 0:
         os.setsid()
-        try:
-            with open("/proc/self/oom_score_adj", "w") as stream:
-                stream.write("1000")  # when memory runs out, the kernel takes a cell and not the runner
-        except OSError:
-            pass
+        _be_killed_first()
         return
-    code = 128 + signal.SIGKILL
+    code = KILLED
     try:
         code = _wait(script, control)
     finally:
@@ -36,6 +33,15 @@ def fork_kept(control: int) -> None:
             os._exit(code)
 
 
+def _be_killed_first() -> None:
+    """When memory runs out, the kernel should take a cell and not the runner."""
+    try:
+        with open("/proc/self/oom_score_adj", "w") as stream:
+            stream.write("1000")
+    except OSError:
+        pass
+
+
 def _wait(script: int, control: int) -> int:
     woken, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
     signal.set_wakeup_fd(wake)
@@ -44,23 +50,37 @@ def _wait(script: int, control: int) -> int:
     while True:
         pid, status = os.waitpid(-1, os.WNOHANG)
         if pid == script:
-            return os.WEXITSTATUS(status) if os.WIFEXITED(status) else 128 + os.WTERMSIG(status)
-        if not pid:
-            if control in select.select([control, woken], [], [])[0]:
-                return 128 + signal.SIGKILL
-            os.read(woken, 4096)
+            return _exit_code(status)
+        if pid:  # An orphan has ended, and others may have too.
+            continue
+        readable, _, _ = select.select([control, woken], [], [])
+        if control in readable:
+            return KILLED
+        os.read(woken, 4096)
+
+
+def _exit_code(status: int) -> int:
+    if os.WIFEXITED(status):
+        return os.WEXITSTATUS(status)
+    return 128 + os.WTERMSIG(status)
 
 
 def children(parent: int) -> "list[int]":
     found = []
     for name in filter(str.isdecimal, os.listdir("/proc")):
         try:
-            with open("/proc/%s/stat" % name, "rb") as stream:
-                if int(stream.read().rpartition(b")")[2].split()[1]) == parent:
-                    found.append(int(name))
+            if _parent_of(name) == parent:
+                found.append(int(name))
         except (OSError, IndexError):
             continue
     return found
+
+
+def _parent_of(pid: str) -> int:
+    with open("/proc/%s/stat" % pid, "rb") as stream:
+        stat = stream.read()
+    fields_after_the_name = stat.rpartition(b")")[2].split()
+    return int(fields_after_the_name[1])
 
 
 def _end_everything() -> None:
@@ -68,7 +88,8 @@ def _end_everything() -> None:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     try:
         while True:
-            if os.waitpid(-1, os.WNOHANG)[0] == 0:
+            ended, _ = os.waitpid(-1, os.WNOHANG)
+            if not ended:
                 for pid in children(os.getpid()):
                     os.kill(pid, signal.SIGKILL)
                 os.waitpid(-1, 0)

@@ -15,7 +15,10 @@ __all__ = ["array", "decline", "measure", "note", "step"]
 
 def step(loss: Optional[float] = None) -> None:
     """Report one completed training step."""
-    steps.stream("scenario", "scenario").step(None if loss is None else float(loss))
+    stream = steps.stream("scenario", "scenario")
+    if loss is not None:
+        loss = float(loss)
+    stream.step(loss)
 
 
 def note(text: str) -> None:
@@ -43,30 +46,54 @@ def array(name: str, value: Any, expected: Any = None, tolerance: Any = 0.0) -> 
     import numpy
 
     actual = numpy.asarray(value, dtype="float64")
-    precision = getattr(getattr(value, "dtype", None), "name", "")
+    dtype = getattr(value, "dtype", None)
+    precision = getattr(dtype, "name", "")
     if expected is None:
-        file = "array-%d-%d" % (os.getpid(), next(events.serial))
-        actual.tofile(os.path.join(events.job["out"], file))
-        events.emit("array", name=str(name), shape=actual.shape, file=file, precision=precision)
+        _save_array(name, actual, precision)
+    else:
+        _check_array(name, actual, numpy.asarray(expected, dtype="float64"), tolerance)
+
+
+def _save_array(name: str, actual: Any, precision: str) -> None:
+    file = "array-%d-%d" % (os.getpid(), next(events.serial))
+    actual.tofile(os.path.join(events.job["out"], file))
+    events.emit("array", name=str(name), shape=actual.shape, file=file, precision=precision)
+
+
+def _check_array(name: str, actual: Any, expected: Any, tolerance: Any) -> None:
+    import numpy
+
+    if expected.shape != actual.shape:
+        events.emit("wrong", name=str(name), shape=actual.shape, expected_shape=expected.shape)
         return
-    wanted = numpy.asarray(expected, dtype="float64")
-    if wanted.shape != actual.shape:
-        events.emit("wrong", name=str(name), shape=actual.shape, expected_shape=wanted.shape)
+    tolerance = numpy.asarray(tolerance, dtype="float64")
+    bound = numpy.broadcast_to(tolerance, actual.shape)
+    excess = _excess(actual, expected, bound)
+    is_wrong = excess > 0
+    if not is_wrong.any():
         return
-    bound = numpy.broadcast_to(numpy.asarray(tolerance, dtype="float64"), actual.shape)
+    worst: Any = ()  # This is the index of a scalar's only element.
+    if actual.shape:
+        worst = numpy.unravel_index(excess.argmax(), actual.shape)
+    events.emit(
+        "wrong",
+        name=str(name),
+        shape=actual.shape,
+        index=[int(each) for each in worst],
+        actual=float(actual[worst]),
+        expected=float(expected[worst]),
+        bound=float(bound[worst]),
+        count=int(is_wrong.sum()),
+    )
+
+
+def _excess(actual: Any, expected: Any, bound: Any) -> Any:
+    """How far each element is beyond its bound. Two NaNs agree, and a NaN on one side is infinitely far."""
+    import numpy
+
     with numpy.errstate(all="ignore"):
-        excess = numpy.abs(actual - wanted) - bound
-    same = (actual == wanted) | (numpy.isnan(actual) & numpy.isnan(wanted))
-    excess = numpy.where(same, 0.0, numpy.where(numpy.isnan(excess), numpy.inf, excess))
-    if (excess > 0).any():
-        worst = numpy.unravel_index(excess.argmax(), actual.shape) if actual.shape else ()
-        events.emit(
-            "wrong",
-            name=str(name),
-            shape=actual.shape,
-            index=[int(each) for each in worst],
-            actual=float(actual[worst]),
-            expected=float(wanted[worst]),
-            bound=float(bound[worst]),
-            count=int((excess > 0).sum()),
-        )
+        excess = numpy.abs(actual - expected) - bound
+    excess = numpy.where(numpy.isnan(excess), numpy.inf, excess)
+    are_equal = actual == expected
+    are_both_nan = numpy.isnan(actual) & numpy.isnan(expected)
+    return numpy.where(are_equal | are_both_nan, 0.0, excess)

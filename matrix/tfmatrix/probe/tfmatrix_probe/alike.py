@@ -4,7 +4,7 @@ import functools
 import inspect
 import sys
 from types import ModuleType
-from typing import Any, Callable, Set, Tuple
+from typing import Any, Callable, Dict, Set, Tuple
 
 from tfmatrix_probe import backends, events, imports, steps
 
@@ -27,14 +27,16 @@ def register() -> None:
 
 
 def _tell(event: str, what: str) -> None:
-    if (event, what) not in _told:
-        _told.add((event, what))
+    """Say each thing once."""
+    news = (event, what)
+    if news not in _told:
+        _told.add(news)
         events.emit(event, what=what)
 
 
 @harmless
 def _full_precision_in_tensorflow(config: ModuleType) -> None:
-    if hasattr(config, "enable_tensor_float_32_execution"):  # TF32 came with 2.4
+    if hasattr(config, "enable_tensor_float_32_execution"):  # TF32 came with TensorFlow 2.4.
         config.enable_tensor_float_32_execution(False)
         _tell("set", "no_tf32")
 
@@ -48,7 +50,7 @@ def _full_precision_in_jax(jax: ModuleType) -> None:
 
 @harmless
 def _full_precision_in_torch(torch: ModuleType) -> None:
-    torch.backends.cudnn.allow_tf32 = False  # for matrix products, it is off already
+    torch.backends.cudnn.allow_tf32 = False  # For matrix products, it is off already.
     _tell("set", "no_tf32")
 
 
@@ -60,8 +62,10 @@ def _uses_tf32() -> bool:
         return library.config.jax_default_matmul_precision not in ("highest", "float32")
     if backend == "torch":
         return bool(library.backends.cudnn.allow_tf32 or library.backends.cuda.matmul.allow_tf32)
-    config = sys.modules.get("tensorflow.python.framework.config")
-    return bool(getattr(config, "tensor_float_32_execution_enabled", bool)())
+    config: Any = sys.modules.get("tensorflow.python.framework.config")
+    if not hasattr(config, "tensor_float_32_execution_enabled"):
+        return False
+    return bool(config.tensor_float_32_execution_enabled())
 
 
 @harmless
@@ -71,12 +75,15 @@ def _report_precision() -> None:
 
 
 def describe_model(model: Any) -> None:
-    """Call for a Keras model that trains."""
+    """Call this for a Keras model that trains."""
     if not events.job["compare"]:
         return
-    for layer in getattr(model, "_flatten_layers", list)():
-        _tell("precision", str(getattr(layer, "compute_dtype", "float32")))
-    if getattr(model, "jit_compile", None) is True and backends.of_keras() == "tensorflow":
+    if hasattr(model, "_flatten_layers"):
+        for layer in model._flatten_layers():
+            precision = getattr(layer, "compute_dtype", "float32")
+            _tell("precision", str(precision))
+    is_compiled = getattr(model, "jit_compile", None) is True
+    if is_compiled and backends.of_keras() == "tensorflow":
         _tell("draws", "under_xla")
 
 
@@ -101,7 +108,11 @@ def _attach_trainer(keras: ModuleType) -> None:
 @harmless
 def _watch_draws(module: ModuleType) -> None:
     """Dropout and its kin draw through a SeedGenerator, whose numbers each backend makes in its own way."""
-    imports.wrap(module.SeedGenerator, "next", imports.followed_by(lambda generator: _tell("draws", "in_layers")))
+    imports.wrap(module.SeedGenerator, "next", imports.followed_by(_after_drawing))
+
+
+def _after_drawing(generator: Any) -> None:
+    _tell("draws", "in_layers")
 
 
 def _normal(random: Any, shape: Any, mean: float, stddev: float) -> Any:
@@ -113,17 +124,24 @@ def _uniform(random: Any, shape: Any, minval: float, maxval: float) -> Any:
 
 
 def _truncated_normal(random: Any, shape: Any, mean: float, stddev: float) -> Any:
-    values = sys.modules["numpy"].asarray(random.standard_normal(shape))
-    while (abs(values) > 2).any():
-        outside = abs(values) > 2
+    numpy = sys.modules["numpy"]
+    values = numpy.asarray(random.standard_normal(shape))
+    outside = abs(values) > 2
+    while outside.any():
         values[outside] = random.standard_normal(outside.sum())
+        outside = abs(values) > 2
     return mean + stddev * values
 
 
 @harmless
 def _seed_with_numpy(backend: ModuleType) -> None:
     """From one seed, each backend would make other initial weights."""
-    for name, draw in ("normal", _normal), ("uniform", _uniform), ("truncated_normal", _truncated_normal):
+    draws: Dict[str, Callable[..., Any]] = {
+        "normal": _normal,
+        "uniform": _uniform,
+        "truncated_normal": _truncated_normal,
+    }
+    for name, draw in draws.items():
         imports.wrap(backend.random, name, functools.partial(_drawn_by_numpy, draw))
 
 
@@ -131,17 +149,29 @@ def _drawn_by_numpy(draw: Callable[..., Any], original: Any) -> Callable[..., An
     def function(*args: Any, **kwargs: Any) -> Any:
         bound = inspect.signature(original).bind(*args, **kwargs)
         bound.apply_defaults()
-        given = dict(bound.arguments)
-        shape, seed, dtype = given.pop("shape"), given.pop("seed"), given.pop("dtype")
-        is_plain = isinstance(shape, (tuple, list)) and all(isinstance(each, int) for each in (seed, *shape))
-        if not is_plain or not all(isinstance(each, (int, float)) for each in given.values()):
+        parameters = dict(bound.arguments)
+        shape = parameters.pop("shape")
+        seed = parameters.pop("seed")
+        dtype = parameters.pop("dtype")
+        if not _are_plain_numbers(shape, seed, parameters):
             return original(*args, **kwargs)
         _tell("set", "numpy_weights")
-        values = draw(sys.modules["numpy"].random.RandomState(seed % 2**32), shape, **given)
+        random = sys.modules["numpy"].random.RandomState(seed % 2**32)
+        values = draw(random, shape, **parameters)
         keras = sys.modules["keras"]
-        return keras.ops.convert_to_tensor(values, dtype or keras.config.floatx())
+        if not dtype:
+            dtype = keras.config.floatx()
+        return keras.ops.convert_to_tensor(values, dtype)
 
     return function
+
+
+def _are_plain_numbers(shape: Any, seed: Any, parameters: Dict[str, Any]) -> bool:
+    if not isinstance(shape, (tuple, list)) or not isinstance(seed, int):
+        return False
+    if not all(isinstance(length, int) for length in shape):
+        return False
+    return all(isinstance(value, (int, float)) for value in parameters.values())
 
 
 @harmless
@@ -160,10 +190,12 @@ def _shuffle_with_numpy(module: ModuleType) -> None:
 
 @harmless
 def _shuffle_once(adapter: Any) -> None:
-    numpy, tree = sys.modules["numpy"], sys.modules["keras"].tree
+    numpy = sys.modules["numpy"]
+    tree = sys.modules["keras"].tree
     if not adapter._shuffle:
         return
-    if not all(isinstance(each, numpy.ndarray) for each in tree.flatten(adapter._inputs)):
+    inputs = tree.flatten(adapter._inputs)
+    if not all(isinstance(each, numpy.ndarray) for each in inputs):
         _tell("draws", "in_input")
         return
     order = numpy.random.RandomState(0).permutation(adapter._num_samples)

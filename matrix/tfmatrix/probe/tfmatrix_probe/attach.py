@@ -10,8 +10,9 @@ from typing import IO, Iterator, List
 
 from tfmatrix_probe import backends, events, failures, imports, own_card, positions, steps, workers
 
-_stacks: List[IO[str]] = []
-_depth_of_imports = [0]
+_stack_files: List[IO[str]] = []
+"""They are held here so that they stay open for faulthandler."""
+_depth_of_imports = 0
 
 
 def attach() -> None:
@@ -22,19 +23,13 @@ def attach() -> None:
         begin()
     atexit.register(workers.finish)
     atexit.register(steps.finish)
-    for name in {"tensorflow", events.job["backend"]} & set(backends.NAMES):
-        imports.around[name] = _importing
-    for name in set(backends.NAMES) - set(imports.around):
-        imports.on_import(name, lambda module: events.emit("backend", name=module.__name__))
+    _watch_imports_of_backends()
     own_card.register()
     workers.register()
     workers.watch_this_program()
     sys.meta_path.insert(0, imports.Finder())
     if events.job["watch"]:
-        from tfmatrix_probe import input_hooks, keras_hooks, loop_hooks, optimizer_hooks, session_hooks
-
-        for hooks in keras_hooks, loop_hooks, input_hooks, optimizer_hooks, session_hooks:
-            hooks.register()
+        _watch_training()
     if events.job["gpu"]:
         from tfmatrix_probe import gpu
 
@@ -45,8 +40,32 @@ def attach() -> None:
         alike.register()
 
 
+def _watch_imports_of_backends() -> None:
+    """The import of a library under test is followed from start to end. That of another is only noted."""
+    under_test = ("tensorflow", events.job["backend"])
+    for name in backends.NAMES:
+        if name in under_test:
+            imports.around[name] = _importing
+        else:
+            imports.on_import(name, _note_other_backend)
+
+
+def _note_other_backend(module: ModuleType) -> None:
+    events.emit("backend", name=module.__name__)
+
+
+def _watch_training() -> None:
+    from tfmatrix_probe import input_hooks, keras_hooks, loop_hooks, optimizer_hooks, session_hooks
+
+    keras_hooks.register()
+    loop_hooks.register()
+    input_hooks.register()
+    optimizer_hooks.register()
+    session_hooks.register()
+
+
 def begin() -> None:
-    """What belongs to a cell, and so not to the process that warm cells are forked from."""
+    """Start what belongs to a cell, and so not to the process that warm cells are forked from."""
     _begin_process()
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=_begin_forked)
@@ -59,33 +78,42 @@ def begin() -> None:
 @events.harmless("the stacks")
 def _begin_process() -> None:
     positions.start()
-    _stacks.append(open(os.path.join(events.job["out"], "stacks-%d" % os.getpid()), "a"))  # noqa: SIM115
-    faulthandler.enable(_stacks[-1])
-    faulthandler.register(events.job["stack_signal"], _stacks[-1])
+    path = os.path.join(events.job["out"], "stacks-%d" % os.getpid())
+    file = open(path, "a")  # noqa: SIM115
+    _stack_files.append(file)
+    faulthandler.enable(file)
+    faulthandler.register(events.job["stack_signal"], file)
 
 
 def _begin_forked() -> None:
-    steps.final_checks.clear()  # TensorFlow's threads do not survive a fork, so the parent's checks could hang
+    steps.final_checks.clear()  # TensorFlow's threads do not survive a fork, so the parent's checks could hang.
     workers.begin_forked()
     _begin_process()
 
 
 @contextlib.contextmanager
 def _importing(module: ModuleType) -> Iterator[None]:
+    global _depth_of_imports
     name = module.__name__
-    outermost = not _depth_of_imports[0]
-    _depth_of_imports[0] += 1
-    if outermost:
+    is_outermost = _depth_of_imports == 0
+    _depth_of_imports += 1
+    if is_outermost:
         events.emit("importing", name=name)
     try:
         yield
     except BaseException as error:
-        if outermost:
+        if is_outermost:
             events.emit("import-failed", **failures.describe(error))
         raise
     finally:
-        _depth_of_imports[0] -= 1
-    if outermost:
-        loaded = sys.modules.get(name, module)
-        version, git = (str(getattr(loaded, each, "")) for each in ("__version__", "__git_version__"))
-        events.emit("imported", name=name, version=version, git=git, file=getattr(module, "__file__", ""))
+        _depth_of_imports -= 1
+    if is_outermost:
+        _report_imported(name, module)
+
+
+def _report_imported(name: str, module: ModuleType) -> None:
+    loaded = sys.modules.get(name, module)  # A module may put another in its own place.
+    version = str(getattr(loaded, "__version__", ""))
+    git = str(getattr(loaded, "__git_version__", ""))
+    file = getattr(module, "__file__", "")
+    events.emit("imported", name=name, version=version, git=git, file=file)

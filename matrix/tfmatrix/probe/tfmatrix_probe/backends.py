@@ -1,6 +1,7 @@
 """Which library does the script's arithmetic: TensorFlow, or another of Keras 3's backends."""
 
 import sys
+from typing import Any
 
 NAMES = ("tensorflow", "jax", "torch")
 
@@ -13,4 +14,21 @@ def of_keras() -> str:
 
 def in_use() -> str:
     """Empty if none has been imported. One may import another, so Keras' choice comes first."""
-    return next((name for name in (of_keras(), *NAMES) if name in sys.modules), "")
+    for name in (of_keras(), *NAMES):
+        if name in sys.modules:
+            return name
+    return ""
+
+
+def eager_context() -> Any:
+    """TensorFlow's eager context, or None if it has made none. Asking TensorFlow for it would make one."""
+    module = sys.modules.get("tensorflow.python.eager.context")
+    return getattr(module, "_context", None)
+
+
+def started_eager_context() -> Any:
+    """The eager context if its runtime has started, and otherwise None."""
+    context = eager_context()
+    if getattr(context, "_context_handle", None) is None:
+        return None
+    return context

@@ -12,12 +12,15 @@ class Activity:
     def __init__(self, window: float) -> None:
         self._window = window
         self._kernels = 0
-        self._launched_at = self._waited_at = -math.inf
+        self._launched_at = -math.inf
+        self._waited_at = -math.inf
 
     def look(self) -> None:
-        now, launched = time.monotonic(), kernels.count()
+        now = time.monotonic()
+        launched = kernels.count()
         if launched != self._kernels:
-            self._kernels, self._launched_at = launched, now
+            self._kernels = launched
+            self._launched_at = now
         if kernels.is_waiting():
             self._waited_at = now
 
@@ -25,7 +28,7 @@ class Activity:
         return time.monotonic() - moment < self._window
 
     def gets_work(self) -> bool:
-        """As it does in autotuning, and in a long loop inside a graph."""
+        """Whether the card is given new kernels, as it is in autotuning and in a long loop inside a graph."""
         return self._is_recent(self._launched_at)
 
     def is_awaited(self) -> bool:

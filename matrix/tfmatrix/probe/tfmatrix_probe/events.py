@@ -17,6 +17,7 @@ serial = itertools.count(1)
 _path: Optional[str] = None
 _warned: Set[str] = set()
 _descriptor: List[int] = []
+"""The descriptor of the file of events. The list is empty while that is not open."""
 _encode = json.JSONEncoder(default=str, check_circular=False).encode
 
 
@@ -41,10 +42,11 @@ def emit(event: str, **fields: Any) -> None:
 
 
 def write(line: str) -> None:
-    """One write for each event, so that a crash loses none and processes never interleave."""
+    """Each event is one write, so that a crash loses none and processes never interleave."""
     if not _path:
         return
-    for _ in range(2):  # a script may close every descriptor; a full disk, the runner sees for itself
+    # A script may close every descriptor, hence the second try. A full disk is left for the runner to see.
+    for _ in range(2):
         try:
             if not _descriptor:
                 _descriptor.append(_open_events(_path))
@@ -56,29 +58,36 @@ def write(line: str) -> None:
 
 
 def number(value: Optional[float]) -> str:
-    """As JSON. For all but the rare values, this is several times as quick as the encoder."""
+    """The value as JSON. For all but the rare values, this is several times as quick as the encoder."""
     if value is None:
         return "null"
-    return "%.17g" % value if math.isfinite(value) else _encode(float(value))
+    if math.isfinite(value):
+        return "%.17g" % value
+    return _encode(float(value))
 
 
 def _open_events(path: str) -> int:
-    """At a high number, which the script's own files will not reuse if it closes this one."""
+    """The descriptor has a high number, which the script's own files will not reuse if it closes this one."""
     low = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o644)
     try:
-        return fcntl.fcntl(low, fcntl.F_DUPFD_CLOEXEC, min(900, os.sysconf("SC_OPEN_MAX") // 2))
+        high = min(900, os.sysconf("SC_OPEN_MAX") // 2)
+        return fcntl.fcntl(low, fcntl.F_DUPFD_CLOEXEC, high)
     finally:
         os.close(low)
 
 
 def unwatched(subject: str, error: BaseException) -> None:
-    if subject not in _warned:
-        _warned.add(subject)
-        emit("note", text="tfmatrix cannot watch %s here (%s: %s)." % (subject, type(error).__name__, str(error)[:120]))
+    """Note that the probe failed, once for each subject."""
+    if subject in _warned:
+        return
+    _warned.add(subject)
+    kind = type(error).__name__
+    message = str(error)[:120]
+    emit("note", text="tfmatrix cannot watch %s here (%s: %s)." % (subject, kind, message))
 
 
 def harmless(subject: str) -> Callable[[F], F]:
-    """A failure inside the probe becomes a note on the cell, and never reaches the script."""
+    """A failure inside the probe becomes a note on the cell and a result of None. It never reaches the script."""
 
     def decorate(function: F) -> F:
         @functools.wraps(function)

@@ -1,10 +1,11 @@
-"""An exception as an event."""
+"""Describes an exception for an event, and prints it as Python would."""
 
 import importlib.util
 import re
 import sys
 import traceback
-from typing import Any, Dict
+from types import TracebackType
+from typing import Any, Dict, Optional
 
 from tfmatrix_probe import frames
 
@@ -17,25 +18,42 @@ TENSORFLOW_NAMES = {"tf", "tensorflow", "keras", "train_on_batch", "apply_gradie
 
 
 def describe(error: BaseException) -> Dict[str, Any]:
-    stack = [
-        frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(frames.PROBE)
-    ]
-    own = [frame for frame in stack if frames.is_users(frame.filename)]
-    where = frames.describe(own[-1].filename, own[-1].lineno or 0) if own else ""
+    where = _where(error)
+    return {
+        "type": type(error).__name__,
+        "message": _message(error),
+        "where": where,
+        "module": _missing_module(error),
+        "errno": _errno(error),
+        "is_memory": isinstance(error, MemoryError),
+    }
+
+
+def _where(error: BaseException) -> str:
+    """The innermost line of the user's own code, if there is one."""
+    stack = traceback.extract_tb(error.__traceback__)
     if isinstance(error, SyntaxError) and error.filename and frames.is_users(error.filename):
-        where = frames.describe(error.filename, error.lineno or 0)
+        return frames.describe(error.filename, error.lineno or 0)
+    for frame in reversed(stack):
+        if not frame.filename.startswith(frames.PROBE) and frames.is_users(frame.filename):
+            return frames.describe(frame.filename, frame.lineno or 0)
+    return ""
+
+
+def _message(error: BaseException) -> str:
     try:
         message = str(error)
     except Exception:
-        message = ""
-    return {
-        "type": type(error).__name__,
-        "message": message if len(message) < 8000 else message[:4000] + "\n...\n" + message[-4000:],
-        "where": where,
-        "module": _missing_module(error),
-        "errno": error.errno if isinstance(error, OSError) and isinstance(error.errno, int) else None,
-        "is_memory": isinstance(error, MemoryError),
-    }
+        return ""
+    if len(message) < 8000:
+        return message
+    return message[:4000] + "\n...\n" + message[-4000:]
+
+
+def _errno(error: BaseException) -> Optional[int]:
+    if isinstance(error, OSError) and isinstance(error.errno, int):
+        return error.errno
+    return None
 
 
 def _missing_module(error: BaseException) -> str:
@@ -47,10 +65,20 @@ def _missing_module(error: BaseException) -> str:
     earlier = error.__cause__ or error.__context__
     if isinstance(earlier, ModuleNotFoundError) and earlier.name and "." not in earlier.name:
         return earlier.name
-    asked_for = ASKS_FOR_A_PACKAGE.search(str(error))
-    name = next(filter(None, asked_for.groups())) if asked_for else ""
-    name = IMPORT_NAMES.get(name.lower(), name).replace("-", "_")
-    return name if name and not _is_installed(name) and not _is_installed(name.lower()) else ""
+    return _module_asked_for(str(error))
+
+
+def _module_asked_for(message: str) -> str:
+    """The module that a message says to install, unless it is there already."""
+    match = ASKS_FOR_A_PACKAGE.search(message)
+    if not match:
+        return ""
+    (package,) = [group for group in match.groups() if group]
+    module = IMPORT_NAMES.get(package.lower(), package)
+    module = module.replace("-", "_")
+    if _is_installed(module) or _is_installed(module.lower()):
+        return ""
+    return module
 
 
 def _is_installed(name: str) -> bool:
@@ -63,7 +91,7 @@ def involves_tensorflow(error: BaseException) -> bool:
         code = frame.f_code
         if TENSORFLOW_FILE.search(code.co_filename):
             return True
-        if frames.is_users(code.co_filename) and TENSORFLOW_NAMES & set(code.co_names):
+        if frames.is_users(code.co_filename) and TENSORFLOW_NAMES.intersection(code.co_names):
             return True
     return False
 
@@ -71,8 +99,11 @@ def involves_tensorflow(error: BaseException) -> bool:
 def show(error: BaseException) -> None:
     """Print it as Python would have, without the probe's frames above the script's."""
     trace = error.__traceback__
-    while trace and (
-        trace.tb_frame.f_code.co_filename.startswith(frames.PROBE) or "runpy" in trace.tb_frame.f_code.co_filename
-    ):
+    while trace and _only_starts_the_script(trace):
         trace = trace.tb_next
     sys.excepthook(type(error), error.with_traceback(trace), trace)
+
+
+def _only_starts_the_script(trace: TracebackType) -> bool:
+    filename = trace.tb_frame.f_code.co_filename
+    return filename.startswith(frames.PROBE) or "runpy" in filename

@@ -38,7 +38,12 @@ def register() -> None:
     if events.job["watch"]:
         placement.register()
     if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=lambda: steps.on_first_step.append(_report_at_the_end))
+        os.register_at_fork(after_in_child=_begin_forked)
+
+
+def _begin_forked() -> None:
+    """A forked process drops its parent's final checks, and reports only once it has taken a step."""
+    steps.on_first_step.append(_report_at_the_end)
 
 
 def _report_at_the_end() -> None:
@@ -52,9 +57,11 @@ def _after_step(stream: steps.Stream) -> None:
     if stream.id not in _tallies:
         _tallies[stream.id] = _Tally()
         return
-    tally, launched = _tallies[stream.id], kernels.count()
+    tally = _tallies[stream.id]
+    launched = kernels.count()
     tally.steps += 1
-    tally.steps_with_kernels += launched > tally.kernels
+    if launched > tally.kernels:
+        tally.steps_with_kernels += 1
     tally.kernels = launched
     is_on_card = 2 * tally.steps_with_kernels >= tally.steps
     stream.tell("on_card", is_on_card)
@@ -62,7 +69,8 @@ def _after_step(stream: steps.Stream) -> None:
 
 
 def _note_cards_of_session(session: Any, stream: steps.Stream, metadata: Any) -> None:
-    _cards_of_sessions[stream.id] = sum(device.device_type == "GPU" for device in session.list_devices())
+    kinds = [device.device_type for device in session.list_devices()]
+    _cards_of_sessions[stream.id] = kinds.count("GPU")
 
 
 def _cards_seen_by_tensorflow() -> Optional[int]:
@@ -70,27 +78,50 @@ def _cards_seen_by_tensorflow() -> Optional[int]:
     tensorflow = sys.modules["tensorflow"]
     if not tensorflow.test.is_built_with_cuda():
         return 0
-    context: Any = getattr(sys.modules.get("tensorflow.python.eager.context"), "_context", None)
+    context = backends.eager_context()
     if getattr(context, "_physical_devices", None) is not None:
         return len(context.get_visible_devices("GPU"))
     return max(_cards_of_sessions.values(), default=None)
 
 
+def _cards_seen_by_jax() -> Optional[int]:
+    bridge = sys.modules.get("jax._src.xla_bridge")
+    started = getattr(bridge, "_backends", None)
+    if not started:
+        return None
+    return int("cuda" in started)
+
+
+def _cards_seen_by_torch() -> Optional[int]:
+    is_built_with_cuda = sys.modules["torch"].version.cuda
+    if is_built_with_cuda:
+        return None
+    return 0
+
+
 def _cards_seen() -> Optional[int]:
+    """None where it is not known."""
     backend = backends.in_use()
+    if not backend:
+        return None
     if backend == "jax":
-        started = getattr(sys.modules.get("jax._src.xla_bridge"), "_backends", None)
-        return int("cuda" in started) if started else None
+        return _cards_seen_by_jax()
     if backend == "torch":
-        return None if sys.modules["torch"].version.cuda else 0
-    return _cards_seen_by_tensorflow() if backend else None
+        return _cards_seen_by_torch()
+    return _cards_seen_by_tensorflow()
 
 
-def _peak() -> Optional[int]:
+def _peak_bytes() -> Optional[int]:
     tensorflow = sys.modules["tensorflow"]
-    if not tensorflow.__version__.startswith("1."):
-        read = getattr(tensorflow.config.experimental, "get_memory_info", None)
-        return int(read("GPU:0")["peak"]) if read else None
+    if tensorflow.__version__.startswith("1."):
+        return _peak_bytes_in_tensorflow_1(tensorflow)
+    get_memory_info = getattr(tensorflow.config.experimental, "get_memory_info", None)
+    if not get_memory_info:
+        return None
+    return int(get_memory_info("GPU:0")["peak"])
+
+
+def _peak_bytes_in_tensorflow_1(tensorflow: Any) -> int:
     from tensorflow.contrib.memory_stats import MaxBytesInUse
 
     # The allocator belongs to the process, so a graph of the probe's own can ask it.
@@ -100,9 +131,13 @@ def _peak() -> Optional[int]:
 
 @harmless
 def _report_libraries() -> None:
-    """Sent at the first step as well, since a cell that hangs or crashes never reaches its end."""
+    """They are sent at the first step as well, since a cell that hangs or crashes never reaches its end."""
+    libraries = set()
     with open("/proc/self/maps", errors="replace") as lines:
-        libraries = {match.group(0) for match in map(LIBRARY.search, lines) if match}
+        for line in lines:
+            match = LIBRARY.search(line)
+            if match:
+                libraries.add(match.group(0))
     events.emit("gpu", libraries=sorted(libraries))
 
 
@@ -114,6 +149,6 @@ def _report() -> None:
         events.emit("gpu", visible=visible)
     if visible and kernels.count() and backends.in_use() == "tensorflow":
         with steps.Covered(), kernels.Uncounted():
-            peak = _peak()
+            peak = _peak_bytes()
         if peak is not None:
             events.emit("measure", name="gpu_peak_bytes", value=peak)

@@ -8,6 +8,7 @@ OPTIMIZERS = re.compile(r"(Resource)?(Sparse)?Apply")
 UPDATES = re.compile(r"(Resource)?(Sparse)?Apply|AssignSub|(Resource)?Scatter(Sub|Add)")
 ASSIGNMENTS = ("Assign", "AssignAdd", "AssignVariableOp", "AssignAddVariableOp")
 VARIABLES = ("VariableV2", "VarHandleOp")
+REDUCTIONS = ("Mean", "Sum", "Identity")
 CROSS_ENTROPY = re.compile(r"logistic_loss|cross_?entropy", re.I)
 
 
@@ -21,6 +22,8 @@ class Effect(NamedTuple):
 
 
 class Graph:
+    """What has been worked out about one of TensorFlow's graphs."""
+
     def __init__(self) -> None:
         self.effects: Dict[str, Effect] = {}
         self.losses: List[str] = []
@@ -29,21 +32,12 @@ class Graph:
 
     def effect(self, operation: Any) -> Effect:
         if operation.name not in self.effects:
-            graph = operation.graph
-            reached = _reach(operation, _run_before, depth=5)
-            updates = [each for each in reached if _is_update(each)]
-            is_listed = any(each is operation for each in graph.get_collection("train_op"))
-            first_initialisers = [each.initializer for each in graph.get_collection("trainable_variables")[:1]]
-            initialises = operation.type == "NoOp" and any(each in reached for each in first_initialisers)
-            self.effects[operation.name] = Effect(is_listed or bool(updates), updates, initialises)
+            self.effects[operation.name] = _effect_of(operation)
         return self.effects[operation.name]
 
     def is_prediction(self, fetch: Any) -> bool:
-        """Whether it has a value for each example of a batch, and was computed with a variable."""
         if fetch.name not in self._predictions:
-            is_per_example = bool(fetch.shape.ndims) and fetch.shape.as_list()[0] is None
-            sources = _reach(fetch.op, _inputs, depth=8) if is_per_example else []
-            self._predictions[fetch.name] = any(each.type in VARIABLES for each in sources)
+            self._predictions[fetch.name] = _is_prediction(fetch)
         return self._predictions[fetch.name]
 
 
@@ -56,13 +50,47 @@ def of(graph: Any) -> Graph:
     return _graphs[graph]
 
 
+def _effect_of(operation: Any) -> Effect:
+    graph = operation.graph
+    reached = _reach(operation, _run_before, depth=5)
+    updates = [each for each in reached if _is_update(each)]
+    is_listed = any(each is operation for each in graph.get_collection("train_op"))
+    trains = is_listed or bool(updates)
+    return Effect(trains, updates, _initialises(operation, reached))
+
+
+def _initialises(operation: Any, reached: List[Any]) -> bool:
+    """Whether it is a group of operations that runs the first trainable variable's initialiser."""
+    trainable = operation.graph.get_collection("trainable_variables")
+    if not trainable:
+        return False
+    initialiser = trainable[0].initializer
+    return operation.type == "NoOp" and initialiser in reached
+
+
+def _is_prediction(fetch: Any) -> bool:
+    """Whether it has a value for each example of a batch, and was computed with a variable."""
+    if not fetch.shape.ndims:
+        return False
+    batch_size = fetch.shape.as_list()[0]
+    if batch_size is not None:
+        return False
+    sources = _reach(fetch.op, _inputs, depth=8)
+    return any(each.type in VARIABLES for each in sources)
+
+
 def _reach(operation: Any, neighbours: Callable[[Any], Iterable[Any]], depth: int) -> List[Any]:
+    """The operation, and all that are at most `depth` neighbours away from it."""
     found = {operation.name: operation}
     edge = [operation]
     for _ in range(depth):
-        new = {each.name: each for near in edge for each in neighbours(near) if each.name not in found}
-        found.update(new)
-        edge = list(new.values())
+        next_edge = []
+        for near in edge:
+            for neighbour in neighbours(near):
+                if neighbour.name not in found:
+                    found[neighbour.name] = neighbour
+                    next_edge.append(neighbour)
+        edge = next_edge
     return list(found.values())
 
 
@@ -71,7 +99,15 @@ def _inputs(operation: Any) -> List[Any]:
 
 
 def _run_before(operation: Any) -> List[Any]:
-    return [*operation.control_inputs, *(_inputs(operation) if operation.type == "Identity" else ())]
+    earlier = list(operation.control_inputs)
+    if operation.type == "Identity":
+        earlier += _inputs(operation)
+    return earlier
+
+
+def _written_by(update: Any) -> Any:
+    """The operation of the variable that an update writes to."""
+    return _inputs(update)[0]
 
 
 def _is_update(operation: Any) -> bool:
@@ -80,32 +116,41 @@ def _is_update(operation: Any) -> bool:
         return True
     if operation.type not in ASSIGNMENTS or not _uses_a_gradient(operation):
         return False
-    return any(each.op is _inputs(operation)[0] for each in operation.graph.get_collection("trainable_variables"))
+    trainable = operation.graph.get_collection("trainable_variables")
+    return any(variable.op is _written_by(operation) for variable in trainable)
+
+
+def has_updates(graph: Any) -> bool:
+    return any(UPDATES.match(operation.type) for operation in graph.get_operations())
 
 
 def _uses_a_gradient(operation: Any) -> bool:
-    return any("gradients" in each.name for each in _reach(operation, _inputs, depth=6))
+    sources = _reach(operation, _inputs, depth=6)
+    return any("gradients" in each.name for each in sources)
 
 
 def trained_variables(graph: Any, updates: List[Any]) -> Tuple[List[Any], List[Any]]:
     """The variables that these updates train, and the graph's other weights. An optimizer's slots are neither."""
-    learning_updates = [each for each in updates if OPTIMIZERS.match(each.type)] or updates
-    targets = {_inputs(each)[0].name for each in learning_updates}
+    learning_updates = [each for each in updates if OPTIMIZERS.match(each.type)]
+    if not learning_updates:
+        learning_updates = updates
+    targets = {_written_by(each).name for each in learning_updates}
     trainable = {each.op.name for each in graph.get_collection("trainable_variables")}
-    learning, others = [], []
+    learning = []
+    others = []
     for variable in graph.get_collection("variables"):
         name = variable.op.name
+        short_name = name.rpartition("/")[2]
         if name in targets and name in trainable:
             learning.append(variable)
-        elif name in trainable or "moving_" in name.rpartition("/")[2]:
+        elif name in trainable or "moving_" in short_name:
             others.append(variable)
     return learning, others
 
 
 def is_cross_entropy(loss: Any) -> bool:
     """Whether the loss is a cross-entropy and nothing else, once its sum or mean is set aside."""
-    reductions = ("Mean", "Sum", "Identity")
     operation = loss.op
-    while operation.type in reductions:
+    while operation.type in REDUCTIONS:
         operation = operation.inputs[0].op
     return bool(CROSS_ENTROPY.search(operation.name))

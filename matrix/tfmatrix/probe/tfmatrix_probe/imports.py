@@ -1,12 +1,15 @@
 """Acts on a module just after the script imports it, so that the probe never imports TensorFlow first."""
 
+import functools
 import sys
 from types import ModuleType
 from typing import Any, Callable, ContextManager, Dict, List
 
 Around = Callable[[ModuleType], ContextManager[None]]
 after: Dict[str, List[Callable[[ModuleType], None]]] = {}
+"""What to do once the module of each name has been imported."""
 around: Dict[str, Around] = {}
+"""The context in which the module of each name is imported."""
 
 
 def on_import(name: str, action: Callable[[ModuleType], None]) -> None:
@@ -14,19 +17,26 @@ def on_import(name: str, action: Callable[[ModuleType], None]) -> None:
 
 
 def _plain(name: str) -> str:
-    return name.replace("tensorflow_core.", "tensorflow.")  # TensorFlow 1.15 to 2.1 live under both names
+    """TensorFlow 1.15 to 2.1 live under both names."""
+    return name.replace("tensorflow_core.", "tensorflow.")
 
 
 class Finder:
+    """Lets the other finders find a watched module, and puts a `_Loader` around its loader."""
+
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        if _plain(name) not in after and name not in around:
+        is_watched = _plain(name) in after or name in around
+        if not is_watched:
             return None
         for finder in sys.meta_path:
-            spec = finder.find_spec(name, path, target) if finder is not self and hasattr(finder, "find_spec") else None
-            if spec is not None:
-                if hasattr(spec.loader, "exec_module"):
-                    spec.loader = _Loader(spec.loader)  # type: ignore[assignment]
-                return spec
+            if finder is self or not hasattr(finder, "find_spec"):
+                continue
+            spec = finder.find_spec(name, path, target)
+            if spec is None:
+                continue
+            if hasattr(spec.loader, "exec_module"):
+                spec.loader = _Loader(spec.loader)  # type: ignore[assignment]
+            return spec
         return None
 
 
@@ -51,13 +61,14 @@ class _Loader:
 
 def wrap(owner: Any, name: str, make: Callable[[Any], Callable[..., Any]]) -> None:
     """Replace a method by a wrapper that looks like it. AutoGraph leaves it alone for seeming to be TensorFlow's."""
-    import functools
-
     original = vars(owner).get(name)
-    if original is not None and not getattr(original, "_tfmatrix", False):
-        wrapper = functools.wraps(original)(make(original))
-        wrapper._tfmatrix = True  # type: ignore[attr-defined]
-        setattr(owner, name, wrapper)
+    is_wrapped = getattr(original, "_tfmatrix", False)
+    if original is None or is_wrapped:
+        return
+    wrapper: Any = make(original)
+    functools.update_wrapper(wrapper, original)
+    wrapper._tfmatrix = True
+    setattr(owner, name, wrapper)
 
 
 def followed_by(action: Callable[[Any], None]) -> Callable[[Any], Callable[..., Any]]:

@@ -4,15 +4,25 @@ import collections
 import sys
 import time
 from types import ModuleType
-from typing import Any, Callable, Dict, Tuple
+from typing import Any, Callable, Dict
 
 from tfmatrix_probe import events, frames, imports, loop_hooks, steps
 
 MOST_EMPTY_PASSES = 1000
 harmless = events.harmless("the input")
 _empty_passes: "collections.Counter[frames.Site]" = collections.Counter()
-_passes: Dict[frames.Site, Tuple[int, int]] = {}
-"""For each line that iterates: the batches of its current pass, and the training steps there had been before it."""
+
+
+class _Pass:
+    """One pass over an input."""
+
+    def __init__(self) -> None:
+        self.batches = 0
+        self.trained_before = steps.process.trained
+
+
+_passes: Dict[frames.Site, _Pass] = {}
+"""The current pass of each line that iterates."""
 
 
 def register() -> None:
@@ -24,7 +34,7 @@ def register() -> None:
 def _attach_dataset(module: ModuleType) -> None:
     def make(original: Any) -> Callable[..., Any]:
         def repeat(self: Any, *args: Any, **kwargs: Any) -> Any:
-            _note_repeat(args[0] if args else kwargs.get("count"))
+            _note_repeat(args, kwargs)
             return original(self, *args, **kwargs)
 
         return repeat
@@ -35,11 +45,14 @@ def _attach_dataset(module: ModuleType) -> None:
 
 
 @harmless
-def _note_repeat(count: Any) -> None:
-    """Keras repeats arrays for itself, in a way that cannot spin."""
+def _note_repeat(args: Any, kwargs: Dict[str, Any]) -> None:
+    """A repeat inside a watched call is left out, because Keras repeats arrays for itself in a way that cannot spin."""
+    count = kwargs.get("count")
+    if args:
+        count = args[0]
     is_endless = count is None or (isinstance(count, int) and count < 0)
-    if is_endless and not steps.thread.covered and not steps.has_endless_input[0]:
-        steps.has_endless_input[0] = True
+    if is_endless and not steps.thread.covered and not steps.process.has_endless_input:
+        steps.process.has_endless_input = True
         events.emit("endless-input", where=frames.where(frames.call_site()))
 
 
@@ -62,7 +75,7 @@ def _watched_next(original: Any) -> Callable[..., Any]:
             end_pass(site)
             raise
         steps.thread.waited += time.perf_counter() - began
-        steps.ticks[0] += 1
+        steps.process.ticks += 1
         count_batch(site)
         return element
 
@@ -70,12 +83,16 @@ def _watched_next(original: Any) -> Callable[..., Any]:
 
 
 def count_batch(site: frames.Site) -> None:
-    batches, trained_before = _passes.get(site, (0, steps.trained[0]))
-    _passes[site] = batches + 1, trained_before
+    current = _passes.get(site)
+    if current is None:
+        current = _passes[site] = _Pass()
+    current.batches += 1
 
 
 def end_pass(site: frames.Site) -> None:
-    batches, trained_before = _passes.pop(site, (0, steps.trained[0]))
-    _empty_passes[site] += not batches
+    ended = _passes.pop(site, _Pass())
+    if not ended.batches:
+        _empty_passes[site] += 1
     if _empty_passes[site] <= MOST_EMPTY_PASSES:
-        events.emit("pass", where=frames.where(site), batches=batches, steps=steps.trained[0] - trained_before)
+        trained = steps.process.trained - ended.trained_before
+        events.emit("pass", where=frames.where(site), batches=ended.batches, steps=trained)

@@ -9,6 +9,7 @@ from tfmatrix_probe import events, frames, keras_models, results, steps, tensors
 from tfmatrix_probe.keras_models import harmless
 
 After = Callable[[Any, Any, float], None]
+"""It is given the model, the call's result, and the time at which the call began."""
 
 
 class _Thread(threading.local):
@@ -23,7 +24,7 @@ thread = _Thread()
 def _watched(original: Any, after: After) -> Callable[..., Any]:
     def method(self: Any, *args: Any, **kwargs: Any) -> Any:
         if steps.thread.covered:
-            steps.ticks[0] += 1
+            steps.process.ticks += 1
             return original(self, *args, **kwargs)
         began = time.perf_counter()
         with steps.Covered():
@@ -46,19 +47,28 @@ def watched_predict(original: Any) -> Callable[..., Any]:
 def _after_evaluating(model: Any, result: Any, began: float) -> None:
     """Only the loss is judged. A metric such as precision is rightly NaN when it has nothing to count."""
     site = frames.call_site()
-    if isinstance(result, dict):
-        result = result.get("loss")
-    elif isinstance(result, list):
-        result = result[0] if result else None
+    loss = _loss_in(result)
     if getattr(model, "loss", None):
-        results.loss(keras_models.id_of(model), "evaluation", tensors.scalar(result), site)
+        model_id = keras_models.id_of(model)
+        results.loss(model_id, "evaluation", tensors.scalar(loss), site)
     steps.call("evaluate", site, began)
+
+
+def _loss_in(result: Any) -> Any:
+    if isinstance(result, dict):
+        return result.get("loss")
+    if not isinstance(result, list):
+        return result
+    if result:
+        return result[0]
+    return None
 
 
 @harmless
 def _after_predicting(model: Any, result: Any, began: float) -> None:
     site = frames.call_site()
-    results.predictions(keras_models.id_of(model), tensors.flatten(result), site)
+    model_id = keras_models.id_of(model)
+    results.predictions(model_id, tensors.flatten(result), site)
     steps.call("predict", site, began)
 
 
@@ -87,7 +97,9 @@ def _after_call(model: Any, result: Any, began: float) -> None:
 
 
 def _is_under_a_tape() -> bool:
-    module = sys.modules.get("tensorflow.python.eager.record") or sys.modules["tensorflow.python.eager.tape"]
+    module = sys.modules.get("tensorflow.python.eager.record")
+    if module is None:
+        module = sys.modules["tensorflow.python.eager.tape"]
     return bool(module.could_possibly_record())
 
 

@@ -37,13 +37,14 @@ def _wrappers(package: str) -> Dict[str, Callable[[Any], Callable[..., Any]]]:
 def _wrap_methods(model_class: type, package: str) -> None:
     """Keras renames the classes that `Model` inherits from, so each method is wrapped wherever it is defined."""
     for method, make in _wrappers(package).items():
-        owners = [each for each in model_class.__mro__ if method in vars(each)]
-        if owners:
-            imports.wrap(owners[0], method, make)
+        for owner in model_class.__mro__:
+            if method in vars(owner):
+                imports.wrap(owner, method, make)
+                break
 
 
 def _wrap_call(model_class: Any) -> None:
-    """On `Model` itself, even where it only inherits the method, so that single layers pay nothing."""
+    """The wrapper goes on `Model` itself, even where it only inherits the method, so that single layers pay nothing."""
     if "__call__" not in vars(model_class):
         model_class.__call__ = model_class.__call__
     imports.wrap(model_class, "__call__", keras_calls.watched_call)
@@ -72,5 +73,5 @@ def _attach_by_public_names(keras: ModuleType) -> None:
     if backend not in backends.NAMES:
         raise ValueError("its backend is %s" % backend)
     _wrap_methods(model_class, keras.__name__)
-    if backend == "tensorflow":  # with the others, a call may be part of a trace or of a gradient
+    if backend == "tensorflow":  # With the others, a call may be part of a trace or of a gradient.
         _wrap_call(model_class)

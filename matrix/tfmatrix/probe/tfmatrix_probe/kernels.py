@@ -19,16 +19,20 @@ def attach() -> bool:
 
 def count() -> int:
     """The kernels that this process has launched."""
-    return int(_counter.tfmatrix_kernels()) if _counter else 0
+    if not _counter:
+        return 0
+    return int(_counter.tfmatrix_kernels())
 
 
 def is_waiting() -> bool:
     """Whether the process is waiting for the card, or has been since the last call."""
-    return bool(_counter and _counter.tfmatrix_is_waiting())
+    if not _counter:
+        return False
+    return bool(_counter.tfmatrix_is_waiting())
 
 
 class Uncounted:
-    """Around the probe's own work, whose kernels are no evidence."""
+    """A context for the probe's own work, whose kernels are no evidence."""
 
     def __enter__(self) -> None:
         if _counter:

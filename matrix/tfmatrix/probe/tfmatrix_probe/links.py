@@ -11,10 +11,17 @@ from typing import Any
 from tfmatrix_probe import events
 
 
+def _links_to_an_original(path: str) -> bool:
+    if not os.path.islink(path):
+        return False
+    originals = tuple(events.job["linked"])
+    return os.readlink(path).startswith(originals)
+
+
 def _detach(file: Any, keep_content: bool) -> None:
     try:
         path = os.fsdecode(file)
-        if not os.path.islink(path) or not os.readlink(path).startswith(tuple(events.job["linked"])):
+        if not _links_to_an_original(path):
             return
     except (TypeError, ValueError, OSError):
         return
@@ -28,7 +35,8 @@ def _detach(file: Any, keep_content: bool) -> None:
 
 
 def copy_before_writing() -> None:
-    plain_open, plain_os_open = io.open, os.open
+    plain_open = io.open
+    plain_os_open = os.open
 
     class Open:
         """An object, not a function: classes keep `open` as an attribute, and a function would bind as a method."""
@@ -40,7 +48,9 @@ def copy_before_writing() -> None:
 
     class OsOpen:
         def __call__(self, path: Any, flags: int, *args: Any, **kwargs: Any) -> int:
-            if flags & (os.O_WRONLY | os.O_RDWR) and not flags & os.O_EXCL and kwargs.get("dir_fd") is None:
+            writes = flags & (os.O_WRONLY | os.O_RDWR)
+            must_be_new = flags & os.O_EXCL
+            if writes and not must_be_new and kwargs.get("dir_fd") is None:
                 _detach(path, keep_content=not flags & os.O_TRUNC)
             return plain_os_open(path, flags, *args, **kwargs)
 

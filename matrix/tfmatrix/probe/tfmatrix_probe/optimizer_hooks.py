@@ -60,22 +60,33 @@ def _loader_hook(owner: str) -> Callable[[ModuleType], None]:
     @harmless
     def attach(module: ModuleType) -> None:
         if owner in vars(module):
-            imports.wrap(vars(module)[owner], "restore", imports.followed_by(lambda saver: _tell_once("loaded")))
+            imports.wrap(vars(module)[owner], "restore", imports.followed_by(_after_restoring))
 
     return attach
+
+
+def _after_restoring(saver: Any) -> None:
+    _tell_once("loaded")
 
 
 @harmless
 def _after_making(optimizer: Any) -> None:
     """An optimizer that came with a saved model shows no wish to train."""
-    steps.has_optimizer[0] = True
-    callers = frames.outwards(sys._getframe())
-    if any(each.f_code.co_name.startswith("load") and not frames.is_users(each.f_code.co_filename) for each in callers):
+    steps.process.has_optimizer = True
+    if _is_a_library_loading():
         _tell_once("loaded")
     elif "optimizer" not in _told:
         _told.add("optimizer")
         events.emit("optimizer", where=frames.where(frames.call_site()))
         steps.final_checks.append(_find_training_call)
+
+
+def _is_a_library_loading() -> bool:
+    for frame in frames.outwards(sys._getframe()):
+        code = frame.f_code
+        if code.co_name.startswith("load") and not frames.is_users(code.co_filename):
+            return True
+    return False
 
 
 @harmless
@@ -86,7 +97,10 @@ def _after_applying(optimizer: Any) -> None:
 
 @harmless
 def _find_training_call() -> None:
-    """Whether a script that never applied its optimizer has a line that would have."""
-    where = "" if "applied" in _told else frames.search_users_source(TRAINING_CALL)
+    """Report it if a script that never applied its optimizer has a line that would have."""
+    if "applied" in _told:
+        return
+    where = frames.search_users_source(TRAINING_CALL)
     if where:
-        events.emit("unreached", where=where, has_own_step=bool(frames.search_users_source(OWN_STEP)))
+        has_own_step = bool(frames.search_users_source(OWN_STEP))
+        events.emit("unreached", where=where, has_own_step=has_own_step)

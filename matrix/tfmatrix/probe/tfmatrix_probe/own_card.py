@@ -12,12 +12,13 @@ from tfmatrix_probe import events
 NAME = "CUDA_VISIBLE_DEVICES"
 NAMES_A_CARD = re.compile(r"""[\s"']*(\d|GPU-|MIG-)""")
 """CUDA stops reading at the first entry that names no card, so any other beginning hides them all."""
-_putenv, _unsetenv = os.putenv, os.unsetenv
+_putenv = os.putenv
+_unsetenv = os.unsetenv
 
 
 def register() -> None:
-    _choose(os.environ.get(NAME))  # a parent may have given this process its own choice
-    for owner in os, os.environ:  # before Python 3.9, `os.environ` has its own references to these
+    _choose(os.environ.get(NAME))  # A parent may have given this process its own choice.
+    for owner in os, os.environ:  # Before Python 3.9, `os.environ` has its own references to these.
         vars(owner).update(putenv=_put, unsetenv=_unset)
 
 
@@ -42,4 +43,4 @@ def _choose(asked: Any) -> None:
     elif held:
         _putenv(NAME, held)
     else:
-        _unsetenv(NAME)  # a container has no card but its own
+        _unsetenv(NAME)  # A container has no card but its own.

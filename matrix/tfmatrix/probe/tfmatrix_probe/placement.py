@@ -5,7 +5,7 @@ import re
 import sys
 from typing import Any, List, Optional, Tuple
 
-from tfmatrix_probe import events, session_hooks, steps
+from tfmatrix_probe import backends, events, session_hooks, steps
 
 NO_WORK = re.compile(
     r"_|NoOp|(Host)?Const|Identity|Placeholder|Variable|Var(Handle|IsInit)|ReadVariable|Shape|Reshape"
@@ -19,62 +19,80 @@ MOST_EAGER_OPERATIONS = 20000
 Placed = Tuple[str, str]
 """An operation's kind, and its device."""
 harmless = events.harmless("where operations run")
-is_wanted = [False]
-_is_collecting = [False]
+is_wanted = False
+_is_collecting = False
 
 
 def register() -> None:
-    is_wanted[0] = True
+    global is_wanted
+    is_wanted = True
     session_hooks.tracers.append(_read_trace)
     steps.on_training_step.append(_eager.after_step)
 
 
 def _report(stream: steps.Stream, placed: List[Placed]) -> None:
-    working = [(kind, device) for kind, device in placed if not NO_WORK.match(kind)]
-    on_cpu = collections.Counter(kind for kind, device in working if "GPU" not in device)
-    if len(working) >= LEAST_OPERATIONS:
+    operations = 0
+    on_cpu: "collections.Counter[str]" = collections.Counter()
+    for kind, device in placed:
+        if NO_WORK.match(kind):
+            continue
+        operations += 1
+        if "GPU" not in device:
+            on_cpu[kind] += 1
+    if operations >= LEAST_OPERATIONS:
         kinds = [kind for kind, _ in on_cpu.most_common(3)]
-        events.emit("placement", id=stream.id, operations=len(working), on_cpu=sum(on_cpu.values()), kinds=kinds)
+        events.emit("placement", id=stream.id, operations=operations, on_cpu=sum(on_cpu.values()), kinds=kinds)
 
 
 def _read_trace(session: Any, stream: steps.Stream, metadata: Any) -> None:
-    if stream.trains and not stream.count:
-        nodes = ((node, device.device) for device in metadata.step_stats.dev_stats for node in device.node_stats)
-        kinds = ((TRACED_KIND.search(node.timeline_label), device) for node, device in nodes)
-        _report(stream, [(kind.group(1), device) for kind, device in kinds if kind])
-
-
-def _started_context() -> Any:
-    context = getattr(sys.modules.get("tensorflow.python.eager.context"), "_context", None)
-    return context if getattr(context, "_context_handle", None) is not None else None
+    if not stream.trains or stream.count:
+        return
+    placed = []
+    for device in metadata.step_stats.dev_stats:
+        for node in device.node_stats:
+            kind = TRACED_KIND.search(node.timeline_label)
+            if kind:
+                placed.append((kind.group(1), device.device))
+    _report(stream, placed)
 
 
 @harmless
 def collect_graphs() -> None:
     """Call before a compiled function's first run, the only one in which TensorFlow tells how it placed the graph."""
-    context = _started_context()
+    global _is_collecting
+    context = backends.started_eager_context()
     summaries = sys.modules.get("tensorflow.python.ops.summary_ops_v2")
     script_collects = getattr(summaries, "_current_trace_context", None) is not None
     if hasattr(context, "enable_graph_collection") and not script_collects:
         context.enable_graph_collection()
-        _is_collecting[0] = True
+        _is_collecting = True
 
 
 def report_graphs(stream: Optional[steps.Stream]) -> None:
     """Call after that run, with its loop if it trained."""
-    if _is_collecting[0]:
-        _is_collecting[0] = False
+    global _is_collecting
+    if _is_collecting:
+        _is_collecting = False
         _end_collecting(stream)
 
 
 @harmless
 def _end_collecting(stream: Optional[steps.Stream]) -> None:
-    context = _started_context()
+    context = backends.started_eager_context()
     functions = context.export_run_metadata().function_graphs
     context.disable_graph_collection()
-    placed = [[(node.op, node.device) for part in each.partition_graphs for node in part.node] for each in functions]
-    if stream and placed:
-        _report(stream, max(placed, key=len))  # the others only set variables up
+    placements = [_placement_of(function) for function in functions]
+    if stream and placements:
+        largest = max(placements, key=len)  # The others only set variables up.
+        _report(stream, largest)
+
+
+def _placement_of(function: Any) -> List[Placed]:
+    placed = []
+    for partition in function.partition_graphs:
+        for node in partition.node:
+            placed.append((node.op, node.device))
+    return placed
 
 
 class _EagerStep:
@@ -89,17 +107,21 @@ class _EagerStep:
     def after_step(self, stream: steps.Stream) -> None:
         if self._stream is None and stream.source == "tape":
             self._stream = stream
-            self._callbacks = sys.modules.get("tensorflow.python.framework.op_callbacks")  # from TensorFlow 2.1
+            # The module came with TensorFlow 2.1.
+            self._callbacks = sys.modules.get("tensorflow.python.framework.op_callbacks")
             if self._callbacks:
                 self._callbacks.add_op_callback(self._hear)
         elif self._callbacks and stream is self._stream:
-            callbacks, self._callbacks = self._callbacks, None
+            callbacks = self._callbacks
+            self._callbacks = None
             callbacks.remove_op_callback(self._hear)
             _report(stream, self._placed)
 
     def _hear(self, kind: Any, inputs: Any, attrs: Any, outputs: Any, op_name: Any = None, graph: Any = None) -> None:
         if graph is None and outputs and len(self._placed) < MOST_EAGER_OPERATIONS:
-            self._placed.append((kind.decode() if isinstance(kind, bytes) else kind, outputs[0].device))
+            if isinstance(kind, bytes):
+                kind = kind.decode()
+            self._placed.append((kind, outputs[0].device))
 
 
 _eager = _EagerStep()

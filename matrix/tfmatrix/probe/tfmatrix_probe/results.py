@@ -3,7 +3,7 @@
 import math
 import sys
 import time
-from typing import Any, Dict, Iterable, Optional, Tuple
+from typing import Any, Dict, Iterable, List, Optional, Tuple
 
 from tfmatrix_probe import events, frames, steps
 
@@ -24,18 +24,35 @@ def predictions(model: str, outputs: Iterable[Any], site: frames.Site) -> None:
     if began < _next_reading.get(site, 0.0):
         return
     numpy = sys.modules["numpy"]
-    arrays = [each._numpy() if type(each).__name__ == "EagerTensor" else each for each in outputs]
-    floats = [each for each in arrays if isinstance(each, (numpy.ndarray, numpy.generic)) and each.dtype.kind == "f"]
-    if floats:
-        count = sum(int(numpy.isnan(each).sum()) for each in floats)
-        size = sum(int(each.size) for each in floats)
+    arrays = _arrays_of_floats(outputs)
+    if arrays:
+        count = 0
+        size = 0
+        for array in arrays:
+            count += int(numpy.isnan(array).sum())
+            size += int(array.size)
         _report(model, "prediction", site, is_finite=not count, count=count, size=size)
-    _next_reading[site] = time.perf_counter() + BUDGET * (time.perf_counter() - began)
+    ended = time.perf_counter()
+    _next_reading[site] = ended + BUDGET * (ended - began)
+
+
+def _arrays_of_floats(outputs: Iterable[Any]) -> List[Any]:
+    numpy = sys.modules["numpy"]
+    arrays = []
+    for output in outputs:
+        if type(output).__name__ == "EagerTensor":
+            output = output._numpy()
+        if isinstance(output, (numpy.ndarray, numpy.generic)) and output.dtype.kind == "f":
+            arrays.append(output)
+    return arrays
 
 
 def _report(model: str, what: str, site: frames.Site, is_finite: bool, **details: Any) -> None:
-    """A loop of calls writes an event only when there is news."""
-    state = (site, is_finite, 0 if is_finite else steps.trained[0])
+    """A loop of calls writes an event only when there is news. A bad result is news again after more training."""
+    trained = 0
+    if not is_finite:
+        trained = steps.process.trained
+    state = (site, is_finite, trained)
     if _reported.get((model, what)) != state:
         _reported[model, what] = state
         events.emit("result", model=model, what=what, where=frames.where(site), finite=is_finite, **details)

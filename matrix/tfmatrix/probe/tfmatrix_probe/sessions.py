@@ -30,27 +30,38 @@ class Run:
     def _begin_loop(self, updating: List[str]) -> weights.Watched:
         session: Any = self._session()
         graph = graphs.of(session.graph)
-        updates = [update for name in updating for update in graph.effects[name].updates]
+        updates = []
+        for name in updating:
+            updates += graph.effects[name].updates
         learning, others = graphs.trained_variables(session.graph, updates)
         stream = steps.stream("session", next(events.serial), model=self.id)
         if learning:
             stream.tell("applied")
         if len(learning) == 1 and others and not graph.losses:
             stream.tell("tunes_input")
-        if len(graph.losses) == 1 and graphs.is_cross_entropy(session.graph.get_tensor_by_name(graph.losses[0])):
-            stream.tell("cross_entropy")
+        if len(graph.losses) == 1:
+            loss = session.graph.get_tensor_by_name(graph.losses[0])
+            if graphs.is_cross_entropy(loss):
+                stream.tell("cross_entropy")
         watched = weights.Watched(stream, lambda: self._weights(learning, others))
         watched.look()
         one_shot.check()
         return watched
 
     def _weights(self, learning: List[Any], others: List[Any]) -> Optional[List[weights.Weight]]:
-        return None if self._has_ended else weights.in_session(self._session(), learning, others)
+        if self._has_ended:
+            return None
+        return weights.in_session(self._session(), learning, others)
 
     def _digests(self) -> List[int]:
         session = self._session()
-        variables = session.graph.get_collection("trainable_variables") if session else []
-        return [zlib.crc32(weight.value.tobytes()) for weight in self._weights(variables, []) or ()]
+        if not session:
+            return []
+        variables = session.graph.get_collection("trainable_variables")
+        current = self._weights(variables, [])
+        if current is None:
+            return []
+        return [zlib.crc32(weight.value.tobytes()) for weight in current]
 
     def note_initial_weights(self) -> None:
         session: Any = self._session()

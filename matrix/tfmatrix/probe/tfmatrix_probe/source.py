@@ -3,7 +3,7 @@
 import ast
 import linecache
 import re
-from typing import Any, Dict, Iterator, List, Optional, Set
+from typing import Any, Dict, Iterator, List, Set
 
 CLOCKS = {"time", "monotonic", "perf_counter", "now"}
 PAUSES = {"sleep", "wait"}
@@ -12,14 +12,30 @@ HAND_OVERS = {"put", "put_nowait", "task_done", "release", "notify", "notify_all
 BARE_HAND_OVERS = {"get", "get_nowait", "set"}
 """With a positional argument, these are more likely a dictionary's or a gauge's."""
 END_OF_INPUT = re.compile(r"OutOfRange|StopIteration")
+LOOPS = (ast.For, ast.While, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+NAMES = (ast.Name, ast.Attribute)
+WAYS_OUT = (ast.Break, ast.Return, ast.Raise)
+COMPUTED_VALUES = (ast.Call, ast.BinOp, ast.Subscript, ast.List)
 
 
-def _called(node: Any) -> str:
-    return str(getattr(node.func, "attr", None) or getattr(node.func, "id", ""))
+def _last_name(node: ast.AST) -> str:
+    """The name of a variable or of an attribute. It is empty for any other node."""
+    if isinstance(node, ast.Name):
+        return node.id
+    if isinstance(node, ast.Attribute):
+        return node.attr
+    return ""
+
+
+def _called(call: ast.Call) -> str:
+    return _last_name(call.func)
 
 
 def _nodes(kind: Any, *roots: ast.AST) -> Iterator[Any]:
-    return (node for root in roots for node in ast.walk(root) if isinstance(node, kind))
+    for root in roots:
+        for node in ast.walk(root):
+            if isinstance(node, kind):
+                yield node
 
 
 def _calls(*roots: ast.AST) -> Set[str]:
@@ -27,49 +43,91 @@ def _calls(*roots: ast.AST) -> Set[str]:
 
 
 def _names(*roots: ast.AST) -> Set[str]:
-    """Of variables and of attributes alike."""
-    return {getattr(node, "id", None) or node.attr for node in _nodes((ast.Name, ast.Attribute), *roots)}
+    """The names of variables and of attributes alike."""
+    return {_last_name(node) for node in _nodes(NAMES, *roots)}
 
 
-def _last_name(target: ast.AST) -> str:
-    return str(getattr(target, "id", None) or getattr(target, "attr", ""))
+def _stored_names(root: ast.AST) -> Set[str]:
+    return {_last_name(node) for node in _nodes(NAMES, root) if isinstance(node.ctx, ast.Store)}
 
 
 class Loop:
     def __init__(self, node: Any, reads_to_the_end: bool) -> None:
+        """`reads_to_the_end` says that a handler for the end of input is inside the loop or around it."""
         self.node = node
         lines = [inner.lineno for inner in ast.walk(node) if hasattr(inner, "lineno")]
-        self.first, self.last = min(lines), max(lines)
+        self.first = min(lines)
+        self.last = max(lines)
         self.is_while = isinstance(node, ast.While)
+        self.names: Set[str] = set()
+        """The variables of a `for` loop, or all that a `while` loop uses."""
         self.bookkeeping: Set[str] = set()
-        self.runs_by_the_clock = self.is_poll = self.is_idle = False
+        """The names whose change is no sign of progress."""
+        self.runs_by_the_clock = False
+        self.is_poll = False
+        """It pauses and repeats itself until something else lets it end."""
+        self.is_idle = False
+        """It pauses, and does nothing that would bring its end nearer."""
         if self.is_while:
             self._read_while(node, reads_to_the_end)
-            return
-        self.names = _names(*(each.target for each in getattr(node, "generators", [node])))
-        if isinstance(node, ast.For) and _calls(node) & PAUSES:
+        elif isinstance(node, ast.For):
+            self._read_for(node)
+        else:
+            targets = [generator.target for generator in node.generators]
+            self.names = _names(*targets)
+
+    def _read_for(self, node: ast.For) -> None:
+        self.names = _names(node.target)
+        if _pauses(node):
             is_endless = "count" in _calls(node.iter)
-            self.is_idle = is_endless or all(_only_speaks(each) for each in node.body)
+            self.is_idle = is_endless or all(map(_only_speaks, node.body))
 
     def _read_while(self, node: ast.While, reads_to_the_end: bool) -> None:
-        leaving = (ast.Break, ast.Return, ast.Raise)
-        exits = [each.test for each in _nodes(ast.If, node) if any(isinstance(inner, leaving) for inner in each.body)]
-        tests = [node.test, *exits]
+        tests = _tests_that_end(node)
         tested = _names(*tests)
-        stored = [each for each in _nodes((ast.Name, ast.Attribute), node) if isinstance(each.ctx, ast.Store)]
-        pauses = bool(_calls(node) & PAUSES)
+        stored = _stored_names(node)
         self.names = {each.id for each in _nodes(ast.Name, node)}
-        self.bookkeeping = set() if reads_to_the_end else _bookkeeping(node) - tested
+        if not reads_to_the_end:
+            self.bookkeeping = _bookkeeping(node) - tested
         self.runs_by_the_clock = bool(_calls(*tests) & CLOCKS)
-        self.is_idle = pauses and not tested & set(map(_last_name, stored))
-        can_end = bool(_names(node.test)) or any(_nodes(leaving, node))
-        counts_to_its_end = self.runs_by_the_clock or any(
-            _last_name(step.target) in tested for step in _nodes(ast.AugAssign, node)
-        )
-        statements = list(_nodes(ast.Expr, *node.body))
-        news = set(map(_last_name, stored)) - self.bookkeeping
-        says_nothing_new = all(map(_only_speaks, statements)) and not news & _names(*statements)
-        self.is_poll = pauses and can_end and says_nothing_new and not (reads_to_the_end or counts_to_its_end)
+        if not _pauses(node):
+            return
+        self.is_idle = tested.isdisjoint(stored)
+        ends_by_itself = reads_to_the_end or self.runs_by_the_clock or _counts_in(node, tested)
+        news = stored - self.bookkeeping
+        self.is_poll = _can_end(node) and not ends_by_itself and _says_nothing_new(node, news)
+
+
+def _pauses(loop: ast.AST) -> bool:
+    return bool(_calls(loop) & PAUSES)
+
+
+def _tests_that_end(loop: ast.While) -> List[ast.expr]:
+    """The loop's own condition, and that of each `if` that leaves it."""
+    tests = [loop.test]
+    for branch in _nodes(ast.If, loop):
+        if any(isinstance(statement, WAYS_OUT) for statement in branch.body):
+            tests.append(branch.test)
+    return tests
+
+
+def _can_end(loop: ast.While) -> bool:
+    if _names(loop.test):
+        return True
+    return any(_nodes(WAYS_OUT, loop))
+
+
+def _counts_in(loop: ast.While, names: Set[str]) -> bool:
+    """Whether the loop changes one of these names by `+=` or its like."""
+    return any(_last_name(step.target) in names for step in _nodes(ast.AugAssign, loop))
+
+
+def _says_nothing_new(loop: ast.While, news: Set[str]) -> bool:
+    """Whether the loop's bare calls only speak or pause, and mention none of the names in `news`."""
+    statements = list(_nodes(ast.Expr, *loop.body))
+    if not all(map(_only_speaks, statements)):
+        return False
+    return news.isdisjoint(_names(*statements))
 
 
 def _only_speaks(statement: ast.AST) -> bool:
@@ -83,12 +141,14 @@ def _bookkeeping(loop: ast.While) -> Set[str]:
         if _called(call) == "sleep":
             found |= {_last_name(each) for each in call.args}
     for step in _nodes(ast.AugAssign, loop):
-        if not isinstance(step.value, (ast.Call, ast.BinOp, ast.Subscript, ast.List)):
+        if not isinstance(step.value, COMPUTED_VALUES):
             found.add(_last_name(step.target))
     for assignment in _nodes(ast.Assign, loop):
         targets = {_last_name(each) for each in assignment.targets}
         sources = _names(assignment.value) - MESSAGES
-        if _calls(assignment.value) & CLOCKS or sources <= found | targets:
+        reads_a_clock = _calls(assignment.value) & CLOCKS
+        is_made_of_bookkeeping = sources.issubset(found | targets)
+        if reads_a_clock or is_made_of_bookkeeping:
             found |= targets
     return found
 
@@ -98,9 +158,10 @@ class File:
         guarded = [each for each in _nodes(ast.Try, tree) if _catches_the_end_of_input(each)]
         inside_guards = {id(node) for node in _nodes(ast.While, *guarded)}
         self.loops: List[Loop] = []
-        for node in _nodes((ast.For, ast.While, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp), tree):
+        for node in _nodes(LOOPS, tree):
             has_a_guard = any(each in guarded for each in _nodes(ast.Try, node))
-            self.loops.append(Loop(node, reads_to_the_end=has_a_guard or id(node) in inside_guards))
+            reads_to_the_end = has_a_guard or id(node) in inside_guards
+            self.loops.append(Loop(node, reads_to_the_end))
         self._functions = {node.name: node for node in _nodes(ast.FunctionDef, tree)}
         self._hands_over: Dict[str, bool] = {}
 
@@ -110,21 +171,27 @@ class File:
     def hands_over(self, function: str) -> bool:
         """Whether this function, or one of the file's that it calls, can pass work on or wake another thread."""
         if function not in self._hands_over:
-            self._hands_over[function] = False  # until known, so that recursion ends
-            node: Optional[ast.AST] = self._functions.get(function)
-            calls = list(_nodes(ast.Call, node)) if node else []
-            self._hands_over[function] = any(
-                _called(call) in HAND_OVERS
-                or (_called(call) in BARE_HAND_OVERS and not call.args)
-                or self.hands_over(_called(call))
-                for call in calls
-            )
+            self._hands_over[function] = False  # This stands until the answer is known, so that recursion ends.
+            self._hands_over[function] = self._calls_a_hand_over(function)
         return self._hands_over[function]
+
+    def _calls_a_hand_over(self, function: str) -> bool:
+        if function not in self._functions:
+            return False
+        for call in _nodes(ast.Call, self._functions[function]):
+            name = _called(call)
+            if name in HAND_OVERS:
+                return True
+            if name in BARE_HAND_OVERS and not call.args:
+                return True
+            if self.hands_over(name):
+                return True
+        return False
 
 
 def _catches_the_end_of_input(node: ast.Try) -> bool:
-    caught = _names(*(handler.type for handler in node.handlers if handler.type))
-    return any(END_OF_INPUT.match(name) for name in caught)
+    caught = [handler.type for handler in node.handlers if handler.type]
+    return any(END_OF_INPUT.match(name) for name in _names(*caught))
 
 
 _files: Dict[str, File] = {}
@@ -132,9 +199,13 @@ _files: Dict[str, File] = {}
 
 def of(filename: str) -> File:
     if filename not in _files:
-        try:
-            tree = ast.parse("".join(linecache.getlines(filename)))
-        except (SyntaxError, ValueError):
-            tree = ast.parse("")
-        _files[filename] = File(tree)
+        _files[filename] = File(_parse(filename))
     return _files[filename]
+
+
+def _parse(filename: str) -> ast.AST:
+    try:
+        text = "".join(linecache.getlines(filename))
+        return ast.parse(text)
+    except (SyntaxError, ValueError):
+        return ast.parse("")

@@ -12,6 +12,7 @@ from tfmatrix_probe import events, frames
 
 EVERY_STEP_UP_TO = 50000
 """Past this many steps, a stream writes at most 50 events a second."""
+LEAST_GAP = 1 / 50
 SLOW_STEP = 0.01
 """The seconds beyond which a step can afford a reading of the memory."""
 STEP_EVENT = '{"e":"step","id":"%s","n":%d,"t":%.7f,"loss":%s'
@@ -22,10 +23,31 @@ class _Thread(threading.local):
     covered = 0
     """Above zero inside a watched call, whose inner calls are not steps of their own."""
     waited = 0.0
+    """The seconds spent waiting for input since the last step."""
     last_call_ended = 0.0
 
 
+class _Process:
+    """What this process has done so far."""
+
+    def __init__(self) -> None:
+        self.ticks = 0
+        """Calls by the main thread that show progress without being training steps."""
+        self.trained = 0
+        """The training steps, in all of its loops."""
+        self.calls = 0
+        """The steps of its loops that train nothing."""
+        self.has_optimizer = False
+        self.has_session = False
+        self.has_xla_function = False
+        self.has_endless_input = False
+        self.first_step_at: Optional[float] = None
+        """The moment from which `--for` counts."""
+
+
 class Covered:
+    """A context for a watched call."""
+
     def __enter__(self) -> None:
         thread.covered += 1
 
@@ -34,19 +56,10 @@ class Covered:
 
 
 thread = _Thread()
-ticks = [0]
-"""Calls by the main thread that show progress without being training steps."""
-trained = [0]
-"""The training steps of this process, in all of its loops."""
-calls = [0]
-"""The steps of its loops that train nothing."""
-has_optimizer = [False]
-has_session = [False]
-has_xla_function = [False]
-has_endless_input = [False]
+process = _Process()
 final_checks: List[Callable[[], None]] = []
+"""They run when the script ends or is stopped, from the last to the first."""
 _streams: Dict[Hashable, "Stream"] = {}
-_first_step: List[float] = []
 on_first_step: List[Callable[[], None]] = []
 on_training_step: List[Callable[["Stream"], None]] = []
 
@@ -62,8 +75,9 @@ class Stream:
         self.earlier = 0
         """The steps that the same model took in other loops, which `--steps` counts too."""
         self.recent: Deque[float] = collections.deque(maxlen=4)
-        self._previous = 0.0
-        self._written = 0.0
+        """The seconds that the latest steps took."""
+        self._previous_at = 0.0
+        self._written_at = 0.0
         self._unwritten = ""
         self._facts: Dict[str, Any] = {}
         events.emit("stream", id=self.id, source=source, trains=trains, where=self.where, model=model)
@@ -87,71 +101,100 @@ class Stream:
         noise: float = 0.0,
         may_rise: bool = False,
     ) -> None:
+        """Record that `count` steps have ended. This runs at every step, so it calls as few functions as it can."""
         now = time.perf_counter()
         self.count += count
-        (trained if self.trains else calls)[0] += count
-        start = began or self._previous
-        self._previous = now
+        if self.trains:
+            process.trained += count
+        else:
+            process.calls += count
+        if not began:
+            began = self._previous_at
+        self._previous_at = now
+
         line = STEP_EVENT % (self.id, self.count, time.time(), events.number(loss))
-        if start:
-            self.recent.append((now - start) / count)
-            line += ',"seconds":%.9f' % self.recent[-1]
+        if began:
+            seconds = (now - began) / count
+            self.recent.append(seconds)
+            line += ',"seconds":%.9f' % seconds
         if waited is not None:
             line += ',"waited":%.9f' % waited
         if noise:
             line += ',"noise":' + events.number(noise)
         if may_rise:
             line += ',"may_rise":true'
-        since = now - self._written
-        if self.count <= EVERY_STEP_UP_TO or since > 0.02 or (loss is not None and not math.isfinite(loss)):
-            if since > SLOW_STEP or self.count % _memory_stride(self.count) == 0:
+
+        gap = now - self._written_at
+        is_due = self.count <= EVERY_STEP_UP_TO or gap > LEAST_GAP
+        if is_due or (loss is not None and not math.isfinite(loss)):
+            if gap > SLOW_STEP or self.count % _memory_stride(self.count) == 0:
                 line += ',"memory":%d' % resident()
-            self._written, self._unwritten = now, ""
+            self._written_at = now
+            self._unwritten = ""
             events.write(line + "}\n")
         else:
             self._unwritten = line
-        for listener in on_training_step if self.trains else ():
-            listener(self)
+
+        if self.trains:
+            for listener in on_training_step:
+                listener(self)
         if self.may_stop:
             self._stop_if_asked(now)
 
     def flush(self) -> None:
-        unwritten, self._unwritten = self._unwritten, ""
+        unwritten = self._unwritten
+        self._unwritten = ""
         if unwritten:
             events.write(unwritten + "}\n")
 
     def _stop_if_asked(self, now: float) -> None:
-        if not _first_step:
-            _first_step.append(now)
+        first_step_at = process.first_step_at
+        if first_step_at is None:
+            first_step_at = process.first_step_at = now
             while on_first_step:
-                on_first_step.pop(0)()
-        steps, seconds = events.job.get("steps"), events.job.get("for_seconds")
-        if (steps and self.earlier + self.count >= steps) or (seconds and now - _first_step[0] >= seconds):
-            finish()
-            events.emit("stopped", n=self.count)
-            for output in sys.stdout, sys.stderr:
-                events.harmless("the output")(output.flush)()
-            while True:  # the runner ends the cell; raising here would run the script's own handlers
-                time.sleep(60)
+                action = on_first_step.pop(0)
+                action()
+        most_steps = events.job.get("steps")
+        if most_steps and self.earlier + self.count >= most_steps:
+            self._stop()
+        most_seconds = events.job.get("for_seconds")
+        if most_seconds and now - first_step_at >= most_seconds:
+            self._stop()
+
+    def _stop(self) -> None:
+        """This never returns. The runner ends the cell, because raising here would run the script's own handlers."""
+        finish()
+        events.emit("stopped", n=self.count)
+        for output in sys.stdout, sys.stderr:
+            flush_output = events.harmless("the output")(output.flush)
+            flush_output()
+        while True:
+            time.sleep(60)
 
 
 def _memory_stride(count: int) -> int:
     """Quick steps are sampled, closely enough that a loop of any length from 25 has enough to show a leak."""
-    return 1 if count <= 32 else 4 if count <= 128 else 16
+    if count <= 32:
+        return 1
+    if count <= 128:
+        return 4
+    return 16
 
 
 def stream(source: str, key: Hashable, trains: bool = True, model: str = "") -> Stream:
-    full = (os.getpid(), source, key, trains)
-    if full not in _streams:
-        _streams[full] = Stream(source, trains, frames.call_site(), model)
-    return _streams[full]
+    """The stream with this source and key. A forked process starts streams of its own."""
+    full_key = (os.getpid(), source, key, trains)
+    if full_key not in _streams:
+        _streams[full_key] = Stream(source, trains, frames.call_site(), model)
+    return _streams[full_key]
 
 
 def call(source: str, site: frames.Site, began: float) -> None:
     """Count a call that trains nothing, such as a prediction. `--steps` stops it only where nothing could train."""
     if on_main_thread():
         loop = stream(source, site, trains=False)
-        loop.may_stop = loop.count >= 2 and not has_optimizer[0] and not trained[0]
+        could_train = process.has_optimizer or process.trained
+        loop.may_stop = loop.count >= 2 and not could_train
         loop.step(None, began)
 
 
@@ -162,7 +205,7 @@ def has_repeated(where: str) -> bool:
 
 def restart_clock() -> None:
     """`--for` applies to each test of a suite."""
-    _first_step.clear()
+    process.first_step_at = None
 
 
 def flush() -> None:
@@ -173,7 +216,8 @@ def flush() -> None:
 def finish() -> None:
     flush()
     while final_checks:
-        final_checks.pop()()
+        check = final_checks.pop()
+        check()
 
 
 def on_main_thread() -> bool:
@@ -181,15 +225,19 @@ def on_main_thread() -> bool:
 
 
 def take_wait() -> float:
-    waited, thread.waited = thread.waited, 0.0
+    waited = thread.waited
+    thread.waited = 0.0
     return waited
 
 
 def resident() -> int:
+    """The bytes of memory that this process holds, or 0 if they cannot be read."""
     try:
         descriptor = os.open("/proc/self/statm", os.O_RDONLY)
         try:
-            return int(os.read(descriptor, 128).split()[1]) * 4096
+            fields = os.read(descriptor, 128).split()
+            pages = int(fields[1])
+            return pages * 4096
         finally:
             os.close(descriptor)
     except OSError:

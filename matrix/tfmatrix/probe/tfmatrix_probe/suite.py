@@ -2,7 +2,7 @@
 
 import os
 import sys
-from typing import Any, List
+from typing import Any
 
 from tfmatrix_probe import events, failures, steps
 
@@ -27,23 +27,38 @@ class Plugin:
         events.emit("test", name=nodeid)
 
     def pytest_exception_interact(self, node: Any, call: Any) -> None:
-        error = call.excinfo.value
-        while type(error).__name__ == "CollectError" and (error.__cause__ or error.__context__):
-            error = error.__cause__ or error.__context__
+        error = _behind_collect_error(call.excinfo.value)
         events.emit("test-exception", name=node.nodeid, **failures.describe(error))
 
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
         self._save(nodeid)
 
     def _save(self, nodeid: str) -> None:
-        plugins: List[Any] = list(self.config.pluginmanager.get_plugins())
-        writer = next(plugin for plugin in plugins if type(plugin).__name__ == "LogXML")
-        if writer.node_reporters_ordered:
-            name, whole = "junit-%d.xml" % next(events.serial), writer.logfile
-            writer.logfile = os.path.join(events.job["out"], name)
-            writer.pytest_sessionfinish()
-            writer.logfile, writer.node_reporters_ordered[:] = whole, []
-            events.emit("tested", name=nodeid, file=name)
+        """Write the results that are in no file yet to one of their own."""
+        writer = self._junit_writer()
+        if not writer.node_reporters_ordered:
+            return
+        name = "junit-%d.xml" % next(events.serial)
+        final_file = writer.logfile
+        writer.logfile = os.path.join(events.job["out"], name)
+        writer.pytest_sessionfinish()
+        writer.logfile = final_file
+        writer.node_reporters_ordered.clear()
+        events.emit("tested", name=nodeid, file=name)
+
+    def _junit_writer(self) -> Any:
+        plugins = list(self.config.pluginmanager.get_plugins())
+        return next(plugin for plugin in plugins if type(plugin).__name__ == "LogXML")
+
+
+def _behind_collect_error(error: BaseException) -> BaseException:
+    """pytest wraps what goes wrong while it collects a file."""
+    while type(error).__name__ == "CollectError":
+        earlier = error.__cause__ or error.__context__
+        if not earlier:
+            break
+        error = earlier
+    return error
 
 
 def run(entry: str) -> None:
@@ -52,4 +67,5 @@ def run(entry: str) -> None:
     junit = "--junitxml=" + os.path.join(events.job["out"], "junit-rest.xml")
     # Output is progress, so it is not captured. The probe has its own use for faulthandler.
     arguments = [entry, junit, "-v", "-s", "--continue-on-collection-errors", "-p", "no:faulthandler"]
-    sys.exit(int(pytest.main(arguments + events.job["args"], plugins=[Plugin()])))
+    status = pytest.main(arguments + events.job["args"], plugins=[Plugin()])
+    sys.exit(int(status))

@@ -1,4 +1,4 @@
-"""Reading TensorFlow's values without importing it."""
+"""Reads TensorFlow's values without importing it."""
 
 import contextlib
 import sys
@@ -10,13 +10,17 @@ from tfmatrix_probe import backends, events
 def is_eager() -> bool:
     """Keras' other backends always have values at hand where the probe looks."""
     context = sys.modules.get("tensorflow.python.eager.context")
-    return bool(context and context.executing_eagerly()) or backends.of_keras() != "tensorflow"
+    if context and context.executing_eagerly():
+        return True
+    return backends.of_keras() != "tensorflow"
 
 
 def flatten(structure: Any) -> List[Any]:
-    if hasattr(structure, "dtype"):  # a lone tensor or variable, by the quickest way
+    if hasattr(structure, "dtype"):  # This is the quickest way for a lone tensor or variable.
         return [structure]
-    nest = sys.modules.get("tensorflow.python.util.nest") or sys.modules["keras"].tree
+    nest = sys.modules.get("tensorflow.python.util.nest")
+    if nest is None:
+        nest = sys.modules["keras"].tree
     return list(nest.flatten(structure))
 
 
@@ -24,33 +28,44 @@ def scalar(value: Any) -> Optional[float]:
     """A loss as a number: the mean, if it has a value for each example."""
     if value is None or isinstance(value, float):
         return value
-    if type(value).__name__ == "EagerTensor" and not value._rank():  # an eager scalar, by the quickest way
+    if type(value).__name__ == "EagerTensor" and not value._rank():  # This is the quickest way for an eager scalar.
         return float(value._numpy())
-    if hasattr(value, "detach"):  # PyTorch's, which may be on a card or hold a gradient
+    if hasattr(value, "detach"):  # PyTorch's tensors may be on a card or hold a gradient.
         value = value.detach().cpu().double()
-    array = sys.modules["numpy"].asarray(value.numpy() if hasattr(value, "numpy") else value)
+    numpy = sys.modules["numpy"]
+    if hasattr(value, "numpy"):
+        value = value.numpy()
+    array = numpy.asarray(value)
     if array.dtype.kind not in "fiuV" or not array.size:
         return None
-    return float(array.item() if array.size == 1 else array.astype("float64").mean())
+    if array.size == 1:
+        return float(array.item())
+    return float(array.astype("float64").mean())
 
 
 def read(variable: Any) -> float:
     """A scalar variable's value. For a plain one, the raw operation takes a third of the time of `numpy()`."""
     if type(variable).__name__ == "ResourceVariable":
         operations = sys.modules["tensorflow.python.ops.gen_resource_variable_ops"]
-        return float(operations.read_variable_op(variable.handle, variable.dtype)._numpy())
+        tensor = operations.read_variable_op(variable.handle, variable.dtype)
+        return float(tensor._numpy())
     return float(variable.numpy())
 
 
 def name_of(variable: Any) -> str:
-    return str(getattr(variable, "path", None) or variable.name)
+    path = getattr(variable, "path", None)
+    if path:
+        return str(path)
+    return str(variable.name)
 
 
 def learning_rate(optimizer: Any) -> Optional[float]:
     """None for a schedule that the optimizer does not evaluate, and in graph mode."""
     with _on_the_cpu():
         rate = getattr(optimizer, "learning_rate", None)
-    if isinstance(rate, float) or (hasattr(rate, "numpy") and is_eager()):
+    if isinstance(rate, float):
+        return rate
+    if hasattr(rate, "numpy") and is_eager():
         return scalar(rate)
     return None
 

@@ -4,6 +4,7 @@ import linecache
 import re
 import sys
 import threading
+from types import FrameType
 from typing import Any, Dict, Set
 
 from tfmatrix_probe import events, frames, source, state
@@ -13,10 +14,13 @@ POOLS = r"/concurrent/futures/(thread|process)\.py|/multiprocessing/pool\.py"
 chattering: Set[int] = set()
 """The threads whose output is no sign of progress."""
 _marked: Set[int] = set()
+"""The identities of the output streams that report those threads' text."""
 
 
 def stacks() -> Dict[int, Stack]:
+    """The stack of every thread but this one."""
     own = threading.get_ident()
+    # This is a comprehension so that no local name holds this very frame, which would make a cycle of references.
     return {ident: list(frames.outwards(top)) for ident, top in sys._current_frames().items() if ident != own}
 
 
@@ -30,51 +34,77 @@ def has_file(stack: Stack, pattern: str) -> bool:
 
 def current_line(stack: Stack) -> str:
     """The source of the innermost frame, which names the call that Python cannot see into."""
-    return linecache.getline(stack[0].f_code.co_filename, stack[0].f_lineno or 0).strip() if stack else ""
+    if not stack:
+        return ""
+    innermost = stack[0]
+    line = linecache.getline(innermost.f_code.co_filename, innermost.f_lineno or 0)
+    return line.strip()
 
 
 def is_asleep_in_a_loop(stack: Stack) -> bool:
     if "sleep(" not in current_line(stack):
         return False
-    return any(loop.is_while for frame in stack[:2] for loop in state.loops_around(frame))
+    return any(map(state.is_in_a_while, stack[:2]))
 
 
 def is_polling(stack: Stack) -> bool:
-    return any(loop.is_poll for frame in users_frames(stack)[:1] for loop in state.loops_around(frame))
+    own = users_frames(stack)
+    if not own:
+        return False
+    return any(loop.is_poll for loop in state.loops_around(own[0]))
 
 
 def joined_by(stack: Stack) -> Any:
     """The identity of the thread that this one is joining, if any."""
     for frame in stack[:3]:
-        if frame.f_code.co_name == "join" and frame.f_code.co_filename.endswith("threading.py"):
+        code = frame.f_code
+        if code.co_name == "join" and code.co_filename.endswith("threading.py"):
             return frames.variables(frame)["self"].ident
     return None
 
 
 def is_monitor(stack: Stack) -> bool:
-    """A thread, or a worker process, that wakes now and then and has no way to hand anything over."""
-    is_started = len(stack) > 1 and any(frame.f_code.co_name == "_bootstrap" for frame in stack)
+    """Whether a thread, or a worker process, wakes now and then and has no way to hand anything over."""
+    functions = [frame.f_code.co_name for frame in stack]
+    is_started = len(stack) > 1 and "_bootstrap" in functions
     if not is_started or has_file(stack, POOLS):
-        return False  # TensorFlow's own threads call into Python only for work that it waits for
-    if any(frame.f_code.co_name == "run" and _is_a_timer(frame) for frame in stack[-3:]):
+        return False  # TensorFlow's own threads call into Python only for work that it waits for.
+    if any(map(_runs_a_timer, stack[-3:])):
         return True
-    start = next(index for index, frame in enumerate(stack) if frame.f_code.co_name == "_bootstrap")
+    start = functions.index("_bootstrap")
     own = users_frames(stack[:start])
-    if any(source.of(frame.f_code.co_filename).hands_over(frame.f_code.co_name) for frame in own):
+    if any(map(_hands_over, own)):
         return False
-    outermost_loops = [loops[0] for loops in map(state.loops_around, own) if loops]
-    return bool(outermost_loops) and outermost_loops[-1].is_idle
+    return _outermost_loop_is_idle(own)
 
 
-def _is_a_timer(frame: Any) -> bool:
-    return isinstance(frames.variables(frame).get("self"), threading.Timer)
+def _runs_a_timer(frame: FrameType) -> bool:
+    if frame.f_code.co_name != "run":
+        return False
+    owner = frames.variables(frame).get("self")
+    return isinstance(owner, threading.Timer)
+
+
+def _hands_over(frame: FrameType) -> bool:
+    code = frame.f_code
+    return source.of(code.co_filename).hands_over(code.co_name)
+
+
+def _outermost_loop_is_idle(stack: Stack) -> bool:
+    for frame in reversed(stack):
+        loops = state.loops_around(frame)
+        if loops:
+            return loops[0].is_idle
+    return False
 
 
 def mark_chatter(idents: Set[int]) -> None:
     """The runner reads output without knowing who wrote it, so these threads' text is also sent as events."""
-    chattering.intersection_update(idents)
+    chattering.intersection_update(idents)  # The set is not cleared, because other threads read it meanwhile.
     chattering.update(idents)
-    for stream in (sys.stdout, sys.stderr) if idents else ():
+    if not idents:
+        return
+    for stream in sys.stdout, sys.stderr:
         if id(stream) not in _marked and hasattr(stream, "__dict__"):
             _marked.add(id(stream))
             stream.write = _reporting(stream.write)  # type: ignore[method-assign]

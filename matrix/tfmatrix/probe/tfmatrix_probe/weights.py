@@ -25,7 +25,7 @@ Reader = Callable[[], Optional[Iterable[Weight]]]
 
 
 def eager(learning: List[Any], others: List[Any]) -> Iterable[Weight]:
-    """One at a time, so that a large model is never copied whole."""
+    """The weights are read one at a time, so that a large model is never copied whole."""
     for variables, learns in (learning, True), (others, False):
         for variable in variables:
             if hasattr(variable, "numpy"):
@@ -42,8 +42,44 @@ def in_session(session: Any, learning: List[Any], others: List[Any]) -> Optional
             values = session.run(variables)
     except sys.modules["tensorflow.python.framework.errors_impl"].OpError:
         return None
-    pairs = enumerate(zip(variables, values))
-    return [Weight(variable.name, value, index < len(learning)) for index, (variable, value) in pairs]
+    found = []
+    for index, variable in enumerate(variables):
+        learns = index < len(learning)
+        found.append(Weight(variable.name, values[index], learns))
+    return found
+
+
+class _Digests:
+    """Checksums of the weights at one look: one for each that learns, and one for all the others together."""
+
+    def __init__(self) -> None:
+        self.names: List[str] = []
+        self.of_learning: List[int] = []
+        self.of_others = 0
+
+    def add(self, weight: Weight, array: Any) -> None:
+        if weight.learns:
+            self.names.append(weight.name)
+            self.of_learning.append(zlib.crc32(array.tobytes()))
+        else:
+            self.of_others = zlib.crc32(array.tobytes(), self.of_others)
+
+    def changes_since(self, earlier: "_Digests") -> Dict[str, Any]:
+        """This is empty if the two looks did not see the same number of weights."""
+        if len(earlier.of_learning) != len(self.of_learning):
+            return {}
+        changed = []
+        for name, now, before in zip(self.names, self.of_learning, earlier.of_learning):
+            if now != before:
+                changed.append(name)
+        first_changed = ""
+        if changed:
+            first_changed = changed[0]
+        return {
+            "changed": len(changed),
+            "first_changed": first_changed,
+            "others_changed": self.of_others != earlier.of_others,
+        }
 
 
 class Watched:
@@ -53,8 +89,7 @@ class Watched:
         self.stream = stream
         self.optimizer: Callable[[], Any] = lambda: None
         self._read = read
-        self._digests: Optional[List[int]] = None
-        self._digest_of_others = 0
+        self._digests: Optional[_Digests] = None
         self._infinite_by_design: Set[int] = set()
         self._looked_at_step = 0
         self._took = 0.0
@@ -65,10 +100,12 @@ class Watched:
     def look_if_due(self, loss: Optional[float] = None) -> None:
         """Besides the budget, a small model is read whenever its steps have doubled or its loss first goes bad."""
         is_bad = loss is not None and not math.isfinite(loss)
-        self._bad_losses += is_bad
+        if is_bad:
+            self._bad_losses += 1
+        is_newly_bad = is_bad and self._bad_losses <= LOOKS_AT_A_BAD_LOSS
         has_doubled = self.stream.count >= 2 * self._looked_at_step
-        is_telling = has_doubled or (is_bad and self._bad_losses <= LOOKS_AT_A_BAD_LOSS)
-        if time.perf_counter() >= self._next_time or (is_telling and self._took < QUICK_LOOK):
+        is_worth_an_extra_look = (has_doubled or is_newly_bad) and self._took < QUICK_LOOK
+        if is_worth_an_extra_look or time.perf_counter() >= self._next_time:
             self.look()
 
     @events.harmless("the weights")
@@ -88,30 +125,29 @@ class Watched:
     def _summarise(self, weights: Iterable[Weight]) -> Dict[str, Any]:
         numpy = sys.modules["numpy"]
         seen: Dict[str, Any] = {"largest": 0.0}
-        names, digests = [], []
-        digest_of_others = 0
+        digests = _Digests()
         for index, weight in enumerate(weights):
             array = numpy.asarray(weight.value)
-            if weight.learns:
-                names.append(weight.name)
-                digests.append(zlib.crc32(array.tobytes()))
-            else:
-                digest_of_others = zlib.crc32(array.tobytes(), digest_of_others)
+            digests.add(weight, array)
             if array.dtype.kind not in "fc" or not array.size:
                 continue
             largest = float(numpy.abs(array).max())
-            if math.isinf(largest) and not weight.learns and not self.stream.count:
-                self._infinite_by_design.add(index)  # such as a mask, or a running minimum
             if math.isfinite(largest):
-                seen["largest"] = max(seen["largest"], largest if weight.learns else 0.0)
-            elif math.isnan(largest) or index not in self._infinite_by_design:
+                if weight.learns:
+                    seen["largest"] = max(seen["largest"], largest)
+            elif not self._is_infinite_by_design(index, weight, largest):
                 count = int((~numpy.isfinite(array)).sum())
                 seen.setdefault("bad", {"name": weight.name, "count": count, "size": int(array.size)})
-        seen["variables"] = len(digests)
-        if self._digests is not None and len(self._digests) == len(digests):
-            changed = [name for name, now, before in zip(names, digests, self._digests) if now != before]
-            seen["changed"] = len(changed)
-            seen["first_changed"] = changed[0] if changed else ""
-            seen["others_changed"] = digest_of_others != self._digest_of_others
-        self._digests, self._digest_of_others = digests, digest_of_others
+        seen["variables"] = len(digests.of_learning)
+        if self._digests is not None:
+            seen.update(digests.changes_since(self._digests))
+        self._digests = digests
         return seen
+
+    def _is_infinite_by_design(self, index: int, weight: Weight, largest: float) -> bool:
+        """A weight that does not learn may be infinite from the start, as a mask or a running minimum is."""
+        if math.isnan(largest):
+            return False
+        if not weight.learns and not self.stream.count:
+            self._infinite_by_design.add(index)
+        return index in self._infinite_by_design

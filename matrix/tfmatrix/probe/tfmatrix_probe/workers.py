@@ -6,7 +6,7 @@ import sys
 from types import ModuleType
 from typing import Any, Callable, Dict
 
-from tfmatrix_probe import events, failures, frames, imports, steps
+from tfmatrix_probe import backends, events, failures, frames, imports, steps
 
 STATUS_CHECK = re.compile(r"^[^#\n]*(exitcode|returncode|CalledProcessError|= *(subprocess\.call|os\.system)\()", re.M)
 harmless = events.harmless("worker processes")
@@ -19,48 +19,57 @@ def register() -> None:
     imports.on_import("multiprocessing.pool", _attach_pools)
     imports.on_import("concurrent.futures._base", _attach_futures)
     imports.on_import("concurrent.futures.process", _attach_process_futures)
-    for name, attach in (("multiprocessing.process", _attach_processes), ("concurrent.futures._base", _attach_futures)):
-        if name in sys.modules:
-            attach(sys.modules[name])
+    if "multiprocessing.process" in sys.modules:
+        _attach_processes(sys.modules["multiprocessing.process"])
+    if "concurrent.futures._base" in sys.modules:
+        _attach_futures(sys.modules["concurrent.futures._base"])
 
 
 def watch_this_program() -> None:
-    """For a Python that the script started. The cell's own process catches its exceptions itself."""
-    shown = sys.excepthook
+    """Report the death of a Python that the script started. The cell's own process catches its exceptions itself."""
+    show = sys.excepthook
 
     def report(kind: Any, error: BaseException, trace: Any) -> None:
         if not events.job.get("is_main"):
             _report_death(error, " ".join(sys.argv))
-        shown(kind, error, trace)
+        show(kind, error, trace)
 
     sys.excepthook = report
 
 
 def finish() -> None:
     if "tensorflow" in sys.modules and not events.job.get("is_main"):
-        events.emit("worker-ended", job=events.job.get("task") or " ".join(sys.argv))
+        job = events.job.get("task")
+        if not job:
+            job = " ".join(sys.argv)
+        events.emit("worker-ended", job=job)
     while _unread:
-        events.emit("unread", **_unread.popitem()[1])
+        _, failure = _unread.popitem()
+        events.emit("unread", **failure)
 
 
 @harmless
 def report_status_check() -> None:
-    if {"subprocess", "multiprocessing"} & set(sys.modules) and frames.search_users_source(STATUS_CHECK):
+    may_have_workers = "subprocess" in sys.modules or "multiprocessing" in sys.modules
+    if may_have_workers and frames.search_users_source(STATUS_CHECK):
         events.emit("checks-workers")
 
 
 @harmless
 def _report_death(error: BaseException, job: str) -> None:
     if not isinstance(error, (KeyboardInterrupt, BrokenPipeError)):
-        uses_tensorflow = bool(steps.trained[0]) or failures.involves_tensorflow(error)
+        uses_tensorflow = bool(steps.process.trained) or failures.involves_tensorflow(error)
         events.emit("worker-died", job=job, uses_tensorflow=uses_tensorflow, **failures.describe(error))
 
 
 @harmless
 def _task_of(process: Any) -> str:
     """Two processes with the same target and the same plain arguments are tries at one job."""
-    plain = [each for each in getattr(process, "_args", ()) if isinstance(each, (int, float, str))]
-    return "%s%r" % (getattr(getattr(process, "_target", None), "__name__", type(process).__name__), plain)
+    arguments = getattr(process, "_args", ())
+    plain = [each for each in arguments if isinstance(each, (int, float, str))]
+    target = getattr(process, "_target", None)
+    name = getattr(target, "__name__", type(process).__name__)
+    return "%s%r" % (name, plain)
 
 
 @harmless
@@ -87,7 +96,8 @@ def _reporting(run: Any) -> Callable[[], Any]:
         try:
             return run()
         except BaseException as error:
-            if not isinstance(error, SystemExit) or error.code:
+            is_a_clean_exit = isinstance(error, SystemExit) and not error.code
+            if not is_a_clean_exit:
                 _report_death(error, events.job["task"])
             raise
 
@@ -95,6 +105,8 @@ def _reporting(run: Any) -> Callable[[], Any]:
 
 
 def _before(action: Callable[..., None]) -> Callable[[Any], Callable[..., Any]]:
+    """For `imports.wrap`: act on the method's positional arguments before it runs."""
+
     def make(original: Any) -> Callable[..., Any]:
         def method(*args: Any, **kwargs: Any) -> Any:
             action(*args)
@@ -106,6 +118,8 @@ def _before(action: Callable[..., None]) -> Callable[[Any], Callable[..., Any]]:
 
 
 def _reading(original: Any) -> Callable[..., Any]:
+    """For `imports.wrap`: a task's failure has been read once this method is called."""
+
     def read(self: Any, *args: Any, **kwargs: Any) -> Any:
         try:
             return original(self, *args, **kwargs)
@@ -117,15 +131,17 @@ def _reading(original: Any) -> Callable[..., Any]:
 
 @harmless
 def _task_ended(future: Any, outcome: Any = None) -> None:
-    steps.ticks[0] += 1
+    steps.process.ticks += 1
     _unread.pop(id(future), None)
 
 
 @harmless
 def _task_failed(future: Any, error: Any = None) -> None:
-    steps.ticks[0] += 1
+    steps.process.ticks += 1
     if isinstance(error, Exception):
-        _unread[id(future)] = dict(failures.describe(error), uses_tensorflow=failures.involves_tensorflow(error))
+        failure = failures.describe(error)
+        failure["uses_tensorflow"] = failures.involves_tensorflow(error)
+        _unread[id(future)] = failure
 
 
 @harmless
@@ -133,14 +149,14 @@ def _pool_task_ended(result: Any, index: Any = None, outcome: Any = (True, None)
     has_succeeded, value = outcome
     is_read_by_a_callback = getattr(result, "_error_callback", True)
     if has_succeeded or is_read_by_a_callback:
-        steps.ticks[0] += 1
+        steps.process.ticks += 1
     else:
         _task_failed(result, value)
 
 
 @harmless
 def _sending_back(wrapper: Any, error: Any = None, trace: Any = None) -> None:
-    """In the worker, where the exception still has its frames."""
+    """This runs in the worker, where the exception still has its frames."""
     events.emit("task-failed", uses_tensorflow=failures.involves_tensorflow(error), **failures.describe(error))
 
 
@@ -169,12 +185,11 @@ def _attach_pools(module: ModuleType) -> None:
 def begin_forked() -> None:
     _unread.clear()
     events.job["is_main"] = False
-    steps.trained[0] = 0
+    steps.process.trained = 0
     if _has_tensorflow_started():
         events.emit("forked", parent=os.getppid())
 
 
 def _has_tensorflow_started() -> bool:
     """Its threads begin with the eager context or with the first session, not with the import."""
-    context = getattr(sys.modules.get("tensorflow.python.eager.context"), "_context", None)
-    return getattr(context, "_context_handle", None) is not None or steps.has_session[0]
+    return backends.started_eager_context() is not None or steps.process.has_session
