@@ -6,7 +6,7 @@ import pytest
 from recordings import FALLING, NAN, Recording
 
 from tfmatrix.model.kinds import NOTE_KINDS, Kind
-from tfmatrix.watch.output import read_loss
+from tfmatrix.watch.loss_pattern import read_loss
 
 RUNAWAY = [1.5**step for step in range(60)]
 NOISY_EPOCH = [30, 28, 25, 20, 20, 15, 12, 10]

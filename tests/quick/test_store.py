@@ -11,6 +11,7 @@ from tfmatrix.model.attempt import Attempt, Comparison, Outcome
 from tfmatrix.model.lock import Archive, CondaPackage
 from tfmatrix.model.plan import EnvironmentSpec
 from tfmatrix.store import formats
+from tfmatrix.store.attempt_files import EVENTS_FILE, append_events, read_timeline
 from tfmatrix.store.cache_keys import cache_key
 from tfmatrix.store.formats import JsonFormat, Versions
 from tfmatrix.store.run import Run
@@ -155,3 +156,10 @@ def test_all_of_an_attempt_is_forced_to_disk_before_its_record_appears(tmp_path,
     assert set(before) >= {*files, folder / "after-2", folder, folder.parent, run.folder / "cells", run.folder}
     assert before[-1].name.startswith(".record.json.")
     assert after == [folder]
+
+
+@pytest.mark.parametrize("written", ["", '{"e": "note", "text": "a"}\n', '{"e": "note", "te'])
+def test_the_runners_events_survive_a_line_that_was_cut_short(tmp_path, written):
+    (tmp_path / EVENTS_FILE).write_text(written)
+    append_events(tmp_path, ['{"e": "start", "t": 1, "pid": 7}\n'])
+    assert read_timeline(tmp_path).main_pid == 7

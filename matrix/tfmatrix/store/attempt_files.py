@@ -1,5 +1,7 @@
 """The files that an attempt's processes leave in its folder."""
 
+import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from tfmatrix.model.timeline import Timeline
@@ -24,9 +26,23 @@ def read_timeline(folder: Path) -> Timeline:
     return timeline
 
 
+def append_events(folder: Path, lines: Sequence[str]) -> None:
+    """A cell that was killed may have left its last line unfinished, which must not swallow the first of these."""
+    with (folder / EVENTS_FILE).open("a+b") as events:
+        if events.tell():
+            events.seek(-1, os.SEEK_END)
+            if events.read() != b"\n":
+                events.write(b"\n")
+        events.write("".join(lines).encode())
+
+
 def read_output(folder: Path) -> str:
     """The start and the end of what the process printed."""
-    data = (folder / OUTPUT_FILE).read_bytes()
+    return ends_of_log(folder / OUTPUT_FILE)
+
+
+def ends_of_log(path: Path) -> str:
+    data = path.read_bytes()
     if len(data) >= 2 * OUTPUT_END_BYTES:
         data = data[:OUTPUT_END_BYTES] + b"\n" + data[-OUTPUT_END_BYTES:]
     return data.decode(errors="replace")

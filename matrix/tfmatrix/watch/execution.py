@@ -19,7 +19,7 @@ from tfmatrix.model.observation import Observation, Stuck
 from tfmatrix.model.plan import Card, Cell
 from tfmatrix.model.scenario import Scenario
 from tfmatrix.model.timeline import Timeline
-from tfmatrix.store.attempt_files import EVENTS_FILE, OUTPUT_FILE, STACKS_FILE
+from tfmatrix.store.attempt_files import EVENTS_FILE, OUTPUT_FILE, STACKS_FILE, append_events
 from tfmatrix.subjects.table import kind_of
 from tfmatrix.util.files import is_plain_file
 from tfmatrix.watch import kernels, stack_dumps, stacks
@@ -200,7 +200,6 @@ def _save_files(out: Path, folder: Path, runner_events: Sequence[str], stuck: St
     for path in written_by_the_probe:
         if is_plain_file(path):
             shutil.copyfile(path, folder / path.name)
-    with (folder / EVENTS_FILE).open("a") as events:
-        events.writelines(runner_events)
+    append_events(folder, runner_events)
     if stuck and stuck.stacks:
         (folder / STACKS_FILE).write_text(stuck.stacks, encoding="utf-8")

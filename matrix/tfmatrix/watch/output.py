@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tfmatrix.model.matrix import Options
-from tfmatrix.store.attempt_files import OUTPUT_END_BYTES
+from tfmatrix.store.attempt_files import ends_of_log
 from tfmatrix.watch.capped_log import CappedLog
 from tfmatrix.watch.loss_pattern import read_loss
 from tfmatrix.watch.new_lines import NewLines
@@ -62,10 +62,7 @@ class Output:
         if self._thread:
             self._thread.join(FINISHING_SECONDS)
         self.raise_if_unwritable()
-        data = self._path.read_bytes()
-        if len(data) >= 2 * OUTPUT_END_BYTES:
-            data = data[:OUTPUT_END_BYTES] + b"\n" + data[-OUTPUT_END_BYTES:]
-        return data.decode(errors="replace")
+        return ends_of_log(self._path)
 
     def _pump(self, chunks: Iterable[bytes]) -> None:
         try:

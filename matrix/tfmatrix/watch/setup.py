@@ -137,6 +137,6 @@ def _portable_link(space: Workspace, path: Path) -> str:
     """Each attempt's working folder has another path, so a link into it is made relative."""
     work = space.inside("work")
     leads_to = os.readlink(space.work / path)
-    if leads_to.startswith(work):
+    if Path(leads_to).is_relative_to(work):
         return os.path.relpath(leads_to, Path(work, path).parent)
     return leads_to
