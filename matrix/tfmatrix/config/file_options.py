@@ -36,7 +36,7 @@ def _option_key(written: str) -> str:
     if ALIASES.get(key, key) in (*FIXED_AXES, "with", *AxisGroup):
         raise UserError(f"{written} is an axis.", "Move it under [axes].")
     known_keys = (*SECTIONS, *SPELLINGS, *OPTION_TYPES)
-    raise UserError(f"Unknown key {written}.", suggest(key, known_keys, "docs/matrix.md lists the keys."))
+    raise UserError(f"Unknown key {written}.", suggest(key, known_keys, "docs/reference.md lists the keys."))
 
 
 def _converted(written: str, value: Any, shape: Any) -> Any:
@@ -49,7 +49,7 @@ def _converted(written: str, value: Any, shape: Any) -> Any:
     try:
         return msgspec.convert(value, shape)
     except msgspec.ValidationError as error:
-        fix = "docs/matrix.md gives each key's type."
+        fix = "docs/reference.md gives each key's type."
         if choices:
             fix = f"Choose from: {', '.join(choices)}."
         raise UserError(f"{written} = {value!r} is not allowed: {error}.", fix) from None
