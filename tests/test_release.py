@@ -185,6 +185,16 @@ def test_the_releases_cache_is_used_as_it_is(lab):
     assert environment["location"] == lab.answers["build"]["environments"][0]["location"]
 
 
+def test_the_releases_image_is_used_as_it_is(lab, engine):
+    """This uses the cache of the other tests, which need the same image."""
+    build = ["build", "trains.py", "--tf", OLD, "--device", "cpu", "--backend", "docker", "--json"]
+    (released,) = lab.tfmatrix(*build, command=[lab.python, "-m", "tfmatrix"]).json["environments"]
+    image_id = engine.api.inspect_image(released["location"])["Id"]
+    (today,) = lab.tfmatrix(*build).json["environments"]
+    assert today["location"] == released["location"]
+    assert engine.api.inspect_image(today["location"])["Id"] == image_id
+
+
 def test_a_run_opens_whole_and_is_left_as_it_was(lab):
     before = contents(lab.path / "run")
     reported = lab.today("report", "run", "--out", "rendered", "--json")
