@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from tfmatrix.backends import bytecode, install, local_checks, table, verify
-from tfmatrix.backends.base import Backend, Bind, Check, Environment, Launch, layered
+from tfmatrix.backends.base import Backend, Bind, Check, Environment, Launch, Process, layered
 from tfmatrix.backends.borrowed_cuda import borrow, open_any_images
 from tfmatrix.backends.host_checks import HostCheck
 from tfmatrix.backends.local_process import Job, LocalProcess, can_make_namespaces, exit_status
@@ -141,7 +141,7 @@ class LocalBackend(Backend):
     def inside(self, scratch: Path) -> str:
         return str(scratch)
 
-    def start(self, environment: Environment, launch: Launch) -> LocalProcess:
+    def start(self, environment: Environment, launch: Launch) -> Process:
         if launch.gpu:
             driver.make_devices(self.context)
         binds = list(launch.binds)

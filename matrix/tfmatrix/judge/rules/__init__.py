@@ -25,7 +25,10 @@ class Rule(Protocol):
 
 class NoteRule(Rule, Protocol):
     def nothing_to_look_at(self, timeline: Timeline) -> str:
-        """Say why `--fail-on` could not judge this run, and what to do about it. Say nothing if it could."""
+        """Say why `--fail-on` could not judge this run, and what to do about it. Say nothing if it could.
+
+        The text begins with the flag and the kind, such as `--fail-on leak`.
+        """
 
 
 def _ranked() -> list[Kind]:
