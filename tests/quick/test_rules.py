@@ -112,6 +112,16 @@ PAIRS = {
         Recording().loop([0.1, *[50, 70] * 15]),
         Recording().loop([0.1, *[50, 70, 0.3] * 10]),
     ),
+    "an explosion that falls back only in part, and one that heals": (
+        "diverged",
+        Recording().loop([*FALLING, 50, 4e4, 7e10, 3e6, *[300, 200] * 6]),
+        Recording().loop([*FALLING, 50, 4e4, 7e10, 3e6, *[0.3, 0.2] * 6]),
+    ),
+    "an explosion that falls back only in part, and the growing errors of Q-learning": (
+        "diverged",
+        Recording().loop([*FALLING, *[3, 30, 8, 90] * 10, 7e10, *[300, 200] * 6]),
+        Recording().loop([*FALLING, *[3, 30, 8, 90] * 10, 7e3, *[300, 200] * 6]),
+    ),
     "unread weights multiply, and they settle at a large value": (
         "diverged",
         Recording().loop([None] * 60, look=lambda step: {"largest": 1.5**step}),

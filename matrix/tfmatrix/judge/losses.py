@@ -83,7 +83,7 @@ def divergence(series: Series, may_rise: bool = False) -> Divergence | None:
     values = [loss for _, loss in finite]
     patterns = [_runaway]
     if not may_rise:
-        patterns += [_jump, _blown_at_once]
+        patterns += [_jump, _blown_at_once, _blown_and_fallen_back]
     for pattern in patterns:
         rise = pattern(values)
         if rise:
@@ -95,17 +95,51 @@ def _runaway(values: Sequence[float]) -> _Rise | None:
     """The loss ends 10,000 times higher than it began, or 100 times higher having risen at nearly every step."""
     if len(values) < LEAST_LOSSES_OF_A_RUNAWAY:
         return None
+    start, end = _start_and_end(values)
+    if not _ends_far_higher(start, end):
+        return None
+
+    calm = _last_calm(values, start)
+    if end < 10_000 * start and not _rises_steadily(values[calm:]):
+        return None
+    return _rise_after(calm, values, end)
+
+
+def _blown_and_fallen_back(values: Sequence[float]) -> _Rise | None:
+    """The loss peaks at a million times its start, and still ends 100 times higher than it began.
+
+    Optimizers that scale their steps, such as Adam, often fall back part of the way from an explosion.
+    """
+    if len(values) < 2 * LEAST_STEPS_AFTER:
+        return None
+    start, end = _start_and_end(values)
+    if not _ends_far_higher(start, end):
+        return None
+    peak = max(values)
+    if peak < 1e6 * start or peak < 1000 * end:
+        return None
+    before_the_peak = values[: values.index(peak)]
+    return _rise_after(_last_calm(before_the_peak, start), values, end)
+
+
+def _start_and_end(values: Sequence[float]) -> tuple[float, float]:
     first_count = _clamp(len(values) // 20, 1, 10)
     last_count = _clamp(len(values) // 10, 3, 20)
     start = max(abs(value) for value in values[:first_count])
     end = median(values[-last_count:])
-    if start == 0 or end < 100 * start or end < 10:
-        return None
+    return start, end
 
-    # Go back from the end, to where the loss was last no higher than at the start.
-    calm = max(index for index, value in enumerate(values) if value <= start)
-    if end < 10_000 * start and not _rises_steadily(values[calm:]):
-        return None
+
+def _ends_far_higher(start: float, end: float) -> bool:
+    return start > 0 and end >= max(10, 100 * start)
+
+
+def _last_calm(values: Sequence[float], start: float) -> int:
+    """The index at which the loss was last no higher than at the start."""
+    return max(index for index, value in enumerate(values) if value <= start)
+
+
+def _rise_after(calm: int, values: Sequence[float], end: float) -> _Rise:
     floor = median(values[max(0, calm - 20) : calm + 1])
     return _Rise(_where_it_left(floor, values, calm), floor, end)
 
