@@ -47,6 +47,27 @@ def test_keras_on_jax_is_watched_and_compared(here):
     assert_backends_are_compared(here, "jax")
 
 
+def test_a_script_that_chooses_its_own_backend_checks_no_other(here):
+    scripts = here.scripts(
+        insists="import os; os.environ['KERAS_BACKEND'] = 'tensorflow'; import keras",
+        prefers="import os; os.environ.setdefault('KERAS_BACKEND', 'tensorflow'); import keras",
+    )
+    ran = here.run(*scripts, "--env", "KERAS_BACKEND=tensorflow,jax", "--device", "cpu", tf=NEWEST)
+    verdicts = {(cell["scenario"], cell["axes"]["env.KERAS_BACKEND"]): verdict(cell) for cell in ran.cells}
+    assert verdicts == {
+        ("insists", "tensorflow"): "pass",
+        ("insists", "jax"): "error not-checked",
+        ("prefers", "tensorflow"): "pass",
+        ("prefers", "jax"): "pass",
+    }
+
+
+def test_the_download_counts_the_cuda_that_jax_brings(here, host):
+    axes = ["--tf", "2.19.0", "--env", "KERAS_BACKEND=jax", "--device", "gpu"]
+    planned = here.tfmatrix("plan", "fit_hang", *axes, "--json", env=host(("H100", 90)))
+    assert planned.json["download_bytes"] > 2e9
+
+
 def test_each_backend_gets_what_it_needs(here, host):
     axes = ["--tf", "2.15,2.18", "--env", "KERAS_BACKEND=tensorflow,jax", "--cuda", "12.5", "--device", "gpu"]
     planned = here.tfmatrix("plan", "fit_hang", *axes, "--json", env=host(("H100", 90)))

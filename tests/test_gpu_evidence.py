@@ -97,7 +97,7 @@ def test_the_oldest_gpu_wheel(here, host, oldest):
         "trains_on_the_cpu": UNUSED,
         "trains_on_the_card": "pass",
     }, ran.cells
-    assert "put no work there" in ran.of("copies")["message"]
+    assert "computed nothing there" in ran.of("copies")["message"]
     assert "its steps ran on the card" in ran.of("trains_on_the_card")["basis"]
     assert "Sin" in " ".join(ran.of("trains_on_the_card")["notes"])
     assert driver_said(here, ran.of("imports"), "starts") == ["0"]

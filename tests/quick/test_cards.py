@@ -1,5 +1,6 @@
 """Which cards a run uses, what they can run, and how Docker hands them over."""
 
+import dataclasses
 import json
 import os
 import subprocess
@@ -165,3 +166,19 @@ def test_cdi_must_name_nvidias_card_by_its_uuid(no_hook):
 def test_docker_prefers_the_hook(no_hook):
     info = discovered("nvidia.com/gpu=GPU-a1") | {"Runtimes": {"nvidia": {}}}
     assert request(info, "GPU-a1").device_ids == ["GPU-a1"]
+
+
+def blackwell(capability):
+    return dataclasses.replace(HOPPER, model="Blackwell", capability=capability)
+
+
+def test_a_card_that_came_after_its_cuda_needs_the_next_one():
+    assert not check_card("2.20", "12.8", "9.7", "580.65", blackwell("10.0")).blocker
+    assert "Try --cuda 12.9" in check_card("2.20", "12.8", "9.7", "580.65", blackwell("10.3")).blocker
+    assert not check_card("2.20", "12.9", "9.7", "580.65", blackwell("10.3")).blocker
+
+
+@pytest.mark.parametrize(("cudnn", "is_too_old"), [("8.9", True), ("9.3", True), ("9.7", False), ("9.10", False)])
+def test_a_cudnn_from_before_blackwell_gets_a_note(cudnn, is_too_old):
+    notes = check_card("2.20", "12.8", cudnn, "580.65", blackwell("12.0")).notes
+    assert any("convolutions may fail" in note for note in notes) == is_too_old

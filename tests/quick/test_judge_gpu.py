@@ -31,7 +31,7 @@ def test_a_cpu_cell_needs_no_kernel():
         ({"hidden_by": "-1", "visible": 0}, "It set CUDA_VISIBLE_DEVICES to '-1' itself."),
         ({"is_uncounted": True}, "could not count kernels"),
         ({"visible": 0}, "It saw no GPU."),
-        ({"visible": 1}, "put no work there"),
+        ({"visible": 1}, "computed nothing there"),
         ({}, "It ran no operation there."),
     ],
 )

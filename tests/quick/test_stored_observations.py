@@ -12,7 +12,7 @@ from tfmatrix.model.attempt import Attempt, Comparison, Outcome, Reading, Teleme
 from tfmatrix.model.observation import Circumstances, Observation, Observed, Stuck
 from tfmatrix.report.files import grid_of
 from tfmatrix.store.attempt_files import read_timeline
-from tfmatrix.store.observations import Incomplete, load_observed, save_observed
+from tfmatrix.store.observations import NOT_STORED, Incomplete, load_observed, save_observed
 from tfmatrix.store.run import Run
 from tfmatrix.util.errors import UserError
 from tfmatrix.workflows.rejudge import Kept, rejudge
@@ -126,7 +126,7 @@ def test_no_file_outside_the_attempts_folder_is_read(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "reason"),
     [
-        ("observation.json", None, "Its observations were not stored."),
+        ("observation.json", None, NOT_STORED),
         ("observation.json", "{", "is damaged"),
         ("observation.json", '{"format": 99}', "has format 99"),
         ("events.jsonl", None, "Its events.jsonl is missing or has changed."),
@@ -189,8 +189,8 @@ def test_attempts_of_the_first_release_keep_their_comparisons(tmp_path):
     again = rejudged(run, rtol=0.5)
     assert again.grid == grid_of(run)
     assert again.kept == (
-        Kept("old", 1, "Its observations were not stored."),
-        Kept("new", 1, "Its observations were not stored."),
+        Kept("old", 1, NOT_STORED),
+        Kept("new", 1, NOT_STORED),
     )
 
 
@@ -213,5 +213,5 @@ def test_an_option_that_decides_what_is_observed_is_refused(tmp_path):
 
 
 def test_a_folder_without_a_plan_is_refused(tmp_path):
-    with pytest.raises(UserError, match="is a merged report"):
+    with pytest.raises(UserError, match="holds only a report"):
         rejudge(Run(tmp_path))

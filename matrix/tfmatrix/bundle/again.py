@@ -26,7 +26,7 @@ from tfmatrix.util.resources import table
 def stored_plan(run: Run, is_bundle: bool) -> Plan:
     """A run that was made from a bundle stays a stranger's code."""
     if not run.has_plan:
-        raise UserError(f"{run.folder} is a merged report, which has no scripts or locks.", "Name one of its runs.")
+        raise UserError(f"{run.folder} holds only a report, with no scripts or locks.", "Name a run behind it.")
     plan = run.plan()
     if is_bundle or plan.matrix.untrusted:
         return trust.confined(run)

@@ -56,7 +56,7 @@ class Packed:
 
 def pack(run: Run, out: Path) -> Packed:
     if not run.has_plan:
-        raise UserError(f"{run.folder} is a merged report, which has no scripts or locks.", "Bundle each of its runs.")
+        raise UserError(f"{run.folder} holds only a report, with no scripts or locks.", "Bundle the runs behind it.")
     for log_bytes in LOG_BYTES:
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch, "bundle")

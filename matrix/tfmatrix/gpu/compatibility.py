@@ -40,6 +40,11 @@ class _CudaRelease:
     """The oldest driver that can also compile its PTX."""
     oldest_card: Version
     newest_card: Version
+    unknown_cards: tuple[Version, ...]
+    """Those between the two that came out after it."""
+
+    def knows(self, capability: Version) -> bool:
+        return capability <= self.newest_card and capability not in self.unknown_cards
 
 
 def known_minors() -> list[str]:
@@ -62,7 +67,10 @@ def cuda_releases() -> list[Version]:
 def _cuda_release(name: str) -> _CudaRelease:
     row = table("cuda")["cuda"][name]
     oldest_card, newest_card = row["cards"]
-    return _CudaRelease(name, row["driver"], row["shipped_with"], Version(oldest_card), Version(newest_card))
+    unknown_cards = tuple(map(Version, row.get("unknown_cards", ())))
+    return _CudaRelease(
+        name, row["driver"], row["shipped_with"], Version(oldest_card), Version(newest_card), unknown_cards
+    )
 
 
 def check_pair(tensorflow: str, cuda: str, cudnn: str) -> Compatibility:
@@ -109,6 +117,9 @@ def check_card(tensorflow: str, cuda: str, cudnn: str, driver: str, card: Card) 
     notes = []
     if capability > release.newest_card:
         notes.append(f"{subject} is newer than CUDA {cuda}, which knows cards up to {release.newest_card}.")
+    if _predates_the_card(cudnn, capability):
+        advice = _advice_for_a_new_card(build_of(tensorflow), capability)
+        notes.append(f"{subject} is newer than cuDNN {cudnn}, so convolutions may fail. {advice}")
     compiles_ptx = not _has_kernels(build_of(tensorflow), capability)
     if compiles_ptx:
         notes.append("This wheel has no kernels for the card; they are compiled from PTX at first use, which is slow.")
@@ -142,10 +153,21 @@ def _fault_of_card(tensorflow: str, release: _CudaRelease, cudnn: str, capabilit
     # Before CUDA 11, cuBLAS and cuDNN give errors or wrong values on a later architecture.
     if capability.major > release.newest_card.major and Version(cuda).major < 11:
         return f"is too new for CUDA {cuda}, whose libraries know cards up to {release.newest_card}."
-    needs_own_ptxas = capability >= Version(table("cuda")["needs_own_ptxas"]["capability"])
-    if needs_own_ptxas and capability > release.newest_card:
+    if _needs_own_ptxas(capability) and not release.knows(capability):
         return f"is too new for the ptxas of CUDA {cuda}. {_advice_for_a_new_card(build, capability)}"
     return ""
+
+
+def _needs_own_ptxas(capability: Version) -> bool:
+    return capability >= Version(table("cuda")["needs_own_ptxas"]["capability"])
+
+
+def _predates_the_card(cudnn: str, capability: Version) -> bool:
+    """A cuDNN that is named only by its major is the newest of that major."""
+    given = Version(cudnn)
+    first = Version(table("cuda")["needs_own_ptxas"]["cudnn"])
+    is_older = given.release < first.release[: len(given.release)]
+    return _needs_own_ptxas(capability) and is_older
 
 
 def _advice_for_a_new_card(build: Build, capability: Version) -> str:
@@ -154,6 +176,6 @@ def _advice_for_a_new_card(build: Build, capability: Version) -> str:
         cudnn = max(build.cudnn, first_cudnn, key=Version)
         for version in cuda_releases():
             release = _cuda_release(str(version))
-            if capability <= release.newest_card and versions.matches(build.accepts, release.name):
+            if release.knows(capability) and versions.matches(build.accepts, release.name):
                 return f"Try --cuda {release.name} --cudnn {cudnn}."
     return "Use a later TensorFlow."

@@ -118,7 +118,10 @@ def _why_unused(timeline: Timeline, has_fallen_back: bool) -> str:
     if _saw_no_card(timeline):
         return "It saw no GPU. The environment may hold a CPU build, or the script may hide the GPU."
     if _reported(timeline, "visible"):
-        return "It saw the GPU, but put no work there; copies are none. Look for tf.device('/CPU:0') in the script."
+        return (
+            "It saw the GPU, but computed nothing there, and a copy to or from the card does not count."
+            " If it should compute there, look for tf.device('/CPU:0') in the script."
+        )
     return "It ran no operation there."
 
 

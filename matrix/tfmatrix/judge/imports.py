@@ -1,6 +1,7 @@
 """Whether the framework that a cell names is the one that its script imported."""
 
 from tfmatrix.judge import endings
+from tfmatrix.judge.findings import error
 from tfmatrix.judge.setting import Setting
 from tfmatrix.judge.signatures import headline, without_particulars
 from tfmatrix.model.attempt import Outcome
@@ -15,7 +16,9 @@ TENSORFLOW = "tensorflow"
 
 
 def broken_import(seen: Observation, setting: Setting) -> Outcome | None:
-    """An error if the framework did not import, or if a file of the user's took its place."""
+    """An error if the framework did not import, or if the script put something else in its place."""
+    if overruled := _overruled_backend(seen, setting.cell):
+        return overruled
     needed = _framework_of(setting.cell)
     imports = [event for event in seen.timeline.all("imported") if event.get("name", TENSORFLOW) == needed]
     if not imports:
@@ -23,6 +26,16 @@ def broken_import(seen: Observation, setting: Setting) -> Outcome | None:
     if needed == TENSORFLOW:
         return _shadowed(imports[-1], setting)
     return None
+
+
+def _overruled_backend(seen: Observation, cell: Cell) -> Outcome | None:
+    """Many scripts set KERAS_BACKEND themselves. Such a run says nothing of the backend that the cell names."""
+    choice = seen.timeline.last("keras-backend")
+    if not choice or choice.get("name") == cell.keras_backend:
+        return None
+    problem = f"Keras ran on {choice.get('name')}, not {cell.keras_backend}, because the script chose its own backend."
+    fix = 'Remove that line, or write it as os.environ.setdefault("KERAS_BACKEND", ...).'
+    return error(Kind.NOT_CHECKED, f"{problem} {fix}")
 
 
 def _framework_of(cell: Cell) -> str:

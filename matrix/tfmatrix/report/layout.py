@@ -44,7 +44,11 @@ class Layout:
 
     def column_label(self, column: Place) -> list[str]:
         labels = _labels(self.column_keys, column)
-        return labels or ["verdict"]
+        if labels:
+            return labels
+        if len(self.columns) > 1:  # These cells lack the axes that the others have, as a skip may lack a Python.
+            return [_label(key, ABSENT) for key in self.column_keys]
+        return ["verdict"]
 
 
 def _labels(keys: Sequence[str], place: Place) -> list[str]:

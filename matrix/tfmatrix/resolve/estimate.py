@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
+from packaging.requirements import Requirement
 from packaging.version import Version
 
 from tfmatrix.model.cell_error import CellError
@@ -17,6 +18,7 @@ from tfmatrix.util.units import MEGABYTE
 TYPICAL_PYTHON = 45 * MEGABYTE
 TYPICAL_COMPANIONS = 60 * MEGABYTE
 TYPICAL_CUDA = {10: 600 * MEGABYTE, 11: 1300 * MEGABYTE, 12: 2300 * MEGABYTE}
+BRINGS_ITS_OWN_CUDA = {"torch": 3000 * MEGABYTE, "jax[cuda12]": TYPICAL_CUDA[12]}
 
 Sizes = dict[Hashable, int]
 """Bytes, by what they are for, so that what several environments share is counted once."""
@@ -61,4 +63,8 @@ def _likely_sizes(locker: Locker, spec: EnvironmentSpec) -> Sizes:
     if spec.cuda:
         major = Version(spec.cuda).major
         sizes[spec.cuda, spec.cudnn] = TYPICAL_CUDA.get(major, 0)
+    for line in spec.forced:
+        requirement = Requirement(line)
+        names = [requirement.name, *(f"{requirement.name}[{extra}]" for extra in requirement.extras)]
+        sizes[line, spec.as_of] = sum(BRINGS_ITS_OWN_CUDA.get(name, 0) for name in names)
     return sizes

@@ -14,6 +14,7 @@ from tfmatrix.util.errors import UserError
 K = TypeVar("K")
 T = TypeVar("T")
 OBSERVATION_FILE = "observation.json"
+NOT_STORED = "It has no observations, which bundles and the runs of older versions lack."
 LACKS_EVENTS = f"Its {EVENTS_FILE} lacks some of what was seen."
 
 
@@ -36,7 +37,7 @@ def has_observed(folder: Path) -> bool:
 def load_observed(folder: Path) -> Observed:
     """Raises `Incomplete` unless it can give back all that was saved."""
     if not has_observed(folder):
-        raise Incomplete("Its observations were not stored.")
+        raise Incomplete(NOT_STORED)
     try:
         stored = formats.OBSERVATION.read(folder / OBSERVATION_FILE)
     except UserError as error:

@@ -52,7 +52,7 @@ class Rejudged:
 def rejudge(run: Run, options: Options | None = None) -> Rejudged:
     """`options` take the place of the run's own, from which they may differ only in `JUDGING_OPTIONS`."""
     if not run.has_plan:
-        raise UserError(f"{run.folder} is a merged report, which has no attempts.", "Judge each of its runs again.")
+        raise UserError(f"{run.folder} holds only a report, with no attempts.", "Judge the runs behind it again.")
     stored_plan = run.plan()
     plan = stored_plan
     if options:
@@ -83,7 +83,9 @@ def account_of(runs: Sequence[Rejudged]) -> list[str]:
     sentences = [f"Judged again: the verdict of {units.plural(changed, 'cell')} changed."]
     reasons = Counter(kept.reason for run in runs for kept in run.kept)
     for reason, count in reasons.most_common():
-        sentences.append(f"The stored verdict stands for {units.plural(count, 'attempt')}. {reason}")
+        sentences.append(
+            f"The stored verdict stands for {units.plural(count, 'attempt')}, each for this reason: {reason}"
+        )
     if not all(run.compared_again for run in runs):
         sentences.append("In a bisection or an unfinished run, comparisons between cells stay as they were stored.")
     return sentences

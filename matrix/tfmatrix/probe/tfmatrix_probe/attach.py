@@ -48,6 +48,12 @@ def _watch_imports_of_backends() -> None:
             imports.around[name] = _importing
         else:
             imports.on_import(name, _note_other_backend)
+    if events.job["backend"]:
+        imports.on_import(backends.KERAS_CONFIG, _note_choice_of_keras)
+
+
+def _note_choice_of_keras(config: ModuleType) -> None:
+    events.emit("keras-backend", name=backends.of_keras())
 
 
 def _note_other_backend(module: ModuleType) -> None:

@@ -4,11 +4,13 @@ import sys
 from typing import Any
 
 NAMES = ("tensorflow", "jax", "torch")
+KERAS_CONFIG = "keras.src.backend.config"
+"""Keras 3 chooses its backend while it imports this module."""
 
 
 def of_keras() -> str:
     """TensorFlow, unless Keras 3 has been imported with another."""
-    config = sys.modules.get("keras.src.backend.config")
+    config = sys.modules.get(KERAS_CONFIG)
     return str(getattr(config, "_BACKEND", "tensorflow"))
 
 
