@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 from tfmatrix.model.attempt import Attempt, Outcome
@@ -31,7 +32,7 @@ from tfmatrix.workflows.request import Request, open_request
 CELLS_A_NIGHT = 200
 
 
-def cells(count: int, folder: Path) -> float:
+def cells(count: int, folder: Path, durable: bool = False) -> float:
     """Plan, store an attempt of each cell, and write every report. One cell in ten fails, by a pattern."""
     axes = {
         "tensorflow": "2.6..2.15",
@@ -39,7 +40,8 @@ def cells(count: int, folder: Path) -> float:
         "env.A": list(range(10)),
         "param.batch": list(range(1, count // 100 + 1)),
     }
-    began, run = time.perf_counter(), Run(folder)
+    began = time.perf_counter()
+    run = Run(folder, durable)
     with open_request(Request(["fit_hang"], Overrides(axes=axes))) as workload:
         plan = workload.plan(Index(Context()))
     run.save_plan(plan)
@@ -51,6 +53,11 @@ def cells(count: int, folder: Path) -> float:
         run.save_attempt(Attempt(cell.id, 1, outcome, ending="exit", seconds=1, curves={"loss": curve}))
     assert len(write_run_reports(run).cells) == count
     return time.perf_counter() - began
+
+
+def durable_cells(count: int, folder: Path) -> float:
+    """A real run also waits for the disk after each attempt. That depends on the disk, so it is timed apart."""
+    return cells(count, folder, durable=True)
 
 
 def nights(count: int, folder: Path) -> float:
@@ -96,6 +103,7 @@ def main() -> int:
     bare, helping = (min(side) for side in zip(*rounds, strict=True))
     (small, _), (large, memory) = measured("cells", 1000), measured("cells", 10_000)
     (short, _), (year, _) = measured("nights", 73), measured("nights", 365)
+    durable, _ = measured("durable_cells", 1000)
     rows = [
         (f"`tfmatrix --help`, {helping * 1000:.0f} ms / `python -c pass`, {bare * 1000:.0f} ms", helping / bare, 10),
         (f"10,000 cells, {large:.2f} s / 1,000 cells, {small:.2f} s", large / small, 12),
@@ -105,6 +113,8 @@ def main() -> int:
     print("| Measure | Figure | At most |\n|---|---|---|")
     for name, figure, bound in rows:
         print(f"| {name} | {figure:.1f} | {bound} |")
+    seconds_an_attempt = (durable - small) / 1000
+    print(f"\nForcing an attempt to disk adds {seconds_an_attempt * 1000:.1f} ms.")
     return int(any(figure > bound for _, figure, bound in rows))
 
 
@@ -112,5 +122,10 @@ if __name__ == "__main__":
     if len(sys.argv) == 1:
         sys.exit(main())
     with tempfile.TemporaryDirectory() as name:
-        seconds = {"cells": cells, "nights": nights}[sys.argv[1]](int(sys.argv[2]), Path(name))
+        works: dict[str, Callable[[int, Path], float]] = {
+            "cells": cells,
+            "durable_cells": durable_cells,
+            "nights": nights,
+        }
+        seconds = works[sys.argv[1]](int(sys.argv[2]), Path(name))
     print(json.dumps([seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024]))
