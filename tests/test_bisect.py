@@ -50,7 +50,7 @@ def test_a_killed_bisection_resumes_without_repeating_a_probe(here):
     # Only the attempt that was killed may have started without being counted.
     starts = list(here.path.glob("state/*"))
     assert len(starts) <= answer["attempts"] + 1
-    assert answer["command"].startswith("tfmatrix bisect repro.py --good six=1.12 --bad six=1.15")
+    assert answer["command"].startswith("tfmatrix bisect repro.py --good six=1.12.0 --bad six=1.15.0")
     assert "--resume" not in answer["command"]
     grid = json.loads((here.path / "out/grid.json").read_text())
     assert len(grid["cells"]) == answer["probes"]
@@ -111,6 +111,51 @@ def test_two_dates_blame_the_package_that_moved(here):
     assert answer["outcome"] == "found"
     assert boundary(answer) == {"axis": "as_of", "good": "2020-01-14", "bad": "2020-01-15"}
     assert culprits(answer) == [SIX_1_14]
+    assert "At fault: six" in answer["text"]
+    assert json.loads((here.out / "grid.json").read_text())["explanations"] == []
+    assert "At fault: six" in (here.out / "grid.md").read_text()
+
+
+def test_without_blame_nothing_is_called_at_fault(here):
+    ends = ["--good", "as_of=2020-01-14", "--bad", "as_of=2020-01-15"]
+    answer = bisect(here, "assert six < (1, 14)", *ends, "--no-blame").json
+    assert answer["outcome"] == "found"
+    assert "At fault" not in answer["text"]
+
+
+COUNTS_ITS_STARTS = """
+import signal, tempfile
+if os.environ["A"] == "1":
+    tempfile.mkstemp(dir="state")
+    is_first = len(os.listdir("state")) == 1
+"""
+A_0_TO_1 = ["--good", "env.A=0", "--bad", "env.A=1", "--data", "state:rw"]
+
+
+def test_a_bad_end_that_fails_once_and_then_in_another_way_ends(here):
+    (here.path / "state").mkdir()
+    script = COUNTS_ITS_STARTS + "    assert not is_first\n    os.kill(os.getpid(), signal.SIGSEGV)"
+    answer = bisect(here, script, *A_0_TO_1).json
+    assert boundary(answer) == {"axis": "env.A", "good": "0", "bad": "1"}
+    assert answer["attempts"] < 10
+
+
+@pytest.mark.parametrize(("host_faults", "outcome"), [(1, "found"), (2, "inconclusive")])
+def test_one_fault_of_the_host_at_an_end_is_retried(here, host_faults, outcome):
+    """The script takes its attempt's folder away, so the runner cannot store what it saw."""
+    (here.path / "state").mkdir()
+    script = (
+        COUNTS_ITS_STARTS
+        + f"""\
+    import glob, shutil
+    if len(os.listdir("state")) <= {host_faults}:
+        shutil.rmtree(max(glob.glob("{here.path}/run-1/cells/*/*"), key=os.path.getctime))
+    raise KeyError
+"""
+    )
+    ran = bisect(here, script, *A_0_TO_1)
+    assert "once more" in ran.err
+    assert ran.json["outcome"] == outcome
 
 
 def test_a_tensorflow_that_does_not_import_is_the_failure_to_follow(here):

@@ -12,12 +12,11 @@ from pathlib import Path
 from tfmatrix.config.axes import parse_settings
 from tfmatrix.config.options import check_pattern
 from tfmatrix.judge.verdict import exit_status
-from tfmatrix.model.bisection import Bisection, Culprit
+from tfmatrix.model.bisection import Bisection, Culprit, Question
 from tfmatrix.model.events import Event, Finished
 from tfmatrix.model.grid import Explanation, Grid, Result
 from tfmatrix.runtime.context import Context
 from tfmatrix.util.errors import UserError
-from tfmatrix.workflows.bisect.driver import Question
 from tfmatrix.workflows.bisection import run_bisection
 from tfmatrix.workflows.overrides import Overrides
 from tfmatrix.workflows.plan import planned_grid

@@ -9,7 +9,7 @@ from tfmatrix.model import bisection
 from tfmatrix.model.bisection import Bisection, Culprit
 from tfmatrix.workflows.bisect.boundary import SEVERAL, Boundary
 from tfmatrix.workflows.bisect.lines import Line
-from tfmatrix.workflows.bisect.scan import scan_command
+from tfmatrix.workflows.bisect.scan import axes_to_scan
 from tfmatrix.workflows.bisect.search import Answer
 from tfmatrix.workflows.bisect.tally import Tally, Untestable
 from tfmatrix.workflows.bisect.wording import describe, why_inconclusive
@@ -110,28 +110,31 @@ def test_the_evidence_leaves_out_what_was_never_tried_and_what_is_untestable_out
     assert boundary.first_failure == "5"
 
 
-def scan(key, values, command="tfmatrix bisect repro.py"):
+def scan(key, values):
     tallies = [Tally() for _ in values]
     boundary = Boundary(key, {key: values[-1]}, Line(values), tallies, Answer("bad-end-passes", 0, len(values) - 1))
-    return scan_command(boundary, command)
+    return axes_to_scan(boundary).get(key)
 
 
-def test_a_scan_drops_the_flags_of_bisect_and_keeps_the_scripts_own_arguments():
-    command = "tfmatrix bisect repro.py --good 2.9 --bad=2.8 --no-blame --jobs 1 -- --good x"
-    suggested = scan("tensorflow", ["2.9.3", "2.8.4"], command)
-    assert suggested == "tfmatrix run repro.py --jobs 1 --tf 2.8.4..2.9.3 -- --good x"
+def test_a_scan_always_has_the_good_end():
+    assert scan("tensorflow", ["2.9.3", "2.8.4"]) == ("2.9.3", "2.8.4..2.9.3")
 
 
 def test_a_scan_of_many_releases_goes_by_minors():
-    assert scan("six", [f"1.{minor}.0" for minor in range(12)]).endswith("--with six=1.0..1.11")
+    assert scan("six", [f"1.{minor}.0" for minor in range(12)]) == ("1.0.0", "1.0..1.11")
 
 
 def test_a_scan_of_many_days_takes_a_few_and_always_the_last():
     days = [f"2020-01-{day:02}" for day in range(1, 31)]
-    scanned = scan("as_of", days).split()[-1].split(",")
-    assert scanned == [*days[::3], "2020-01-30"]
+    assert scan("as_of", days) == (*days[::3], "2020-01-30")
 
 
 @pytest.mark.parametrize("key", ["env.A", SEVERAL])
 def test_values_without_an_order_have_no_scan(key):
-    assert scan(key, ["0", "1"]) == ""
+    assert scan(key, ["0", "1"]) is None
+
+
+def test_nothing_is_called_at_fault_while_its_companions_are_untried():
+    text = describe(dataclasses.replace(FOUND, companions_untried=True))
+    assert "At fault" not in text
+    assert "Other packages change with it" in text

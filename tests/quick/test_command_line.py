@@ -39,12 +39,6 @@ def test_lists_and_settings_need_no_quotes(typed, meant):
     assert words.normalised(typed.split()) == meant.split()
 
 
-def test_a_repeatable_command_leaves_out_its_own_folder_but_not_the_scripts():
-    typed = "bisect a.py --out one --resume --good 2.8 six=1.14 --out=two --json -- --out three"
-    repeatable = words.repeatable(typed.split())
-    assert " ".join(repeatable) == "bisect a.py --good 2.8 --good six=1.14 -- --out three"
-
-
 def test_flags_become_a_request_and_the_commands_own_are_left():
     parameters = parameters_of("run", "a.py --tf 2.14, 2.15 -j 2 --no-watch --shard 1/2 --json -- --tf x")
     request = take_request(parameters)

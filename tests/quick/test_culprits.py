@@ -77,7 +77,7 @@ def test_cells_that_fail_alike_share_a_bisection_and_the_most_go_first():
 def test_a_failure_after_no_change_has_nothing_to_bisect(tmp_path):
     unchanged = case(STILL, STILL, bad_lock=OLD)
     plan = Plan(Matrix(), {}, {}, ())
-    found = find_culprits(Context(tmp_path), plan, [unchanged], tmp_path, budget=60, source="")
+    found = find_culprits(Context(tmp_path), plan, [unchanged], tmp_path, budget=60)
     news = found[unchanged.result.id]
     assert news.change == "new_failure"
     assert news.bisection == "No version changed, so there is nothing to bisect."

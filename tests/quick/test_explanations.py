@@ -13,8 +13,8 @@ from tfmatrix.report.explain import explain
 from tfmatrix.report.merge import merge
 
 
-def explanation(cells, targets=None):
-    (only,) = explain(cells, targets)
+def explanation(cells):
+    (only,) = explain(cells)
     return only
 
 
@@ -46,19 +46,7 @@ def test_the_wrong_matmul_from_two_hosts_results(tmp_path):
     assert found.text.startswith("matmul is wrong on the RTX 2080 Ti with TensorFlow 1.13.1 and CUDA 10.0.")
     assert "TensorFlow and CUDA moved together (these wheels each need their own CUDA" in found.text
     assert "The card and the host moved together; run both in one place" in found.text
-    assert found.separate == "tfmatrix run matmul --tf 1.12.0,1.13.1 --device gpu --cuda 9.0,10.0"
-
-
-def test_the_separating_command_crosses_the_nearest_pair_and_keeps_the_scripts_arguments_last():
-    cells = [
-        result("fit", {"tensorflow": "2.9.0", "numpy": "1.22"}, None),
-        result("fit", {"tensorflow": "2.10.0", "numpy": "1.23"}, None),
-        result("fit", {"tensorflow": "2.11.0", "numpy": "1.24"}, "nan"),
-        result("fit", {"tensorflow": "2.12.0", "numpy": "1.25"}, "nan"),
-    ]
-    found = explanation(cells, {"fit": "fit.py -- --fast"})
-    assert found.confounded == (("tensorflow", "numpy"),)
-    assert found.separate == "tfmatrix run fit.py --tf 2.10.0,2.11.0 --with numpy=1.23,1.24 -- --fast"
+    assert not found.separate
 
 
 def test_a_window_of_versions():

@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 import grids
 from grids import VISIBLE, result
 from tfmatrix.model.attempt import Reading, Telemetry
-from tfmatrix.report.files import explained, stored_grid, targets_of, write_reports, write_run_reports
+from tfmatrix.report.files import explained, stored_grid, write_reports, write_run_reports
 from tfmatrix.report.layout import Choice
 from tfmatrix.report.markdown import render_markdown
 from tfmatrix.report.plots import card_plots
@@ -23,12 +23,12 @@ GITHUBS_LIMIT = 65_536
 @pytest.fixture(scope="module")
 def nasty(tmp_path_factory):
     run = Run(grids.store_nasty(tmp_path_factory.mktemp("nasty")))
-    write_reports(explained(stored_grid(run)), run, run.folder)
+    write_reports(explained(stored_grid(run), [run]), run, run.folder)
     return run.folder
 
 
 def markdown_of(cells, folder, choice=Choice()):
-    grid = explained(grids.grid(cells))
+    grid = explained(grids.grid(cells), [])
     return render_markdown(grid, RunDetails(Run(folder), grid.cells), choice)
 
 
@@ -117,17 +117,3 @@ def test_records_count_for_more_than_a_stale_grid(tmp_path):
     run = grids.recorded_run(tmp_path)
     grids.store(tmp_path, [result("stale", {}, None)])
     assert [cell.id for cell in stored_grid(run).cells] == ["old", "new"]
-
-
-@pytest.mark.parametrize(
-    ("run_options", "target"),
-    [
-        ({}, "home/someone/work/fit.py"),
-        ({"kind": "module", "entry": "lab.fit"}, "-m lab.fit"),
-        ({"project": "/home/someone/work", "args": ("a b",)}, "--project home/someone/work fit.py -- 'a b'"),
-    ],
-)
-def test_a_command_names_a_target_from_the_working_folder(tmp_path, monkeypatch, run_options, target):
-    run = grids.recorded_run(tmp_path, **run_options)
-    monkeypatch.chdir("/")
-    assert targets_of(run.plan()) == {"fit": target}

@@ -4,10 +4,12 @@ import itertools
 from statistics import mean
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from simulated_searches import failing_from, search
 from tfmatrix.workflows.bisect.belief import believe
-from tfmatrix.workflows.bisect.search import MOST_ATTEMPTS, Search, attempts_to_clear
+from tfmatrix.workflows.bisect.search import MOST_ATTEMPTS, MOST_WITH_CONFIRMATIONS, Search, attempts_to_clear
 from tfmatrix.workflows.bisect.tally import Tally, Untestable
 
 
@@ -127,3 +129,31 @@ def test_a_version_that_has_shown_the_failure_is_never_untestable(sightings):
     for seen in sightings:
         tally.add(seen)
     assert tally == Tally(failures=1)
+
+
+SIGHTINGS = st.sampled_from([True, False, Untestable("host"), Untestable("crash", other_failure="crash SIGSEGV")])
+FIRST_AND_FOR_EVER = st.tuples(st.lists(SIGHTINGS, max_size=4), st.lists(SIGHTINGS, min_size=1, max_size=3))
+
+
+@given(st.lists(FIRST_AND_FOR_EVER, min_size=2, max_size=7), st.integers(1, 4), st.booleans())
+def test_the_search_ends_on_any_sequence_of_results(behaviours, least_at_ends, ends_are_sound):
+    """Each version gives some results, and then repeats others for ever."""
+    streams = [itertools.chain(first, itertools.cycle(for_ever)) for first, for_ever in behaviours]
+    if ends_are_sound:  # Most random ends stop the search at once.
+        streams[0] = itertools.repeat(False)
+        streams[-1] = itertools.chain([True], streams[-1])
+    probes = itertools.count(1)
+
+    def behaviour(position):
+        assert next(probes) <= MOST_WITH_CONFIRMATIONS + 2 * least_at_ends
+        return next(streams[position])
+
+    answer = search(len(streams), behaviour, least_at_ends=least_at_ends).answer
+    assert answer.good < answer.bad
+
+
+def test_a_bad_end_that_fails_once_and_then_in_another_way_is_soon_left_alone():
+    at_the_bad_end = itertools.chain([True], itertools.repeat(Untestable("crash", "crash SIGSEGV")))
+    searched = search(2, lambda position: position == 1 and next(at_the_bad_end))
+    assert searched.answer.outcome == "found"
+    assert searched.probes.count(1) == 6

@@ -1,6 +1,5 @@
 """`issue.md`, in the order of TensorFlow's issue form."""
 
-import shlex
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from tfmatrix.model.plan import Cell, Host, Plan
 from tfmatrix.model.scenario import Scenario
 from tfmatrix.model.selectors import FIXED_AXES
 from tfmatrix.report import text
-from tfmatrix.report.commands import axis_flags
+from tfmatrix.report.commands import Commands, rerun_failures_command
 from tfmatrix.report.layout import Choice
 from tfmatrix.report.markdown import overview
 from tfmatrix.report.markdown_text import fenced, plain
@@ -49,7 +48,7 @@ def render_issue(grid: Grid, plan: Plan, details: RunDetails, bisection: str, do
     gpu_cells = [cell for cell in cells if cell.axes.get("device") == "gpu"]
     fields = {
         "Issue type": _issue_type(failing),
-        "Have you reproduced the bug with TensorFlow Nightly?": _nightly(grid, first, details.source),
+        "Have you reproduced the bug with TensorFlow Nightly?": _nightly(grid, first, plan, details.source),
         "Source": "binary",
         "TensorFlow version": _axis_values("tensorflow", cells),
         "Custom code": "Yes",
@@ -105,14 +104,14 @@ def _cards(hosts: Sequence[Host], gpu_cells: Sequence[Result]) -> str:
     return _listed(cards)
 
 
-def _nightly(grid: Grid, first: Result, source: str) -> str:
+def _nightly(grid: Grid, first: Result, plan: Plan, source: str) -> str:
     nightlies = [cell for cell in grid.cells if cell.scenario == first.scenario and _ran_a_nightly(cell)]
     failing_alike = [cell for cell in nightlies if _fail_alike(cell, first)]
     if failing_alike:
         return f"Yes, with {_axis_values('tensorflow', failing_alike)}."
     if nightlies:
         return f"No: it does not fail in this way with {_axis_values('tensorflow', nightlies)}."
-    command = _nightly_command(first, source)
+    command = _nightly_command(grid, first, plan, source)
     return f"No: no nightly was run. This would run one:\n\n{fenced(command, 'shell')}"
 
 
@@ -126,10 +125,19 @@ def _fail_alike(one: Result, other: Result) -> bool:
     return bool(one.kind) and one.kind == other.kind and one.signature == other.signature
 
 
-def _nightly_command(first: Result, source: str) -> str:
+def _nightly_command(grid: Grid, first: Result, plan: Plan, source: str) -> str:
     """It keeps the cell's device, packages, variables and parameters. The nightly decides the other versions."""
-    kept = {key: [value] for key, value in first.axes.items() if key == "device" or key not in FIXED_AXES}
-    return shlex.join(["tfmatrix", "run", source, "--tf", "nightly", *axis_flags(kept)])
+    axes = {key: [value] for key, value in first.axes.items() if key == "device" or key not in FIXED_AXES}
+    axes["tensorflow"] = ["nightly"]
+    reference = {}
+    for other in grid.cells:
+        if other.cell == first.reference:  # A comparison has nothing to say without this cell.
+            differing = dict(other.axes.items() - first.axes.items())
+            reference = {key: differing[key] for key in axes if key in differing}
+    for key, value in reference.items():
+        axes[key].insert(0, value)
+    scenario = next(cell.scenario for cell in plan.cells if cell.id == first.cell)
+    return Commands(plan, scenario, source).run(axes, reference)
 
 
 def _behaviour(grid: Grid, first: Result, bisection: str) -> str:
@@ -159,7 +167,7 @@ def _code(plan: Plan, first: Result, details: RunDetails, docker_folder: str) ->
 
 
 def _instructions(first: Result, cell: Cell, source: str, docker_folder: str) -> list[str]:
-    lines = [f"From the attached {source}:", f"  tfmatrix rerun {shlex.quote(source)} --failed"]
+    lines = [f"From the attached {source}:", f"  {rerun_failures_command(source)}"]
     if docker_folder:
         docker_run = "docker run --rm"
         if cell.on_gpu:

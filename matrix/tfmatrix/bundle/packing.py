@@ -97,11 +97,10 @@ def _fill(folder: Path, run: Run, bundle_name: str, log_bytes: int) -> Packed:
 
 def _write_reports(copy: Run, plan: Plan, bundle_name: str) -> None:
     """These are rendered from the clean copy alone, so they cannot hold anything that was removed from it."""
-    targets = dict.fromkeys(plan.scenarios, bundle_name)
-    grid = explained(grid_of(copy), targets)
+    grid = explained(grid_of(copy), [copy], {copy.folder: bundle_name})
     docker_folder = write_dockerfiles(copy, plan, grid)
     details = RunDetails(copy, grid.cells, bundle_name)
-    preface = preface_of(copy)
+    preface = preface_of(copy, bundle_name)
     reports = render_all(grid, details, Choice(), preface)
     reports["issue.md"] = render_issue(grid, plan, details, preface, docker_folder)
     for name, content in reports.items():

@@ -4,7 +4,6 @@ import re
 
 FLAGS_WITH_VERSIONS = ("--tf", "--python", "--cuda", "--cudnn", "--with", "--as-of")
 FLAGS_WITH_SETTINGS = ("--good", "--bad")
-FLAGS_OF_ONE_RUN = ("--out", "--resume", "--json")
 TARGET_SUFFIXES = (".py", ".ipynb", ".toml", ".zip")
 VERSIONS = r"(v?\d|latest|nightly)[\w.,:*+-]*"
 SETTING = r"[\w.-]+=.*|v?\d+(\.\d+)+(\.?[a-z]+\d+|\.\*)?|latest|nightly(:.*)?"
@@ -20,19 +19,6 @@ def split_at_dashes(words: list[str]) -> tuple[list[str], list[str]]:
 
 def normalised(words: list[str]) -> list[str]:
     return _spread_settings(_joined_lists(words))
-
-
-def repeatable(words: list[str]) -> list[str]:
-    """The words of a command, without those that belong to one run of it."""
-    own_words, rest = split_at_dashes(words)
-    kept = []
-    previous = ""
-    for word in normalised(own_words):
-        flag = word.partition("=")[0]
-        if flag not in FLAGS_OF_ONE_RUN and previous != "--out":
-            kept.append(word)
-        previous = word
-    return kept + rest
 
 
 def _joined_lists(words: list[str]) -> list[str]:

@@ -20,7 +20,9 @@ from tfmatrix.subjects.table import kind_of
 NONE_TO_TIME_AGAINST = (
     "--fail-on slow found no other passing cell to time this one against. Add a version to compare with."
 )
-NONE_TO_COMPARE_WITH = "--compare found no other passing cell to serve as this one's reference."
+NONE_TO_COMPARE_WITH = (
+    "--compare found no other passing cell to serve as this one's reference. Add a version or a device that passes."
+)
 
 
 @dataclass(frozen=True)
@@ -36,9 +38,13 @@ class Comparer:
         options = self.plan.matrix.options
         named: Axes = {key: (value,) for key, value in parse_settings(options.reference).items()}
         comparable = [cell for cell in cells if self._is_comparable(cell)]
-        for_values = references(comparable, named)
-        for_speed = references(comparable, named, same_device=True)
+        for_values = _as_before(self.plan.references, references(comparable, named), comparable)
+        for_speed = _as_before(self.plan.speed_references, references(comparable, named, same_device=True), comparable)
         value_references = {reference.id for reference in for_values.values()}
+        # It is no fault of a reference's that the cells which were to be held against it failed in other ways.
+        runnable = [cell for cell in cells if not cell.skip]
+        meant = _as_before(self.plan.references, references(runnable, named), runnable)
+        meant_as_references = {reference.id for reference in meant.values()}
         speed_references = {reference.id for reference in for_speed.values()}
 
         for cell in comparable:
@@ -46,8 +52,8 @@ class Comparer:
             if cell.id in for_values:
                 if self._compares_values(cell, for_values[cell.id]):
                     found = self.values(cell, for_values[cell.id])
-            elif options.compare and cell.id not in value_references:
-                found = Comparison(notes=(NONE_TO_COMPARE_WITH,))
+            elif options.compare and cell.id not in value_references | meant_as_references:
+                found = self.unchecked(cell, found, NONE_TO_COMPARE_WITH)
 
             if cell.id in for_speed:
                 found = self.speed(cell, for_speed[cell.id], found)
@@ -106,7 +112,11 @@ class Comparer:
             notes += _unequal_lengths(our_first, theirs, name)
             return Comparison(reference.id, notes=tuple(notes))
 
-        unsteadiness = self._disagreement_with_itself(reference, theirs, allowed)
+        second = self._second_run(reference)
+        if second.outcome.status != "pass":
+            problem = f"It differs from {name}, but a second run of that cell did not pass, so it is no reference."
+            return self.unchecked(cell, Comparison(reference.id), f"{problem} {second.outcome.message}")
+        unsteadiness = _disagreement_with_itself(self.reported(second), theirs, allowed)
         if unsteadiness:
             note = f"Two runs of the reference ({name}) disagree with each other, so no mismatch is reported."
             return Comparison(reference.id, notes=(f"{note} {unsteadiness.message} Seed the script.",))
@@ -123,14 +133,6 @@ class Comparer:
             return tolerance.Tolerance(track_cpu, track_cpu)
         return tolerance.between(cell, reference, ours.timeline, theirs.timeline, options)
 
-    def _disagreement_with_itself(
-        self, reference: Cell, first: Reported, allowed: tolerance.Tolerance
-    ) -> Outcome | None:
-        """A mismatch accuses a cell only if a second run of the reference repeats its first."""
-        second = self.reported(self._second_run(reference))
-        same_draws = dataclasses.replace(allowed, draws_differ=False)
-        return agreement(second, first, same_draws, "its first run").mismatch
-
     def _second_run(self, reference: Cell) -> Attempt:
         whole_runs = [attempt for attempt in self.attempts(reference) if attempt.role != "timing"]
         passed = [attempt for attempt in whole_runs if attempt.outcome.status == "pass"]
@@ -144,6 +146,8 @@ class Comparer:
         if Kind.SLOW in self.plan.scenarios[cell.scenario].ignore and not fails_when_slow:
             return found
         name = _name(reference, cell)
+        if fails_when_slow:
+            found = dataclasses.replace(found, timed_against=reference.id)
         ours = self.passes(cell)
         theirs = self.passes(reference)[0]
 
@@ -189,6 +193,20 @@ class Comparer:
         if Kind.SLOW not in self.plan.matrix.options.fail_on:
             return found
         return self.unchecked(cell, found, reason)
+
+
+def _as_before(earlier: dict[str, str], chosen: dict[str, Cell], comparable: Sequence[Cell]) -> dict[str, Cell]:
+    """A rerun holds each cell against its earlier reference, or against none if that no longer passes."""
+    if not earlier:
+        return chosen
+    cells = {cell.id: cell for cell in comparable}
+    return {cell: cells[reference] for cell, reference in earlier.items() if cell in cells and reference in cells}
+
+
+def _disagreement_with_itself(second: Reported, first: Reported, allowed: tolerance.Tolerance) -> Outcome | None:
+    """A mismatch accuses a cell only if a second run of the reference repeats its first."""
+    same_draws = dataclasses.replace(allowed, draws_differ=False)
+    return agreement(second, first, same_draws, "its first run").mismatch
 
 
 def _unequal_lengths(ours: Reported, theirs: Reported, name: str) -> list[str]:

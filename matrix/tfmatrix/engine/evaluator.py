@@ -75,6 +75,11 @@ class Evaluator:
         self._records.add(cell, attempt)
         return attempt
 
+    def forget_host_faults(self, cell: Cell) -> None:
+        """Drop the attempts that the host or a build prevented, as a resumed run does, so that they are made again."""
+        self._records.reload(cell)
+        self._broken.pop(cell.environment, None)
+
     @property
     def comparer(self) -> Comparer:
         return Comparer(self.plan, self.run, self.records, self.again)

@@ -26,6 +26,9 @@ class Records:
         attempts.append(attempt)
         attempts.sort(key=lambda each: each.number)
 
+    def reload(self, cell: Cell) -> None:
+        self._by_cell[cell.id] = self._load(cell)
+
     def next_number(self, cell: Cell) -> int:
         numbers = [attempt.number for attempt in self.of(cell)]
         return max(numbers, default=0) + 1

@@ -87,6 +87,7 @@ class Comparison:
     pace: str = ""
     """Its speed beside the reference's, in words."""
     slow_ratio: float | None = None
+    timed_against: str = ""
 
 
 @dataclass(frozen=True)

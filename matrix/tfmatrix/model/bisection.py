@@ -3,6 +3,23 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from tfmatrix.model.matrix import Axes
+
+
+@dataclass(frozen=True)
+class Question:
+    """What a bisection was asked. The run's plan has the target and the options."""
+
+    good: dict[str, str] | None
+    """Without one, the bisection strides back from the bad end."""
+    bad: dict[str, str]
+    match: str | None = None
+    any_failure: bool = False
+    confidence: float = 0.98
+    blame: bool = True
+    held: Axes = field(default_factory=dict)
+    """The axes that were given besides the ends."""
+
 
 @dataclass(frozen=True)
 class Culprit:
@@ -64,3 +81,10 @@ class Bisection:
     """When there is no answer, a command that scans between the ends."""
     text: str = ""
     """All of this in words, as `bisect.txt` has it."""
+    question: Question | None = None
+    """With its ends as exact versions. The first release stored only `command`."""
+    scan: Axes = field(default_factory=dict)
+    """The axes of `suggestion`."""
+    scan_reference: dict[str, str] = field(default_factory=dict)
+    companions_untried: bool = False
+    """Other packages change along with a culprit, and were not swapped, so the fault may be theirs."""

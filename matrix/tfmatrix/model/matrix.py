@@ -105,6 +105,8 @@ class Matrix:
     options: Options = Options()
     untrusted: bool = False
     """Its scripts came from a bundle, so they are a stranger's code."""
+    bundle: str = ""
+    """The path of that bundle on this host, for the commands that reports suggest."""
     slurm: Slurm = Slurm()
     submit: bool = False
     """--slurm: attempts run as jobs."""

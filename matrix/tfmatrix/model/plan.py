@@ -134,6 +134,13 @@ class Plan:
     previous: dict[str, str] = field(default_factory=dict)
     """In a rerun, each result's earlier verdict."""
     shard: Shard | None = None
+    pythons: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """The Pythons that each TensorFlow of the plan has wheels for."""
+    holds_probes: bool = False
+    """A search chose its cells, as a bisection does, so they are no grid to draw conclusions from."""
+    references: dict[str, str] = field(default_factory=dict)
+    """In a rerun, the cell that each cell was compared with before."""
+    speed_references: dict[str, str] = field(default_factory=dict)
 
     @property
     def name(self) -> str:

@@ -41,6 +41,8 @@ class CellMaker:
         self.environment_planner = environment_planner
         self.environments: dict[str, EnvironmentSpec] = {}
         """Those of the cells that have been made, by key."""
+        self.pythons: dict[str, tuple[str, ...]] = {}
+        """Those that each TensorFlow of these cells has wheels for."""
         project_needs = _project_requirements(matrix.options)
         self._project_requirements = project_needs.result()
         self._project_notes = project_needs.notes
@@ -106,6 +108,8 @@ class CellMaker:
             loose = tuple(dict.fromkeys(self._project_requirements + scenario.requires))
             draft = self.environment_planner.draft(environment, loose)
             self._drafts[question] = draft
+            if draft.pythons:
+                self.pythons[draft.axes["tensorflow"]] = draft.pythons
             if draft.spec:
                 self.environments[draft.key] = draft.spec
         return self._drafts[question]

@@ -22,6 +22,8 @@ class Draft:
     skip: Skip | None = None
     notes: list[str] = field(default_factory=list)
     compiles_ptx: bool = False
+    pythons: tuple[str, ...] = ()
+    """Those that its TensorFlow has wheels for."""
 
 
 def package_of(line: str) -> str:

@@ -74,6 +74,7 @@ class EnvironmentPlanner:
         tensorflow_uses_the_card = axes["device"] == "gpu" and axes.get(BACKEND_AXIS) not in OTHER_BACKENDS
         wheels = self._wheels(axes, tensorflow_uses_the_card)
         draft.notes += _notes_on(wheels)
+        draft.pythons = tuple(wheels.pythons)
         needs = self._needs(draft, loose)
         pythons = self._pythons(wheels, axes.get("python"), needs)
         axes["python"] = pythons[0]

@@ -78,6 +78,7 @@ class _Planner:
             cells=tuple(cells),
             host=self.host,
             created=now.isoformat(timespec="seconds"),
+            pythons=self.maker.pythons,
         )
 
     def _every_cell(self) -> list[Cell]:

@@ -1,45 +1,47 @@
 """For each failure in a grid, a sentence that says when it occurs."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from tfmatrix.model.grid import Explanation, Result
 from tfmatrix.model.selectors import axis_order
 from tfmatrix.report import phrases
+from tfmatrix.report.commands import StoredRequests
 from tfmatrix.report.conditions import ABSENT, CellSet, Conditions, Term, holds
 from tfmatrix.report.layout import axes_of
-from tfmatrix.report.separation import FOLLOWERS, followers_last, separation
+from tfmatrix.report.separation import FOLLOWERS, Failure, followers_last, separation
 from tfmatrix.report.text import one_line
 from tfmatrix.util import versions
 
 MOST_FAILURES = 50
 """Of each scenario's distinct failures, only this many of the commonest are explained."""
 CUDA_AXES = ("cuda", "cudnn")
+NO_REQUESTS = StoredRequests({})
 
 
-def explain(results: Sequence[Result], targets: Mapping[str, str] | None = None) -> tuple[Explanation, ...]:
-    """`targets` says how a command names each scenario."""
-    targets = targets or {}
+def explain(results: Sequence[Result], requests: StoredRequests = NO_REQUESTS) -> tuple[Explanation, ...]:
+    """Probes get none. They were chosen by a search, so what their axes have in common is no evidence."""
     explanations = []
-    for scenario, cells in _judged_by_scenario(results).items():
+    of_grids = [result for result in results if not requests.is_a_probe(result)]
+    for every_cell in _by_scenario(of_grids):
+        # Errors and skips say nothing of a scenario, so they take no part.
+        cells = [cell for cell in every_cell if cell.failed or cell.status == "pass"]
+        skipped = [cell for cell in every_cell if cell.status == "skip"]
         failures = _commonest_failures(cells)
         if not failures:
             continue
         keys = _axes_by_preference(cells)
         conditions = Conditions([cell.axes for cell in cells], keys)
-        target = targets.get(scenario, scenario)
         for failure in failures:
-            explanations.append(_explanation(conditions, cells, failure, target))
+            explanations.append(_explanation(conditions, cells, failure, skipped, requests))
     return tuple(explanations)
 
 
-def _judged_by_scenario(results: Sequence[Result]) -> dict[str, list[Result]]:
-    """Errors and skips say nothing of a scenario, so they take no part."""
-    judged = defaultdict(list)
+def _by_scenario(results: Sequence[Result]) -> list[list[Result]]:
+    groups = defaultdict(list)
     for result in results:
-        if result.failed or result.status == "pass":
-            judged[result.scenario].append(result)
-    return judged
+        groups[result.scenario].append(result)
+    return list(groups.values())
 
 
 def _axes_by_preference(cells: Sequence[Result]) -> list[str]:
@@ -68,7 +70,13 @@ def _commonest_failures(cells: Sequence[Result]) -> list[CellSet]:
     return commonest_first[:MOST_FAILURES]
 
 
-def _explanation(conditions: Conditions, cells: Sequence[Result], failure: CellSet, target: str) -> Explanation:
+def _explanation(
+    conditions: Conditions,
+    cells: Sequence[Result],
+    failure: CellSet,
+    skipped: Sequence[Result],
+    requests: StoredRequests,
+) -> Explanation:
     failing = [cell for number, cell in enumerate(cells) if holds(failure, number)]
     others = [cell for number, cell in enumerate(cells) if not holds(failure, number)]
     terms = conditions.find(failure)
@@ -81,7 +89,7 @@ def _explanation(conditions: Conditions, cells: Sequence[Result], failure: CellS
     sentences = [phrases.statement(failing, when, conditions, len(cells))]
     first_command = ""
     for group in confounded:
-        advice = separation(group, failing, others, target)
+        advice = separation(group, Failure(failing, others, skipped), requests)
         sentences.append(advice.sentence)
         if not first_command:
             first_command = advice.command

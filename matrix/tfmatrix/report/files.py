@@ -1,12 +1,13 @@
 """Deriving a run's grid from its records, and writing the reports."""
 
 import dataclasses
-import shlex
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tfmatrix.judge.verdict import results_of
 from tfmatrix.model.grid import Grid
 from tfmatrix.model.plan import Plan
+from tfmatrix.report.commands import Commands, StoredRequests
 from tfmatrix.report.explain import explain
 from tfmatrix.report.html import render_html
 from tfmatrix.report.junit import render_junit
@@ -15,7 +16,6 @@ from tfmatrix.report.markdown import render_markdown
 from tfmatrix.report.run_details import RunDetails
 from tfmatrix.store import formats
 from tfmatrix.store.run import GRID_FILE, Run
-from tfmatrix.subjects.table import kind_of
 from tfmatrix.util.errors import UserError
 from tfmatrix.util.files import to_json, write_atomic
 
@@ -54,20 +54,26 @@ def _freshest_grid(run: Run) -> Grid | None:
     return grid
 
 
-def explained(grid: Grid, targets: dict[str, str] | None = None) -> Grid:
-    return dataclasses.replace(grid, explanations=explain(grid.cells, targets))
+def explained(grid: Grid, runs: Sequence[Run], bundles: Mapping[Path, str] | None = None) -> Grid:
+    """`runs` are those behind the grid. `bundles` names the zip of each one's folder that is a bundle's."""
+    plans: dict[str, Plan] = {}
+    names: dict[str, str] = {}
+    for run in runs:
+        if not run.has_plan:
+            continue
+        keys = [str(run.folder.resolve())]
+        if len(runs) == 1:  # Only the results of a merged grid name their run.
+            keys.append("")
+        plans |= dict.fromkeys(keys, plan_of(run))
+        if bundles and run.folder in bundles:
+            names |= dict.fromkeys(keys, bundles[run.folder])
+    return dataclasses.replace(grid, explanations=explain(grid.cells, StoredRequests(plans, names)))
 
 
-def targets_of(plan: Plan) -> dict[str, str]:
-    """How a command names each scenario."""
-    options = plan.matrix.options
-    targets = {}
-    for name, scenario in plan.scenarios.items():
-        words = kind_of(scenario).target_words(scenario, options)
-        if options.args:
-            words += ["--", *options.args]
-        targets[name] = shlex.join(words)
-    return targets
+def plan_of(run: Run) -> Plan:
+    """The first release marked a bisection's folder only by the answer in it."""
+    plan = run.plan()
+    return dataclasses.replace(plan, holds_probes=plan.holds_probes or run.bisection() is not None)
 
 
 def render_all(grid: Grid, details: RunDetails, choice: Choice, preface: str = "") -> dict[str, str | bytes]:
@@ -75,17 +81,24 @@ def render_all(grid: Grid, details: RunDetails, choice: Choice, preface: str = "
     return {
         GRID_FILE: to_json(formats.GRID.document(grid)),
         "junit.xml": render_junit(grid, details.log),
-        "grid.md": render_markdown(grid, details, choice),
+        "grid.md": render_markdown(grid, details, choice, preface),
         "grid.html": render_html(grid, details, choice, preface),
     }
 
 
-def preface_of(run: Run) -> str:
-    """A bisection's answer, which the page shows above the grid. Other runs have none."""
+def preface_of(run: Run, bundle: str = "") -> str:
+    """A bisection's answer, which the reports show above the grid. Other runs have none."""
     bisection = run.bisection()
     if bisection is None:
         return ""
-    return bisection.text
+    if not bundle or bisection.question is None:
+        return bisection.text
+    # Whoever reads a bundle has the zip, and not the reporter's own files.
+    commands = Commands(run.plan(), bisection.scenario, bundle)
+    text = bisection.text.replace(bisection.command, commands.bisect(bisection.question))
+    if bisection.suggestion:
+        text = text.replace(bisection.suggestion, commands.run(bisection.scan, bisection.scan_reference))
+    return text
 
 
 def write_reports(grid: Grid, source: Run, out: Path, choice: Choice = Choice()) -> None:
@@ -98,6 +111,6 @@ def write_reports(grid: Grid, source: Run, out: Path, choice: Choice = Choice())
 def write_run_reports(run: Run, interrupted: bool = False) -> Grid:
     plan = run.plan()
     grid = grid_of(run, interrupted, plan)
-    grid = explained(grid, targets_of(plan))
+    grid = explained(grid, [run])
     write_reports(grid, run, run.folder)
     return grid

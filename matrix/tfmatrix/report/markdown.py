@@ -16,12 +16,15 @@ NOTICE_BYTES = 400
 """The room that is kept for saying what was left out."""
 LOG_BYTES = 1500
 LONGEST_TITLE = 200
+LONGEST_PREFACE = 4000
 LONGEST_HEADING = 400
 LONGEST_EXPLANATION = 1000
 
 
-def render_markdown(grid: Grid, details: RunDetails, choice: Choice) -> str:
+def render_markdown(grid: Grid, details: RunDetails, choice: Choice, preface: str = "") -> str:
     title = f"# tfmatrix: {plain(grid.name, LONGEST_TITLE)}"
+    if preface:
+        title += f"\n\n{fenced(preface[:LONGEST_PREFACE])}"
     head = f"{title}\n\n{overview(grid, choice, OVERVIEW_BYTES)}"
 
     groups = sorted(text.troubles(grid.cells), key=_is_skipped)

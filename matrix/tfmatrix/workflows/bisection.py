@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tfmatrix.config.cluster import host_for
-from tfmatrix.model.bisection import Bisection
+from tfmatrix.model.bisection import Bisection, Question
 from tfmatrix.runtime.context import Context
 from tfmatrix.sources.index import Index
 from tfmatrix.workflows.bisect import driver
@@ -18,9 +18,7 @@ class FinishedBisection:
     folder: Path
 
 
-def run_bisection(
-    context: Context, workload: Workload, question: driver.Question, folder: Path | None
-) -> FinishedBisection:
+def run_bisection(context: Context, workload: Workload, question: Question, folder: Path | None) -> FinishedBisection:
     planner = Planner(workload.matrix, Index(context), host_for(workload.matrix), workload.scenarios)
     run, answer = driver.bisect(planner, question, folder)
     return FinishedBisection(answer, run.folder)

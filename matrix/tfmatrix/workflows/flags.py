@@ -6,8 +6,6 @@ from dataclasses import dataclass
 
 from tfmatrix.util.errors import UserError
 
-IRREGULAR_FLAGS = {"tensorflow": "--tf", "for_seconds": "--for", "system_packages": "--system-package"}
-
 
 @dataclass(frozen=True)
 class AxisFlags:
@@ -67,12 +65,6 @@ class OptionFlags:
 
     gpus: tuple[str, ...] = ()
     cuda_from: str | None = None
-
-
-def flag_of(key: str) -> str:
-    """The flag that sets an axis or an option."""
-    regular = "--" + key.replace("_", "-")
-    return IRREGULAR_FLAGS.get(key, regular)
 
 
 @contextlib.contextmanager

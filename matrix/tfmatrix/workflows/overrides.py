@@ -13,12 +13,13 @@ from tfmatrix.config.file_options import read_option
 from tfmatrix.config.options import anchored, check_option
 from tfmatrix.config.overrides import with_axes
 from tfmatrix.model.axis_groups import AxisGroup
+from tfmatrix.model.flag_names import flag_of
 from tfmatrix.model.kinds import NOTE_KINDS, SILENT_KINDS
 from tfmatrix.model.matrix import Axes, Matrix, Options
 from tfmatrix.model.selectors import is_versioned
 from tfmatrix.plan.shards import parse_shard
 from tfmatrix.util.errors import UserError, suggest
-from tfmatrix.workflows.flags import AxisFlags, OptionFlags, at_flag, flag_of
+from tfmatrix.workflows.flags import AxisFlags, OptionFlags, at_flag
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,13 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from tfmatrix.bundle.unpacking import is_bundle, open_run
 from tfmatrix.model.grid import Grid
-from tfmatrix.report.files import explained, stored_grid, targets_of, write_reports
+from tfmatrix.report.files import explained, stored_grid, write_reports
 from tfmatrix.report.layout import Choice, lay_out
 from tfmatrix.report.merge import alone, merge
 from tfmatrix.store.names import new_folder
@@ -35,7 +35,7 @@ def load_run(source: str) -> LoadedRun:
     """The results in a run's folder, a merged report, a nightly history or a bundle. This writes nothing."""
     with contextlib.ExitStack() as stack:
         run = open_run(source, stack)
-        grid = explained(stored_grid(run))
+        grid = explained(stored_grid(run), [run], _bundles({source: run}))
     if is_bundle(source):
         return LoadedRun(grid, None)
     return LoadedRun(grid, run.folder)
@@ -45,14 +45,15 @@ def write_report(sources: Sequence[str], out: str | None, choice: Choice, judge_
     """Each source is a run's folder or a bundle."""
     notices: list[str] = []
     with contextlib.ExitStack() as stack:
-        runs = _open_each_once(sources, stack)
+        opened = _open_each_once(sources, stack)
+        runs = list(opened.values())
         if judge_again:
             rejudged = [rejudge(run) for run in runs]
             grids = [each.grid for each in rejudged]
             notices = account_of(rejudged)
         else:
             grids = [stored_grid(run) for run in runs]
-        grid = _one_grid(runs, grids)
+        grid = explained(_one_grid(runs, grids), runs, _bundles(opened))
         lay_out(grid.cells, choice)  # This refuses an unknown axis before anything is written.
         if len(runs) > 1:
             report = _write_merged(runs, grid, out, choice)
@@ -64,23 +65,23 @@ def write_report(sources: Sequence[str], out: str | None, choice: Choice, judge_
     return Report(grid, report.folder, tuple(notices))
 
 
-def _open_each_once(sources: Sequence[str], stack: contextlib.ExitStack) -> list[Run]:
+def _open_each_once(sources: Sequence[str], stack: contextlib.ExitStack) -> dict[str, Run]:
+    """Each run, under one of the words that named it."""
     by_folder = {}
     for source in sources:
         run = open_run(source, stack)
-        by_folder[run.folder.resolve()] = run
-    return list(by_folder.values())
+        by_folder[run.folder.resolve()] = (source, run)
+    return dict(by_folder.values())
+
+
+def _bundles(opened: Mapping[str, Run]) -> dict[Path, str]:
+    return {run.folder: source for source, run in opened.items() if is_bundle(source)}
 
 
 def _one_grid(runs: Sequence[Run], grids: Sequence[Grid]) -> Grid:
-    targets: dict[str, str] = {}
-    for run in runs:
-        if run.has_plan:
-            targets |= targets_of(run.plan())
     if len(runs) == 1:
-        return explained(alone(runs[0].folder, grids[0]), targets)
-    located = [(run.folder, grid) for run, grid in zip(runs, grids, strict=True)]
-    return explained(merge(located), targets)
+        return alone(runs[0].folder, grids[0])
+    return merge([(run.folder, grid) for run, grid in zip(runs, grids, strict=True)])
 
 
 def _write_merged(runs: Sequence[Run], grid: Grid, out: str | None, choice: Choice) -> Report:

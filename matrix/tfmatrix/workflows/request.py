@@ -1,6 +1,8 @@
 """From what a user asked for to the matrix and the scenarios that it names."""
 
 import contextlib
+import dataclasses
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -59,4 +61,5 @@ def _from_bundle(request: Request, stack: contextlib.ExitStack) -> Workload:
     run = open_run(request.targets[0], stack)
     packed, scenarios = under_new_axes(run)
     matrix = overridden(packed, request.overrides)
+    matrix = dataclasses.replace(matrix, bundle=os.path.abspath(request.targets[0]))
     return Workload(sandboxed(matrix), scenarios)

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,10 +11,12 @@ from tfmatrix.bundle.again import plan_again, stored_plan
 from tfmatrix.bundle.unpacking import is_bundle, open_run
 from tfmatrix.config.cluster import host_for
 from tfmatrix.engine import runs
+from tfmatrix.engine.earlier_references import earlier_references
 from tfmatrix.model.grid import Result
 from tfmatrix.model.matrix import Matrix
 from tfmatrix.model.plan import Plan
-from tfmatrix.report.files import grid_of
+from tfmatrix.plan.only import choose
+from tfmatrix.report.files import grid_of, plan_of
 from tfmatrix.report.text import word
 from tfmatrix.runtime.context import Context
 from tfmatrix.sources.index import Index
@@ -50,6 +53,8 @@ def open_earlier_run(source: str, overrides: Overrides, only_failed: bool) -> It
         if not chosen_cells:
             raise UserError(f"No cell of {source} failed.", "Leave out --failed.")
         matrix = overridden(plan.matrix, overrides)
+        if is_bundle(source):
+            matrix = dataclasses.replace(matrix, bundle=os.path.abspath(source))
         repeat_is_given = overrides.option_flags.repeat is not None
         yield EarlierRun(run, plan, results, chosen_cells, matrix, repeat_is_given)
 
@@ -57,9 +62,20 @@ def open_earlier_run(source: str, overrides: Overrides, only_failed: bool) -> It
 def run_again(context: Context, earlier: EarlierRun, folder: Path | None) -> FinishedRun:
     index = Index(context)
     matrix = _with_enough_attempts(context, earlier)
-    plan = plan_again(earlier.run, earlier.plan, matrix, earlier.chosen_cells, index, host_for(matrix))
-    verdicts = {result.id: word(result) for result in earlier.results if result.cell in earlier.chosen_cells}
-    plan = dataclasses.replace(plan, previous=verdicts)
+    candidates = [cell for cell in earlier.plan.cells if cell.id in earlier.chosen_cells]
+    chosen = choose(candidates, matrix.options.only)
+    references = earlier_references(earlier.run, earlier.plan, chosen)
+    ids = {cell.id for cell in chosen} | references.cells
+    matrix = dataclasses.replace(matrix, options=dataclasses.replace(matrix.options, only=()))
+
+    plan = dataclasses.replace(
+        plan_again(earlier.run, earlier.plan, matrix, ids, index, host_for(matrix)),
+        previous={result.id: word(result) for result in earlier.results if result.cell in ids},
+        pythons=earlier.plan.pythons,
+        holds_probes=plan_of(earlier.run).holds_probes,
+        references=references.of_values,
+        speed_references=references.of_speed,
+    )
     run, grid = runs.run_plan(index, plan, folder, earlier.run)
     return FinishedRun(grid, run.folder)
 

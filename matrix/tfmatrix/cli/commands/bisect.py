@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import sys
 from typing import TYPE_CHECKING
 
 import click
 
-from tfmatrix.cli import flags, words
+from tfmatrix.cli import flags
 from tfmatrix.cli.command import Command
 from tfmatrix.util.errors import Exit, UserError
 
@@ -52,7 +51,7 @@ def bisect(
     """
     from tfmatrix.cli.progress import attended
     from tfmatrix.cli.views.bisect import show_bisection
-    from tfmatrix.workflows.bisect.driver import Question
+    from tfmatrix.model.bisection import Question
     from tfmatrix.workflows.bisection import run_bisection
     from tfmatrix.workflows.request import open_request
     from tfmatrix.workflows.run import checked_folder
@@ -67,7 +66,6 @@ def bisect(
         any_failure=any_failure,
         confidence=confidence,
         blame=not no_blame,
-        command=_this_command(),
     )
     with open_request(request) as workload, attended(show_results=False) as context:
         finished = run_bisection(context, workload, question, folder)
@@ -93,10 +91,3 @@ def _pattern(match: str | None) -> str | None:
         with at_flag("--match"):
             check_pattern(match)
     return match
-
-
-def _this_command() -> str:
-    """What the answer gives as the way to repeat it."""
-    import shlex
-
-    return shlex.join(["tfmatrix", *words.repeatable(sys.argv[1:])])

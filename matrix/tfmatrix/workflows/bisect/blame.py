@@ -23,13 +23,15 @@ class Blame:
     boundaries: tuple[Boundary, ...] = ()
     """Empty when no companion is at fault."""
     notes: tuple[str, ...] = ()
+    is_untried: bool = False
+    """Companions change too, and none was swapped."""
 
 
 def blame(searcher: Searcher, boundary: Boundary) -> Blame:
     good_lock = searcher.runner.lock(boundary.good)
     bad_lock = searcher.runner.lock(boundary.bad)
     if good_lock is None or bad_lock is None:
-        return Blame()
+        return Blame(is_untried=True)
     if good_lock.python != bad_lock.python:
         return _blame_python_first(searcher, boundary, good_lock, bad_lock)
     return _blame_companions(searcher, boundary.bad, good_lock, bad_lock)

@@ -1,12 +1,12 @@
 """A whole bisection: the ends, the settings that matter, the boundary on each, and the package at fault."""
 
+import dataclasses
 import datetime
-from dataclasses import dataclass
 from pathlib import Path
 
 from tfmatrix.engine import runs
 from tfmatrix.engine.evaluator import Evaluator
-from tfmatrix.model.bisection import Bisection
+from tfmatrix.model.bisection import Bisection, Question
 from tfmatrix.model.selectors import is_versioned
 from tfmatrix.plan.releases import Releases
 from tfmatrix.report.files import write_run_reports
@@ -28,19 +28,6 @@ from tfmatrix.workflows.bisect.two_ends import search_between
 AXES_THAT_MOVE_COMPANIONS = ("tensorflow", "as_of")
 
 
-@dataclass(frozen=True)
-class Question:
-    good: Settings | None
-    """Without one, the bisection strides back from the bad end."""
-    bad: Settings
-    match: str | None = None
-    any_failure: bool = False
-    confidence: float = 0.98
-    blame: bool = True
-    command: str = ""
-    """The command that repeats this bisection."""
-
-
 def bisect(planner: Planner, question: Question, out: Path | None) -> tuple[Run, Bisection]:
     """Raises Cancelled if it is interrupted, having written the reports of what ran."""
     bad = _exact(planner, question.bad)
@@ -48,6 +35,7 @@ def bisect(planner: Planner, question: Question, out: Path | None) -> tuple[Run,
     if question.good is not None:
         good = _exact(planner, question.good)
     _check_ends(planner, good, bad)
+    question = dataclasses.replace(question, good=good, bad=bad, held=planner.matrix.axes)
 
     context = planner.index.context
     with runs.opened(planner.index, planner.plan(bad), out) as evaluator:
@@ -58,7 +46,7 @@ def bisect(planner: Planner, question: Question, out: Path | None) -> tuple[Run,
         )
         searcher = _searcher_for(planner, evaluator, question, bad)
         try:
-            answer = _answer(searcher, question, good, bad)
+            answer = _answer(searcher, question)
             run.save_bisection(answer)
             write_atomic(run.folder / "bisect.txt", answer.text + "\n")
         finally:
@@ -97,12 +85,12 @@ def _searcher_for(planner: Planner, evaluator: Evaluator, question: Question, ba
     return Searcher(runner, lines, question.confidence, least_at_ends=planner.matrix.options.repeat)
 
 
-def _answer(searcher: Searcher, question: Question, good: Settings | None, bad: Settings) -> Bisection:
-    boundaries = _find_boundaries(searcher, good, bad)
-    blamed = Blame()
+def _answer(searcher: Searcher, question: Question) -> Bisection:
+    boundaries = _find_boundaries(searcher, question.good, question.bad)
+    blamed = Blame(is_untried=any(boundary.key in AXES_THAT_MOVE_COMPANIONS for boundary in boundaries))
     if question.blame and _may_be_a_companion(boundaries):
         blamed = blame(searcher, boundaries[0])
-    return summarise(searcher.runner, bad, boundaries, blamed, question.command)
+    return summarise(searcher.runner, question, boundaries, blamed)
 
 
 def _find_boundaries(searcher: Searcher, good: Settings | None, bad: Settings) -> list[Boundary]:

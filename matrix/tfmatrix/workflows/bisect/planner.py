@@ -29,7 +29,7 @@ class Planner:
             plan = make_plan(self._matrix_for(settings), self.index, self.host, scenarios=self.scenarios)
             if len(plan.cells) > 1:
                 raise _several_cells(plan.cells[0], plan.cells[1])
-            self._plans[key] = plan
+            self._plans[key] = dataclasses.replace(plan, holds_probes=True)
         return self._plans[key]
 
     def cell(self, settings: Settings) -> Cell:

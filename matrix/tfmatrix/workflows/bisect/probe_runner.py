@@ -70,13 +70,21 @@ class ProbeRunner:
         return tally
 
     def probe(self, settings: Settings) -> Probe:
-        """Make one more attempt."""
+        """Make one more attempt. A fault of the host's says nothing of the version, so it gets a second."""
         cell = self._add_to_plan(settings)
-        made = len(self.attempts_of(cell))
-        self.evaluator.evaluate([cell], made + 1)
-        attempt = self.attempts_of(cell)[-1]
+        attempt = self._attempt(cell)
+        if attempt.outcome.kind == Kind.HOST:
+            self.evaluator.context.events.notice(f"Trying {cell.id} once more: {attempt.outcome.message}")
+            attempt = self._attempt(cell)
         seen = self._see(cell, attempt)
         return Probe(seen, self.outcome(cell, attempt))
+
+    def _attempt(self, cell: Cell) -> Attempt:
+        self.evaluator.context.stop.check()
+        self.evaluator.forget_host_faults(cell)
+        made = len(self.attempts_of(cell))
+        self.evaluator.evaluate([cell], made + 1)
+        return self.attempts_of(cell)[-1]
 
     def outcome(self, cell: Cell, attempt: Attempt) -> Outcome:
         """An attempt that passed may still fail in one of its tests, or beside the good end."""

@@ -24,6 +24,9 @@ RAREST_RATE = 0.25
 CONFIRMATIONS = 2
 """The least number of attempts on each side of the boundary."""
 MOST_ATTEMPTS = 400
+MOST_WITH_CONFIRMATIONS = 2 * MOST_ATTEMPTS
+MOST_WASTED = 5
+"""A version that has shown the failure is not tried again once it has gone wrong in other ways this often."""
 NEGLIGIBLE_GAIN = 1e-9
 GOOD_END = 0
 
@@ -81,12 +84,15 @@ class Search:
             return step
         self._belief = believe(self.tallies, self.prior)
         gap = self._belief.likeliest
-        if gap.chance >= self._threshold:
+        tries = sum(tally.tries for tally in self.tallies)
+        if gap.chance >= self._threshold and tries < MOST_WITH_CONFIRMATIONS + 2 * self.least_at_ends:
             return self._confirm(gap)
-        attempts = sum(tally.attempts for tally in self.tallies)
-        if attempts >= MOST_ATTEMPTS:
+        if tries >= MOST_ATTEMPTS:
             return self._answer("undecided", gap)
-        return self._most_telling(self._belief)
+        position = self._most_telling(self._belief)
+        if self.tallies[position].wasted >= MOST_WASTED:
+            return self._answer("undecided", gap)
+        return position
 
     @property
     def steps_left(self) -> int:
@@ -109,7 +115,7 @@ class Search:
             return Answer("good-end-fails", GOOD_END, bad_end)
         if good.untestable or bad.untestable:
             return Answer("untestable-end", GOOD_END, bad_end)
-        if bad.attempts < self.least_at_ends:
+        if bad.tries < self.least_at_ends:
             return bad_end
         if good.attempts < self.least_at_ends:
             return GOOD_END
@@ -126,7 +132,8 @@ class Search:
         if is_contradicted(self.tallies[gap.bad :]):
             return self._answer("inconsistent", gap)
         bad = self.tallies[gap.bad]
-        if bad.attempts < CONFIRMATIONS or not bad.failures:
+        is_confirmed = bad.attempts >= CONFIRMATIONS or bad.wasted >= MOST_WASTED
+        if not is_confirmed or not bad.failures:
             return gap.bad
         if gap.bad == gap.good + 1:
             return self._answer("found", gap)
@@ -149,7 +156,7 @@ class Search:
         risks = risks_of_another_failure(self.tallies)
         scores = {}
         for position, gain in belief.gains():
-            if gain > NEGLIGIBLE_GAIN:
+            if gain > NEGLIGIBLE_GAIN and self.tallies[position].wasted < MOST_WASTED:
                 chance_of_a_verdict = 1 - risks.get(position, 0)
                 scores[position] = gain * chance_of_a_verdict / self._price(position)
         if not scores:

@@ -6,13 +6,15 @@ import re
 from collections.abc import Sequence
 
 from tfmatrix.model.attempt import Outcome
-from tfmatrix.model.bisection import Bisection, Culprit, TestedValue
+from tfmatrix.model.bisection import Bisection, Culprit, Question, TestedValue
+from tfmatrix.model.kinds import Kind
+from tfmatrix.report.commands import Commands
 from tfmatrix.util import versions
 from tfmatrix.workflows.bisect.blame import Blame
 from tfmatrix.workflows.bisect.boundary import Boundary
 from tfmatrix.workflows.bisect.failures import can_be_followed
 from tfmatrix.workflows.bisect.probe_runner import ProbeRunner
-from tfmatrix.workflows.bisect.scan import scan_command
+from tfmatrix.workflows.bisect.scan import axes_to_scan
 from tfmatrix.workflows.bisect.settings import Settings, is_ordered
 from tfmatrix.workflows.bisect.wording import describe, why_inconclusive
 
@@ -21,26 +23,28 @@ COMPARE = "https://github.com/tensorflow/tensorflow/compare"
 COMMIT = re.compile(r"-g([0-9a-f]{7,40})$")
 
 
-def summarise(runner: ProbeRunner, bad: Settings, boundaries: list[Boundary], blamed: Blame, command: str) -> Bisection:
+def summarise(runner: ProbeRunner, question: Question, boundaries: list[Boundary], blamed: Blame) -> Bisection:
     """The first of `boundaries` is the one that the answer is about."""
     main = boundaries[0]
     failure = _quoted(_failure_at(runner, main))
     cells = runner.evaluator.plan.cells
+    commands = Commands(runner.evaluator.plan, cells[0].scenario)
     result = Bisection(
         axis=main.key,
         probes=sum(1 for cell in cells if runner.attempts_of(cell)),
         attempts=_attempts_started(runner),
         scenario=cells[0].scenario,
         failure=failure,
-        held=_held_still(runner, bad, main.key),
+        held=_held_still(runner, question.bad, main.key),
         evidence=_evidence([*boundaries, *blamed.boundaries]),
-        command=command,
+        command=commands.bisect(question),
+        question=question,
     )
     if main.is_answer:
         result = _with_the_answer(result, boundaries, blamed)
         result = dataclasses.replace(result, compare_url=_compare_url(runner, main))
     else:
-        result = _without_an_answer(result, main)
+        result = _without_an_answer(result, main, question, commands)
     return dataclasses.replace(result, text=describe(result))
 
 
@@ -65,14 +69,21 @@ def _with_the_answer(result: Bisection, boundaries: list[Boundary], blamed: Blam
         finds_fix=_is_a_fix(culprit),
         first_failure=main.first_failure,
         notes=(*notes, *blamed.notes),
+        companions_untried=blamed.is_untried,
     )
 
 
-def _without_an_answer(result: Bisection, main: Boundary) -> Bisection:
-    suggestion = ""
-    if main.answer.outcome in WORTH_A_SCAN:
-        suggestion = scan_command(main, result.command)
-    return dataclasses.replace(result, notes=(why_inconclusive(main),), suggestion=suggestion)
+def _without_an_answer(result: Bisection, main: Boundary, question: Question, commands: Commands) -> Bisection:
+    result = dataclasses.replace(result, notes=(why_inconclusive(main),))
+    scanned = axes_to_scan(main)
+    if main.answer.outcome not in WORTH_A_SCAN or not scanned:
+        return result
+    axes = question.held | scanned
+    reference = {}
+    options = commands.plan.matrix.options
+    if options.compare or Kind.SLOW in options.fail_on:
+        reference = {main.key: main.line.values[0]}
+    return dataclasses.replace(result, scan=axes, scan_reference=reference, suggestion=commands.run(axes, reference))
 
 
 def _failure_at(runner: ProbeRunner, boundary: Boundary) -> Outcome | None:

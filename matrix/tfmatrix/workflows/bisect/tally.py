@@ -1,6 +1,6 @@
 """What the attempts at one version have shown."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,13 @@ class Tally:
     passes: int = 0
     failures: int = 0
     untestable: Untestable | None = None
+    wasted: int = field(default=0, compare=False)
+    """The attempts that showed neither a pass nor the failure."""
+
+    @property
+    def tries(self) -> int:
+        """Every attempt, whatever it showed. A search that waits for this to grow always ends."""
+        return self.attempts + self.wasted
 
     @property
     def attempts(self) -> int:
@@ -34,6 +41,7 @@ class Tally:
     def add(self, seen: Seen) -> None:
         """A version that has shown the failure is bad, whatever else went wrong with it before or after."""
         if isinstance(seen, Untestable):
+            self.wasted += 1
             if not self.failures:
                 self.untestable = seen
         elif seen:

@@ -140,9 +140,16 @@ def _remarks(result: Bisection) -> list[str]:
         )
     elif result.untested:
         remarks.append(f"The change may be in any of these, which could not be tested: {', '.join(result.untested)}.")
-    if result.culprits:
+    if result.companions_untried:
+        remarks.append(_not_blamed(result.culprits))
+    elif result.culprits:
         remarks.append(_at_fault(result.culprits))
     return remarks + _remarks_on_yanked(result)
+
+
+def _not_blamed(culprits: tuple[Culprit, ...]) -> str:
+    listed = "; ".join(map(_culprit, culprits))
+    return f"The change comes with {listed}. Other packages change with it, and were not tried one by one."
 
 
 def _at_fault(culprits: tuple[Culprit, ...]) -> str:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import re
-import shlex
 import time
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
-from tfmatrix.model.bisection import Culprit
+from tfmatrix.model.bisection import Culprit, Question
 from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.grid import Result
 from tfmatrix.model.identity import lasting_axes
@@ -20,8 +19,7 @@ from tfmatrix.model.matrix import Axes
 from tfmatrix.model.news import Entry, News
 from tfmatrix.model.plan import Cell, Plan
 from tfmatrix.model.selectors import is_package, is_versioned
-from tfmatrix.report.commands import axis_flags
-from tfmatrix.report.files import targets_of
+from tfmatrix.report.commands import Commands
 from tfmatrix.runtime.context import Context
 from tfmatrix.sources.index import Index
 from tfmatrix.util.errors import Cancelled, UserError
@@ -76,16 +74,14 @@ class _Attribution:
     culprits: tuple[Culprit, ...] = ()
 
 
-def find_culprits(
-    context: Context, plan: Plan, cases: Sequence[Case], folder: Path, budget: float, source: str
-) -> dict[str, News]:
-    """The cases' news, with what was found. `source` is the matrix file, for the commands that are suggested."""
+def find_culprits(context: Context, plan: Plan, cases: Sequence[Case], folder: Path, budget: float) -> dict[str, News]:
+    """The cases' news, with what was found."""
     groups = alike(cases)
     deadline = time.monotonic() + budget
     news = {}
     for number, group in enumerate(groups, start=1):
         with until(context, deadline) as limited:
-            found = _bisect(limited, plan, group[0], folder / str(number), source)
+            found = _bisect(limited, plan, group[0], folder / str(number))
         context.stop.check()
         for case in group:
             news[case.result.id] = dataclasses.replace(case.news, culprits=found.culprits, bisection=found.remark)
@@ -101,25 +97,28 @@ def alike(cases: Sequence[Case]) -> list[list[Case]]:
     return sorted(groups.values(), key=len, reverse=True)
 
 
-def _bisect(context: Context, plan: Plan, case: Case, out: Path, source: str) -> _Attribution:
+def _bisect(context: Context, plan: Plan, case: Case, out: Path) -> _Attribution:
     moves = case.moves()
     if not moves:
         return _Attribution("No version changed, so there is nothing to bisect.")
     cells = {cell.id: cell for cell in plan.cells}
     cell = cells[case.result.cell]
     held = _held_axes(cell, moves)
-    command = _command(plan, cell, held, moves, source)
-    question = driver.Question(good_versions(moves), bad_versions(moves), _match_for(case.result), command=command)
+    planner = _planner_for(context, plan, cell, held)
+    question = Question(good_versions(moves), bad_versions(moves), _match_for(case.result), held=held)
     try:
         context.stop.sleep(SECONDS_TO_NOTICE)
-        _, answer = driver.bisect(_planner_for(context, plan, cell, held), question, out)
+        _, answer = driver.bisect(planner, question, out)
     except Cancelled:
+        command = Commands(dataclasses.replace(plan, matrix=planner.matrix), cell.scenario).bisect(question)
         return _Attribution(f"--budget ran out. By hand: {command}")
     except (UserError, CellError) as error:
         return _Attribution(f"It could not be bisected: {error}")
     remark = f"See {out / 'bisect.txt'}"
     if answer.outcome == "inconclusive" and answer.notes:
         remark = f"No answer: {answer.notes[0]} {remark}"
+    if answer.companions_untried:
+        remark = f"Other packages change with it, and were not tried one by one. {remark}"
     return _Attribution(remark, answer.culprits)
 
 
@@ -140,19 +139,3 @@ def _planner_for(context: Context, plan: Plan, cell: Cell, held: Axes) -> Planne
     matrix = dataclasses.replace(plan.matrix, axes=held, options=options)
     scenarios = {cell.scenario: plan.scenarios[cell.scenario]}
     return Planner(matrix, Index(context), plan.host, scenarios)
-
-
-def _command(plan: Plan, cell: Cell, held: Axes, moves: Moves, source: str) -> str:
-    """The same bisection, as a user would ask for it."""
-    words = ["tfmatrix", "bisect"]
-    if source:
-        words.append(source)
-    words += axis_flags(held)
-    for requirement in plan.matrix.options.requires:
-        words += ["--with", requirement]
-    for key, move in moves.items():
-        words += ["--good", f"{key}={move.good}"]
-    for key, move in moves.items():
-        words += ["--bad", f"{key}={move.bad}"]
-    target = targets_of(plan)[cell.scenario]
-    return f"{shlex.join(words)} {target}"

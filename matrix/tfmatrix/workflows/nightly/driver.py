@@ -145,9 +145,7 @@ class _Tonight:
         if routine.budget is None:
             return causes.news
         folder = evaluator.run.folder / "bisections"
-        bisected = find_culprits(
-            evaluator.context, evaluator.plan, causes.cases, folder, routine.budget, routine.source
-        )
+        bisected = find_culprits(evaluator.context, evaluator.plan, causes.cases, folder, routine.budget)
         return causes.news | bisected
 
 

@@ -33,5 +33,5 @@ def _write_shared_grid(context: Context, history: History, nights: Sequence[Nigh
             grids.append((run.folder, stored_grid(run)))
         except UserError as error:
             context.events.notice(f"{host} is left out of the shared grid: {error.problem}")
-    shared_grid = explained(merge(grids))
+    shared_grid = explained(merge(grids), [Run(folder) for folder, _ in grids])
     write_reports(shared_grid, Run(history.folder), history.folder)
