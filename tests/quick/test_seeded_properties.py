@@ -13,7 +13,7 @@ from tfmatrix.model.bisection import Bisection
 from tfmatrix.model.grid import Grid
 from tfmatrix.model.lock import Lock
 from tfmatrix.model.news import Night, StoredNews
-from tfmatrix.model.plan import Plan
+from tfmatrix.model.plan import EnvironmentSpec, Plan
 from tfmatrix.store import formats
 from tfmatrix.util import versions
 from tfmatrix.util.errors import UserError
@@ -66,6 +66,9 @@ def values_of(shape):
 def records_of(shape):
     hints = typing.get_type_hints(shape, include_extras=True)
     fields = {name: values_of(hint) for name, hint in hints.items() if name != "format"}
+    if shape is EnvironmentSpec:  # It comes from only one of these.
+        sources = [{name: fields.pop(name)} for name in ("tensorflow", "image", "interpreter")]
+        return st.one_of([st.builds(shape, **fields, **source) for source in sources])
     return st.builds(shape, **fields)
 
 

@@ -90,8 +90,6 @@ FULL = EnvironmentSpec(
     cuda="12.5",
     cudnn="9.3",
     cuda_from="/opt/cuda",
-    image="lab:1",
-    interpreter="/usr/bin/python3",
 )
 WHEEL = Archive("six", "1.16.0", "six-1.16.0-py3-none-any.whl", "https://example.org/six.whl", "ab" * 32, 11053)
 PYTHON = CondaPackage(
@@ -104,7 +102,9 @@ PYTHON = CondaPackage(
     [
         pytest.param([EnvironmentSpec()], 16, "5b0b79edc29ae17f", id="a lock with every default"),
         pytest.param([PLAIN], 16, "401f2244b19eccb4", id="a lock"),
-        pytest.param([FULL], 16, "33fd3d3158d6a638", id="a lock with no default"),
+        pytest.param([FULL], 16, "5a90fbc922335320", id="a lock with no default"),
+        pytest.param([EnvironmentSpec(image="lab:1")], 16, "1a89b62e484a93dc", id="a ready image"),
+        pytest.param([EnvironmentSpec(interpreter="/usr/bin/python3")], 16, "1d1c16124418aff3", id="an interpreter"),
         pytest.param([PLAIN], 12, "401f2244b19e", id="an environment in a run"),
         pytest.param([(PYTHON, WHEEL), ""], 16, "cb1cab2b334895c3", id="a local environment"),
         pytest.param([(PYTHON, WHEEL), "/opt/cuda"], 16, "95e460ab012ecd50", id="one that borrows CUDA"),

@@ -8,28 +8,22 @@ from pathlib import Path
 
 from tfmatrix.backends.table import BACKENDS, DOCKER, runs_on_the_host
 from tfmatrix.bundle import trust
-from tfmatrix.bundle.lock_checks import refusal
+from tfmatrix.bundle.opening import StrangersRun
 from tfmatrix.gpu import compatibility
 from tfmatrix.model.axis_groups import group_of
 from tfmatrix.model.kinds import Kind
-from tfmatrix.model.lock import Lock
 from tfmatrix.model.matrix import Axes, Matrix
 from tfmatrix.model.plan import Card, Cell, Host, Plan, Skip
 from tfmatrix.model.scenario import Scenario
 from tfmatrix.plan.only import choose
 from tfmatrix.sources.index import Index
 from tfmatrix.store.run import Run
-from tfmatrix.util.errors import UserError
 from tfmatrix.util.resources import table
 
 
-def stored_plan(run: Run, is_bundle: bool) -> Plan:
-    """A run that was made from a bundle stays a stranger's code."""
-    if not run.has_plan:
-        raise UserError(f"{run.folder} holds only a report, with no scripts or locks.", "Name a run behind it.")
+def stored_plan(run: Run) -> Plan:
+    """The run's plan, without the choice of cells and cards that was made for that one run."""
     plan = run.plan()
-    if is_bundle or plan.matrix.untrusted:
-        return trust.confined(run)
     options = dataclasses.replace(plan.matrix.options, only=(), gpus=())
     matrix = dataclasses.replace(plan.matrix, options=options)
     return dataclasses.replace(plan, matrix=matrix)
@@ -49,9 +43,9 @@ def plan_again(run: Run, old: Plan, matrix: Matrix, ids: set[str], index: Index,
     matrix = sandboxed(matrix)
     cells = [cell for cell in old.cells if cell.id in ids]
     cells = choose(cells, matrix.options.only)
-    if matrix.untrusted:
+    if isinstance(run, StrangersRun):
         on_host = runs_on_the_host(matrix.options.backend)
-        cells = _with_refusals(cells, run, old, index, on_host)
+        cells = _with_refusals(cells, run, index, on_host)
     cells = [_on_this_host(cell, host) for cell in cells]
 
     names = {cell.scenario for cell in cells}
@@ -61,29 +55,16 @@ def plan_again(run: Run, old: Plan, matrix: Matrix, ids: set[str], index: Index,
     return Plan(matrix, scenarios, environments, _distinct(cells), host, now.isoformat(timespec="seconds"))
 
 
-def _with_refusals(cells: Sequence[Cell], run: Run, plan: Plan, index: Index, on_host: bool) -> list[Cell]:
+def _with_refusals(cells: Sequence[Cell], run: StrangersRun, index: Index, on_host: bool) -> list[Cell]:
     """Skip each cell whose environment a stranger may not have built here."""
-    refusals = {}
-    for key in {cell.environment for cell in cells if not cell.skip}:
-        lock = _lock_for_this_host(run, key)
-        refusals[key] = refusal(plan.environments[key], lock, index, on_host)
+    keys = {cell.environment for cell in cells if not cell.skip}
+    refusals = {key: run.admit(key, index, on_host) for key in keys}
     checked = []
     for cell in cells:
         if not cell.skip:
             cell = dataclasses.replace(cell, skip=refusals[cell.environment])
         checked.append(cell)
     return checked
-
-
-def _lock_for_this_host(run: Run, key: str) -> Lock | None:
-    """The reporter's CUDA folder or image is not this host's, so the stored lock gets the usual source instead."""
-    lock = run.lock(key)
-    if lock is None or not lock.cuda_from:
-        return lock
-    usual_source = table("cuda")["borrowed"].get(lock.cuda, "")
-    lock = dataclasses.replace(lock, cuda_from=usual_source)
-    run.save_lock(key, lock)
-    return lock
 
 
 def _on_this_host(cell: Cell, host: Host) -> Cell:
@@ -125,9 +106,9 @@ def _located(scenario: Scenario, run: Run, matrix: Matrix) -> Scenario:
     return dataclasses.replace(scenario, folder=folder)
 
 
-def under_new_axes(run: Run) -> tuple[Matrix, dict[str, Scenario]]:
+def under_new_axes(run: StrangersRun) -> tuple[Matrix, dict[str, Scenario]]:
     """A bundle as a target: its scripts, options, variables and parameters, but not its versions."""
-    plan = trust.confined(run)
+    plan = run.plan()
     scenarios = {}
     for name, scenario in plan.scenarios.items():
         scenarios[name] = dataclasses.replace(scenario, requires=trust.requirements_of(plan, name))

@@ -1,9 +1,11 @@
 """What a bundle's locks may ask of this host: to download public files, and to run none of a stranger's choosing."""
 
+import dataclasses
 import re
+from typing import TypeVar
 from urllib.parse import unquote
 
-from tfmatrix.bundle.trust import invalid_bundle
+from tfmatrix.bundle.trust import invalid_bundle, usual_cuda_source
 from tfmatrix.model.kinds import Kind
 from tfmatrix.model.lock import Archive, CondaPackage, Lock
 from tfmatrix.model.plan import EnvironmentSpec, Skip
@@ -12,6 +14,7 @@ from tfmatrix.sources.index import Index
 from tfmatrix.sources.settings import CONDA_FORGE
 from tfmatrix.util.resources import table
 
+A = TypeVar("A", bound=Archive)
 WORD = re.compile(r"[A-Za-z0-9_][\w.+!-]*", re.ASCII)
 """Such a word is safe in a path, a command and a Dockerfile."""
 PYTHON_VERSION = re.compile(r"3\.\d+")
@@ -21,16 +24,37 @@ CONDA_PLATFORMS = ("linux-64", "noarch")
 HOW_TO_ACCEPT = "If you trust it, add --backend local."
 
 
+def described(lock: Lock) -> Lock:
+    """What a report needs of a lock: its names and versions, with no file, address or folder."""
+    if not _has_valid_versions(lock):
+        raise invalid_bundle("a lock names a version that is not one.")
+    return dataclasses.replace(
+        lock,
+        interpreter=_without_files(lock.interpreter),
+        packages=_without_files(lock.packages),
+        cuda_packages=_without_files(lock.cuda_packages),
+        cuda_from="",
+    )
+
+
+def _without_files(archives: tuple[A, ...]) -> tuple[A, ...]:
+    return tuple(type(each)(each.name, each.version, filename="", url="", sha256="") for each in archives)
+
+
+def with_this_hosts_cuda(lock: Lock) -> Lock:
+    if not lock.cuda_from:
+        return lock
+    return dataclasses.replace(lock, cuda_from=usual_cuda_source(lock.cuda))
+
+
 def refusal(spec: EnvironmentSpec, lock: Lock | None, index: Index, on_host: bool) -> Skip | None:
     """Why an environment of the bundle's is not built here. With `on_host`, the user has accepted its code anyway."""
     if spec.interpreter:
         return _skip("This cell used an interpreter on the reporter's own machine.")
     if spec.image:
         return None
-    if lock is None or not spec.tensorflow:
+    if lock is None:
         return _skip("The bundle has no lock for this cell.")
-    if not _has_valid_versions(lock):
-        raise invalid_bundle("a lock names a version that is not one.")
     for archive in lock.archives:
         if not _is_public(archive):
             return _skip(f"Its lock takes {archive.name!r} from somewhere other than PyPI or conda-forge.")

@@ -1,31 +1,41 @@
 """What a bundle's plan may ask of this host: to run scripts in a container, and nothing else."""
 
 import dataclasses
+import os
 from collections.abc import Iterable
 
 from packaging.requirements import InvalidRequirement, Requirement
 
-from tfmatrix.bundle.unpacking import stays_inside
 from tfmatrix.config.axes import axis_key
 from tfmatrix.config.options import check_image, check_option
 from tfmatrix.model.axis_groups import group_of
 from tfmatrix.model.matrix import Options, Slurm
-from tfmatrix.model.plan import Cell, Plan
+from tfmatrix.model.plan import Cell, EnvironmentSpec, Plan
 from tfmatrix.model.scenario import Scenario
+from tfmatrix.store.names import stays_inside
 from tfmatrix.store.run import Run
 from tfmatrix.subjects.table import kind_of
 from tfmatrix.util.errors import UserError
+from tfmatrix.util.resources import table
 
-OF_THIS_HOST = ("backend", "base_image", "jobs", "project", "requirements", "data", "keep", "gpus", "cuda_from", "only")
-"""Options that name or choose something of the host's. Only the user's own flags set them."""
+SET_BY_THE_BUNDLE = (
+    *("args", "module", "requires", "strict_requirements", "setup", "system_packages"),
+    *("warm", "repeat", "timeout", "stall", "memory", "steps", "for_seconds", "network"),
+    *("watch", "loss", "fail_on", "allow", "slow_ratio", "fail_if", "compare", "reference", "rtol", "atol"),
+)
+"""Any other option may name or choose something of the host's, so only the user's own flags set it."""
+NO_INTERPRETER = os.devnull
+"""Stands for an interpreter on the reporter's machine, whose path could name a program on this one."""
+ASK_AGAIN = "Ask for a new one."
 
 
-def confined(run: Run) -> Plan:
+def confined(run: Run, bundle: str) -> Plan:
     """The bundle's plan, with its scripts in the unpacked folder and no reach beyond it."""
     plan = run.plan()
     try:
         options = _confined_options(plan.matrix.options)
         scenarios = {name: _confined_scenario(run, name, scenario) for name, scenario in plan.scenarios.items()}
+        environments = {key: _confined_environment(spec) for key, spec in plan.environments.items()}
         for cell in plan.cells:
             _check_cell(cell, plan)
     except UserError as error:
@@ -34,6 +44,7 @@ def confined(run: Run) -> Plan:
         plan.matrix,
         options=options,
         untrusted=True,
+        bundle=bundle,
         places={},
         include=(),
         scenarios=(),
@@ -41,17 +52,16 @@ def confined(run: Run) -> Plan:
         submit=False,
         shard=None,
     )
-    return dataclasses.replace(plan, matrix=matrix, scenarios=scenarios)
+    return dataclasses.replace(plan, matrix=matrix, scenarios=scenarios, environments=environments)
 
 
 def invalid_bundle(problem: str) -> UserError:
-    return UserError(f"This bundle is not valid: {problem}", "Ask for a new one.")
+    return UserError(f"This bundle is not valid: {problem}", ASK_AGAIN)
 
 
 def _confined_options(options: Options) -> Options:
     """The host's own options go back to their defaults, and the others must pass the checks that flags do."""
-    defaults = {name: getattr(Options(), name) for name in OF_THIS_HOST}
-    options = dataclasses.replace(options, **defaults)
+    options = Options(**{name: getattr(options, name) for name in SET_BY_THE_BUNDLE})
     for name, value in dataclasses.asdict(options).items():
         if value is not None:
             check_option(name, value)
@@ -79,10 +89,29 @@ def _confined_scenario(run: Run, name: str, scenario: Scenario) -> Scenario:
         raise UserError(f"the scenario {name!r} names a path outside its folder.")
     folder = run.script_folder(scenario)
     for source in scenario.sources:
-        if not (folder / source).is_file():
+        if not os.path.isfile(folder / source):
             raise UserError(f"{source!r} is missing from it.")
-    folder.mkdir(parents=True, exist_ok=True)
     return dataclasses.replace(scenario, folder=str(folder), requires=_from_the_index(scenario.requires))
+
+
+def _confined_environment(spec: EnvironmentSpec) -> EnvironmentSpec:
+    if spec.image:
+        check_image(spec.image)
+        return EnvironmentSpec(image=spec.image)
+    if spec.interpreter:
+        return EnvironmentSpec(interpreter=NO_INTERPRETER)
+    return dataclasses.replace(
+        spec,
+        forced=_from_the_index(spec.forced),
+        loose=_from_the_index(spec.loose),
+        cuda_from=usual_cuda_source(spec.cuda),
+    )
+
+
+def usual_cuda_source(cuda: str) -> str:
+    """The reporter's CUDA folder or image is not this host's."""
+    source: str = table("cuda")["borrowed"].get(cuda, "")
+    return source
 
 
 def _check_cell(cell: Cell, plan: Plan) -> None:
@@ -92,11 +121,6 @@ def _check_cell(cell: Cell, plan: Plan) -> None:
     for key in cell.axes:
         if group_of(key):
             axis_key(key)  # This refuses the variables that choose cards.
-    if cell.skip:
-        return
-    image = plan.environments[cell.environment].image
-    if image:
-        check_image(image)
 
 
 def requirements_of(plan: Plan, scenario: str) -> tuple[str, ...]:
@@ -105,4 +129,4 @@ def requirements_of(plan: Plan, scenario: str) -> tuple[str, ...]:
     for cell in plan.cells:
         if cell.scenario == scenario and cell.environment in plan.environments:
             lines += plan.environments[cell.environment].loose
-    return _from_the_index(dict.fromkeys(lines))
+    return tuple(dict.fromkeys(lines))

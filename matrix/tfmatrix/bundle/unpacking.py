@@ -1,41 +1,29 @@
-"""Opening a bundle. It is a stranger's file, so nothing in it is taken on trust."""
+"""Unpacking a stranger's zip."""
 
 import stat
-import tempfile
 import zipfile
 import zlib
-from contextlib import ExitStack
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
-from tfmatrix.store.run import PLAN_FILE, Run
+from tfmatrix.store.names import stays_inside
 from tfmatrix.util import units
 from tfmatrix.util.errors import UserError
 
 MOST_BYTES = 500 * 2**20
 MOST_FILES = 50_000
+DEEPEST_PATH = 100
 ORDINARY_FILE_TYPES = (0, stat.S_IFREG, stat.S_IFDIR)
 """A zip that was not made on Unix gives each member the type 0."""
+BOUNDED_COMPRESSIONS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+"""With the other methods, `zipfile` expands a whole block in memory, whatever size the member declares."""
 
 
 def is_bundle(word: str) -> bool:
     return word.lower().endswith(".zip")
 
 
-def open_run(word: str, stack: ExitStack) -> Run:
-    """A run's folder, or a bundle unpacked into a folder that lasts as long as `stack`."""
-    if not is_bundle(word):
-        return Run.existing(Path(word))
-    temporary = tempfile.TemporaryDirectory(prefix="tfmatrix-bundle-")
-    folder = Path(stack.enter_context(temporary))
-    _unpack(word, folder)
-    run = Run(folder)
-    if not run.has_plan:
-        problem = f"{word} is not a tfmatrix bundle: it has no {PLAN_FILE}."
-        raise UserError(problem, "Make one with `tfmatrix bundle`.")
-    return run
-
-
-def _unpack(bundle: str, folder: Path) -> None:
+def unpack(bundle: str, folder: Path) -> None:
+    """Only `opening.py` calls this, since nothing in the folder has been checked yet."""
     try:
         with zipfile.ZipFile(bundle) as archive:
             _check_members(archive.infolist(), bundle)
@@ -58,11 +46,7 @@ def _check_members(members: list[zipfile.ZipInfo], bundle: str) -> None:
         unix_mode = member.external_attr >> 16
         if stat.S_IFMT(unix_mode) not in ORDINARY_FILE_TYPES:
             raise UserError(f"{bundle} holds a link or a special file, {member.filename!r}.", fix)
-
-
-def stays_inside(name: str) -> bool:
-    """Whether this path names something inside the folder that it starts from, with either kind of slash."""
-    path = PurePosixPath(name.replace("\\", "/"))
-    if not path.parts or "\0" in name:
-        return False
-    return not path.is_absolute() and ".." not in path.parts
+        if member.compress_type not in BOUNDED_COMPRESSIONS:
+            raise UserError(f"{bundle} compresses {member.filename!r} with a method other than deflate.", fix)
+        if member.filename.count("/") > DEEPEST_PATH:
+            raise UserError(f"{bundle} holds a path that is more than {DEEPEST_PATH} folders deep.", fix)

@@ -34,6 +34,11 @@ class EnvironmentSpec:
     image: str = ""
     interpreter: str = ""
 
+    def __post_init__(self) -> None:
+        named = [name for name in ("tensorflow", "image", "interpreter") if getattr(self, name)]
+        if len(named) > 1:
+            raise ValueError(f"An environment cannot name both `{named[0]}` and `{named[1]}`")
+
 
 @dataclass(frozen=True)
 class Skip:

@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from tfmatrix.util.errors import UserError
 from tfmatrix.util.files import digest
@@ -35,3 +35,9 @@ def safe_name(text: str) -> str:
     if plain == text and 0 < len(text) <= LONGEST_NAME:
         return text
     return f"{plain[:70]}-{digest(ascii(text), length=6)}"
+
+
+def stays_inside(name: str) -> bool:
+    """Whether this path names the folder that it starts from or something in it, with either kind of slash."""
+    path = PurePosixPath(name.replace("\\", "/"))
+    return "\0" not in name and not path.is_absolute() and ".." not in path.parts

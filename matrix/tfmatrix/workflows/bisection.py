@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from tfmatrix.bundle.opening import check_resumable
 from tfmatrix.config.cluster import host_for
 from tfmatrix.model.bisection import Bisection, Question
 from tfmatrix.runtime.context import Context
@@ -19,6 +20,7 @@ class FinishedBisection:
 
 
 def run_bisection(context: Context, workload: Workload, question: Question, folder: Path | None) -> FinishedBisection:
+    check_resumable(folder, workload.matrix)
     planner = Planner(workload.matrix, Index(context), host_for(workload.matrix), workload.scenarios)
     run, answer = driver.bisect(planner, question, folder)
     return FinishedBisection(answer, run.folder)

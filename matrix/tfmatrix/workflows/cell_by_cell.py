@@ -1,6 +1,8 @@
 """A matrix for tools that run one cell at a time, as nox and pytest do."""
 
+import contextlib
 import re
+import weakref
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -49,8 +51,11 @@ class Cells:
 
     def __init__(self, target: str, options: Mapping[str, object] | None = None) -> None:
         request = Request([target], Overrides(options=options or {}))
-        with open_request(request) as workload:
+        with contextlib.ExitStack() as stack:
+            workload = stack.enter_context(open_request(request))
             self.plan = workload.plan(Index(Context()))
+            # A bundle stays unpacked for as long as its cells can be run.
+            weakref.finalize(self, stack.pop_all().close)
         self.folder: Path | None = None
         self.by_name = by_name(self.plan.cells)
         self._companions: dict[str, set[str]] = {}

@@ -2,7 +2,7 @@
 
 import contextlib
 
-from tfmatrix.bundle.unpacking import open_run
+from tfmatrix.bundle.opening import open_run
 from tfmatrix.report.differences import Diff, diff
 from tfmatrix.report.files import stored_grid
 

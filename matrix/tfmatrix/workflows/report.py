@@ -6,7 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfmatrix.bundle.unpacking import is_bundle, open_run
+from tfmatrix.bundle.opening import open_run
+from tfmatrix.bundle.unpacking import is_bundle
 from tfmatrix.model.grid import Grid
 from tfmatrix.report.files import explained, stored_grid, write_reports
 from tfmatrix.report.layout import Choice, lay_out

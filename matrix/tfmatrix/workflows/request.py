@@ -1,13 +1,12 @@
 """From what a user asked for to the matrix and the scenarios that it names."""
 
 import contextlib
-import dataclasses
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from tfmatrix.bundle.again import sandboxed, under_new_axes
-from tfmatrix.bundle.unpacking import is_bundle, open_run
+from tfmatrix.bundle.opening import open_bundle
+from tfmatrix.bundle.unpacking import is_bundle
 from tfmatrix.config.cluster import host_for
 from tfmatrix.config.targets import matrix_for
 from tfmatrix.model.matrix import Matrix
@@ -58,8 +57,7 @@ def _from_files(request: Request) -> Workload:
 def _from_bundle(request: Request, stack: contextlib.ExitStack) -> Workload:
     if len(request.targets) > 1 or request.overrides.names_a_module:
         raise UserError("A bundle cannot be combined with other targets.", "Run it by itself.")
-    run = open_run(request.targets[0], stack)
+    run = open_bundle(request.targets[0], stack)
     packed, scenarios = under_new_axes(run)
     matrix = overridden(packed, request.overrides)
-    matrix = dataclasses.replace(matrix, bundle=os.path.abspath(request.targets[0]))
     return Workload(sandboxed(matrix), scenarios)

@@ -2,13 +2,12 @@
 
 import contextlib
 import dataclasses
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from tfmatrix.bundle.again import plan_again, stored_plan
-from tfmatrix.bundle.unpacking import is_bundle, open_run
+from tfmatrix.bundle.opening import check_resumable, open_to_repeat
 from tfmatrix.config.cluster import host_for
 from tfmatrix.engine import runs
 from tfmatrix.engine.earlier_references import earlier_references
@@ -46,20 +45,19 @@ class EarlierRun:
 def open_earlier_run(source: str, overrides: Overrides, only_failed: bool) -> Iterator[EarlierRun]:
     """A bundle stays unpacked until the block ends."""
     with contextlib.ExitStack() as stack:
-        run = open_run(source, stack)
-        plan = stored_plan(run, is_bundle(source))
+        run = open_to_repeat(source, stack)
+        plan = stored_plan(run)
         results = grid_of(run).cells
         chosen_cells = _chosen_cells(results, only_failed)
         if not chosen_cells:
             raise UserError(f"No cell of {source} failed.", "Leave out --failed.")
         matrix = overridden(plan.matrix, overrides)
-        if is_bundle(source):
-            matrix = dataclasses.replace(matrix, bundle=os.path.abspath(source))
         repeat_is_given = overrides.option_flags.repeat is not None
         yield EarlierRun(run, plan, results, chosen_cells, matrix, repeat_is_given)
 
 
 def run_again(context: Context, earlier: EarlierRun, folder: Path | None) -> FinishedRun:
+    check_resumable(folder, earlier.matrix)
     index = Index(context)
     matrix = _with_enough_attempts(context, earlier)
     candidates = [cell for cell in earlier.plan.cells if cell.id in earlier.chosen_cells]

@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from tfmatrix.bundle.opening import check_resumable
 from tfmatrix.engine import runs
 from tfmatrix.model.grid import Grid
 from tfmatrix.runtime.context import Context
@@ -27,6 +28,7 @@ def checked_folder(out: str | os.PathLike[str] | None, resume: bool) -> Path | N
 
 
 def run_matrix(context: Context, workload: Workload, folder: Path | None) -> FinishedRun:
+    check_resumable(folder, workload.matrix)
     index = Index(context)
     run, grid = runs.run_plan(index, workload.plan(index), folder)
     return FinishedRun(grid, run.folder)
