@@ -51,7 +51,7 @@ def reporter(tmp_path_factory):
     flags = ["--with", "h5py=2.10.0,3.1.0", "--env", f"API_TOKEN={SECRET}"]
     ran = here.run(here.write("repro.py", script), *flags, tf=OLD)
     assert [verdict(cell) for cell in ran.cells] == ["pass", "exception"]
-    assert here.tfmatrix("bundle", here.out, "--out", "report.zip").code == 0
+    assert here.tfmatrix("bundle", here.out, "--out", "report.zip", "--no-check").code == 0
     here.bundle = here.path / "report.zip"
     return here
 
@@ -103,7 +103,7 @@ def test_a_secret_is_removed_wherever_it_went(here):
         raise ValueError([os.environ['API_TOKEN'], PASSWORD, sys.argv])
     """
     here.run(*here.scripts(a=script), "--env", f"API_TOKEN={SECRET}", "--", "--api-key", "in-an-argument", tf=OLD)
-    here.tfmatrix("bundle", here.out, "--out", "a.zip")
+    here.tfmatrix("bundle", here.out, "--out", "a.zip", "--no-check")
     everything = "".join(members(here.path / "a.zip").values())
     for word in ("correct-horse", "hunter2", "in-an-argument"):
         assert word not in everything

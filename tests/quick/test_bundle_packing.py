@@ -9,11 +9,16 @@ from grids import recorded_run
 from tfmatrix.bundle.packing import pack
 from tfmatrix.bundle.private_words import PrivateWords
 from tfmatrix.bundle.redaction import Redactor
+from tfmatrix.bundle.secret_search import SecretSearch
 from tfmatrix.model.attempt import Outcome
 from tfmatrix.util.errors import UserError
 from tfmatrix.util.files import remove_tree
 
-PRIVATE = PrivateWords(secrets={"correct-horse"}, home="/srv/people/ada", users={"ada", "root"}, hosts={"bench7"})
+
+def redactor_for(text=""):
+    search = SecretSearch()
+    search.text(f"PASSWORD=correct-horse\n{text}", is_prose=True)
+    return Redactor(PrivateWords(search.found, home="/srv/people/ada", users={"ada", "root"}, hosts={"bench7"}))
 
 
 def packed_files(run):
@@ -82,7 +87,9 @@ def test_a_passing_cells_log_keeps_only_its_end(tmp_path):
         (tmp_path / f"cells/{cell}/1/output.log").write_text(log)
     files = packed_files(run)
     assert files["cells/new/1/output.log"] == log
-    assert files["cells/old/1/output.log"] == "[...]\n" + log[-10_000:]
+    assert files["cells/old/1/output.log"] == "[...]\n" + log[-10_000:].removeprefix(
+        "tep"
+    )  # Half a word might be half a secret.
 
 
 def test_the_issue_points_to_a_dockerfile_that_runs_the_failing_cell(tmp_path):
@@ -114,15 +121,15 @@ def test_a_run_in_which_nothing_ran_is_not_packed(tmp_path):
     ],
 )
 def test_a_line_of_a_log_is_cleaned(line, cleaned):
-    assert Redactor(PRIVATE).text(line) == cleaned
+    assert redactor_for(line).text(line) == cleaned
 
 
 def test_in_code_a_name_is_removed_from_a_path_but_not_from_a_variable():
-    assert Redactor(PRIVATE).text("ada = open('/data/ada/x')", is_code=True) == "ada = open('/data/USER/x')"
+    assert redactor_for().text("ada = open('/data/ada/x')", is_code=True) == "ada = open('/data/USER/x')"
 
 
 def test_signatures_lose_their_messages_and_still_tell_failures_apart():
-    redactor = Redactor(PRIVATE)
+    redactor = redactor_for()
     one = redactor.record(Outcome("fail", "exception", signature="exception ValueError: hunter#"))
     other = redactor.record(Outcome("fail", "exception", signature="exception ValueError: another"))
     assert one.signature.startswith("exception ValueError: ")

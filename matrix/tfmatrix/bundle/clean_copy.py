@@ -1,56 +1,75 @@
 """A copy of a run that is fit to publish. Each kind of file is read by name and cleaned; no folder is copied whole."""
 
 import dataclasses
-import json
-from pathlib import Path
-from typing import Any
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import PurePosixPath
+from typing import TypeVar
 
-from tfmatrix.bundle.private_words import private_words
+from tfmatrix.bundle.file_contents import FileContent
+from tfmatrix.bundle.private_words import PrivateWords
+from tfmatrix.bundle.project_files import Project, ProjectFile
 from tfmatrix.bundle.redaction import Redactor
+from tfmatrix.bundle.run_search import LOGS, log_limit
 from tfmatrix.model.grid import Result
+from tfmatrix.model.lock import Archive
 from tfmatrix.model.matrix import Matrix, Slurm
 from tfmatrix.model.plan import Cell, Host, Plan
+from tfmatrix.model.reads import Repository
 from tfmatrix.model.scenario import Scenario
+from tfmatrix.plan.cells import cell_id
 from tfmatrix.report import text
-from tfmatrix.report.files import grid_of
 from tfmatrix.store.run import CUT, Run
-from tfmatrix.subjects.imports import source_text
-from tfmatrix.util.errors import UserError
-from tfmatrix.util.files import read_text, sha256_of, write_atomic
+from tfmatrix.util.files import sha256_of, write_atomic
 
-LOG_MARGIN = 4000
-"""This much more of a log is read than is kept, so that the cut cannot leave half a secret that no pattern knows."""
-PASSING_LOG_DIVISOR = 20
+A = TypeVar("A", bound=Archive)
+
+PUBLIC_ADDRESSES = ("https://files.pythonhosted.org/", "https://conda.anaconda.org/conda-forge/")
+CREDENTIALS_IN_ADDRESS = re.compile(r"(?<=://)[^/]*@|/t/[^/]+(?=/)|\?.*")
+"""A user and a password, a conda channel's token, and the query, in which a signed address has its own."""
+WORD_AT_THE_CUT = re.compile(rf"(?<=\A{re.escape(CUT)}\n)\S{{1,500}}|\S{{1,500}}(?=\n{re.escape(CUT)}\Z)")
+PLACEHOLDER_FILE = ".gitkeep"
 
 
 class CleanCopy:
-    def __init__(self, source: Run, target: Run, log_bytes: int) -> None:
+    def __init__(
+        self, source: Run, target: Run, projects: Mapping[str, Project], private: PrivateWords, log_bytes: int
+    ) -> None:
         """With no `log_bytes`, the copy has neither logs nor curves."""
         self._source = source
         self._target = target
+        self._projects = projects
         self._log_bytes = log_bytes
         self._plan = source.plan()
-        self.redactor = Redactor(private_words(self._plan, _script_texts(source, self._plan)))
-        self.warnings = _left_behind(self._plan)
+        self.redactor = Redactor(private)
+        self.redactor.new_ids = _new_ids(self._plan, Redactor(private))
+        self._warnings = _left_behind(self._plan)
 
-    def write(self) -> Plan:
+    @property
+    def warnings(self) -> list[str]:
+        return list(dict.fromkeys(self._warnings))
+
+    def write(self, results: Sequence[Result]) -> Plan:
         """Returns the plan as the copy has it."""
-        results = grid_of(self._source).cells
-        if not any(result.attempts for result in results):
-            problem = f"No cell of {self._source.folder} ran, so there is nothing to report."
-            raise UserError(problem, "Finish the run first.")
-        scenarios = {name: self._copy_scripts(scenario) for name, scenario in self._plan.scenarios.items()}
+        scenarios = {name: self._copy_files(scenario) for name, scenario in self._plan.scenarios.items()}
         plan = self._copy_plan(scenarios)
-        for result in results:
+        # The tests of a suite share a folder, and a failing one needs more of its log.
+        passes_first = sorted(results, key=lambda result: result.status != "pass")
+        for result in {result.folder: result for result in passes_first}.values():
             self._copy_logs(result)
-        for cell in plan.cells:
+        for cell in self._plan.cells:
             self._copy_records(cell)
         for key in {cell.environment for cell in plan.cells}:
             self._copy_lock(key)
         bisection = self._source.bisection()
         if bisection:
-            self._target.save_bisection(self.redactor.record(bisection))
+            self._target.save_bisection(self.redactor.record(bisection, "bisect.json"))
         return plan
+
+    def repositories(self) -> list[Repository]:
+        found = dict.fromkeys(project.repository for project in self._projects.values())
+        return [self.redactor.record(repository) for repository in found if repository]
 
     def _copy_plan(self, scenarios: dict[str, Scenario]) -> Plan:
         plan = dataclasses.replace(
@@ -59,98 +78,118 @@ class CleanCopy:
             scenarios=scenarios,
             host=_anonymous(self._plan.host),
         )
-        plan = self.redactor.record(plan)
+        plan = self.redactor.record(plan, "run.json")
         self._target.save_plan(plan)
         return plan
 
-    def _copy_scripts(self, scenario: Scenario) -> Scenario:
-        """Returns the scenario as the copy has it."""
+    def _copy_files(self, scenario: Scenario) -> Scenario:
+        """Returns the scenario with the hashes of its cleaned scripts."""
         source_folder = self._source.script_folder(scenario)
-        target_folder = self._target.script_folder(scenario)
+        renamed = dataclasses.replace(scenario, name=self.redactor.field(scenario.name, "scenario"))
+        folder = PurePosixPath(self._target.script_folder(renamed).relative_to(self._target.folder).as_posix())
         hashes = {}
         for name in scenario.sources:
-            removed_before = self.redactor.counts.total()
-            code = self._clean_script(source_folder / name)
-            if self.redactor.counts.total() > removed_before:
-                warning = f"A secret, a home path or a name was removed from {name}. Check that it still runs."
-                self.warnings.append(warning)
-            write_atomic(target_folder / name, code.encode(errors="surrogateescape"))
-            hashes[name] = sha256_of(target_folder / name)
+            script = ProjectFile(source_folder / name, executable=os.access(source_folder / name, os.X_OK))
+            place = folder / self.redactor.name(name)
+            self._copy_file(name, script, place, is_script=True)
+            hashes[name] = sha256_of(self._target.folder / place)
+        self._copy_project(self._projects[scenario.name], folder)
         return dataclasses.replace(scenario, folder=".", sources=hashes)
 
-    def _clean_script(self, path: Path) -> str:
-        if path.name.lower().endswith(".ipynb"):
-            return self._clean_notebook(path)
-        code = path.read_bytes().decode(errors="surrogateescape")  # Any bytes that are not UTF-8 go back as they came.
-        return self.redactor.text(code, is_code=True)
+    def _copy_project(self, project: Project, folder: PurePosixPath) -> None:
+        for name, file in project.files.items():
+            self._copy_file(name, file, folder / self.redactor.name(name), is_script=False)
+        for name in sorted(project.folders, reverse=True):
+            path = self._target.folder / folder / self.redactor.name(name)
+            if not path.exists():
+                write_atomic(path / PLACEHOLDER_FILE, "")
+        self._warnings += [self.redactor.text(warning, is_code=True) for warning in project.warnings]
 
-    def _clean_notebook(self, path: Path) -> str:
-        """Only the sources are kept: outputs may hold data, and Colab's metadata holds the author's name."""
-        notebook = json.loads(read_text(path))
-        cells = [self._clean_notebook_cell(cell) for cell in notebook["cells"]]
-        return json.dumps({"nbformat": 4, "nbformat_minor": 0, "metadata": {}, "cells": cells}, indent=1)
-
-    def _clean_notebook_cell(self, cell: dict[str, Any]) -> dict[str, Any]:
-        source = "".join(cell.get("source", ""))
-        cleaned = {"cell_type": cell["cell_type"], "metadata": {}, "source": self.redactor.text(source, is_code=True)}
-        if cell["cell_type"] == "code":
-            cleaned |= {"outputs": [], "execution_count": None}
-        return cleaned
+    def _copy_file(self, name: str, file: ProjectFile, place: PurePosixPath, is_script: bool) -> None:
+        content = FileContent(name, file.path, is_script)
+        shown_name = self.redactor.name(name)
+        removed_before = self.redactor.counts.total()
+        cleaned = content.cleaned(self.redactor, str(place))
+        if cleaned is None:
+            self._warnings.append(f"{shown_name} is not packed: it is a binary file, and holds a secret.")
+            return
+        if content.is_binary:
+            self._warnings.append(f"{shown_name} is a binary file, so it is packed as it is. Check what it holds.")
+        if self.redactor.counts.total() > removed_before:
+            warning = f"A secret, a home path or a name was removed from {shown_name}. Check that it still runs."
+            self._warnings.append(warning)
+        write_atomic(self._target.folder / place, cleaned)
+        if file.executable:
+            (self._target.folder / place).chmod(0o755)
 
     def _copy_logs(self, result: Result) -> None:
-        limit = self._log_bytes
-        if result.status == "pass":
-            limit //= PASSING_LOG_DIVISOR
-        if limit:
-            self._copy_log(result.folder, "output.log", limit, from_end=True)
-            self._copy_log(result.folder, "stacks.txt", limit, from_end=False)
-
-    def _copy_log(self, folder: str, name: str, limit: int, from_end: bool) -> None:
-        content = self._source.text(folder, name, limit + LOG_MARGIN, from_end)
-        content = self.redactor.text(text.clean(content))
-        if content:
-            write_atomic(self._target.folder / folder / name, _cut(content, limit, from_end))
+        limit = log_limit(result, self._log_bytes)
+        if not limit:
+            return
+        for name, from_end in LOGS.items():
+            content = text.clean(self._source.text(result.folder, name, limit, from_end))
+            if content:
+                place = f"{self.redactor.name(result.folder)}/{name}"
+                # Half of a secret or of a name would not be recognised.
+                content = self.redactor.text(WORD_AT_THE_CUT.sub("", content), file=place)
+                write_atomic(self._target.folder / place, content)
 
     def _copy_records(self, cell: Cell) -> None:
+        new_id = self.redactor.name(cell.id)
         for attempt in self._source.attempts(cell.id):
             attempt = dataclasses.replace(attempt, node=text.card_and_driver(attempt.node))
             if not self._log_bytes:
                 attempt = dataclasses.replace(attempt, curves={})
-            self._target.save_attempt(self.redactor.record(attempt))
+            self._target.save_attempt(self.redactor.record(attempt, f"cells/{new_id}/{attempt.number}/record.json"))
         comparison = self._source.comparison(cell.id)
         if comparison:
-            self._target.save_comparison(cell.id, self.redactor.record(comparison))
+            self._target.save_comparison(new_id, self.redactor.record(comparison, f"cells/{new_id}/comparison.json"))
 
     def _copy_lock(self, key: str) -> None:
         lock = self._source.lock(key)
         if lock is None:
             return
-        notes = tuple(self.redactor.text(note) for note in lock.notes)
-        lock = dataclasses.replace(lock, notes=notes)
+        file = f"environments/{key}/lock.json"
+        lock = dataclasses.replace(
+            lock,
+            interpreter=tuple(self._clean_archive(archive, file) for archive in lock.interpreter),
+            packages=tuple(self._clean_archive(archive, file) for archive in lock.packages),
+            cuda_packages=tuple(self._clean_archive(archive, file) for archive in lock.cuda_packages),
+            notes=tuple(self.redactor.field(note, "notes", file) for note in lock.notes),
+        )
         if lock.cuda_from.startswith("/"):  # The copy says that CUDA came from a folder, but not from which.
             lock = dataclasses.replace(lock, cuda_from="/")
         self._target.save_lock(key, lock)
 
+    def _clean_archive(self, archive: A, file: str) -> A:
+        url = CREDENTIALS_IN_ADDRESS.sub("", archive.url)
+        if url != archive.url:
+            self.redactor.note_removal("the credentials in an address", file)
+        if not url.startswith(PUBLIC_ADDRESSES):
+            url = self.redactor.field(url, "url", file)
+        return dataclasses.replace(archive, url=url)
 
-def _script_texts(run: Run, plan: Plan) -> list[str]:
-    texts = []
-    for scenario in plan.scenarios.values():
-        folder = run.script_folder(scenario)
-        texts += [source_text(folder / name) for name in scenario.sources]
-    return texts
+
+def _new_ids(plan: Plan, redactor: Redactor) -> dict[str, str]:
+    """An id holds a cell's short values, and a hash of the others against which a guess could be tested."""
+    new_ids = {}
+    taken = {cell.id for cell in plan.cells}
+    for cell in plan.cells:
+        cleaned = redactor.record(cell)
+        if (cleaned.id, cleaned.scenario, cleaned.axes) == (cell.id, cell.scenario, cell.axes):
+            continue
+        new_id = cell_id(cleaned.scenario, cleaned.axes)
+        if new_id in taken:
+            new_id += f"-{len(taken)}"
+        taken.add(new_id)
+        new_ids[cell.id] = new_id
+    return new_ids
 
 
 def _left_behind(plan: Plan) -> list[str]:
-    """A warning for each thing that the run needed and that a bundle cannot carry."""
-    options = plan.matrix.options
-    warnings = []
-    if options.data:
-        warnings.append("The run used --data. Data is never packed, so say in your report how to get it.")
-    if options.project or options.setup:
-        warnings.append("Of the project, only the scripts and the modules that they import are packed.")
     if any(spec.interpreter for spec in plan.environments.values()):
-        warnings.append("Cells that used --interpreter cannot be run again elsewhere.")
-    return warnings
+        return ["Cells that used --interpreter cannot be run again elsewhere."]
+    return []
 
 
 def _without_the_reporters_setup(matrix: Matrix) -> Matrix:
@@ -166,17 +205,10 @@ def _without_the_reporters_setup(matrix: Matrix) -> Matrix:
         include=(),
         slurm=Slurm(),
         untrusted=True,
+        bundle="",
     )
 
 
 def _anonymous(host: Host) -> Host:
     cards = tuple(dataclasses.replace(card, uuid="") for card in host.cards)
     return dataclasses.replace(host, name="host", cards=cards)
-
-
-def _cut(content: str, limit: int, from_end: bool) -> str:
-    if len(content) <= limit:
-        return content
-    if from_end:
-        return f"{CUT}\n{content[-limit:]}"
-    return f"{content[:limit]}\n{CUT}"

@@ -1,11 +1,14 @@
 """`issue.md`, in the order of TensorFlow's issue form."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+from tfmatrix.bundle.reproduction import Check
 from tfmatrix.model.grid import Grid, Result
 from tfmatrix.model.kinds import Kind
 from tfmatrix.model.plan import Cell, Host, Plan
+from tfmatrix.model.reads import Repository
 from tfmatrix.model.scenario import Scenario
 from tfmatrix.model.selectors import FIXED_AXES
 from tfmatrix.report import text
@@ -27,6 +30,26 @@ PERFORMANCE_KINDS = (Kind.SLOW, Kind.STARVED, Kind.LEAK)
 ON_THE_CPU = "None; this ran on the CPU."
 
 
+@dataclass(frozen=True)
+class Provenance:
+    """What a reader needs to know before trusting the bundle's commands."""
+
+    check: Check
+    repositories: Sequence[Repository]
+    docker_folder: str
+    """The folder with the Dockerfile of the reported cell, if it has one."""
+
+    def lines(self) -> list[str]:
+        return [self.check.sentence, *map(_origin, self.repositories)]
+
+
+def _origin(repository: Repository) -> str:
+    changes = "with no uncommitted changes"
+    if repository.dirty:
+        changes = "with uncommitted changes"
+    return f"The code is from {repository.address or 'a local repository'}, at commit {repository.commit}, {changes}."
+
+
 def worst_first(results: Iterable[Result]) -> list[Result]:
     """The cells that a bug report is about: real failures before known ones and controls."""
     reportable = filter(_is_reportable, results)
@@ -38,8 +61,8 @@ def _is_reportable(result: Result) -> bool:
     return result.failed or result.kind == Kind.IMPORT
 
 
-def render_issue(grid: Grid, plan: Plan, details: RunDetails, bisection: str, docker_folder: str) -> str:
-    """`bisection` is a bisection's answer, and `docker_folder` holds a Dockerfile. Either may be empty."""
+def render_issue(grid: Grid, plan: Plan, details: RunDetails, bisection: str, provenance: Provenance) -> str:
+    """`bisection` is a bisection's answer, or empty."""
     failing = worst_first(grid.cells)
     cells = failing
     if not failing:
@@ -57,7 +80,7 @@ def render_issue(grid: Grid, plan: Plan, details: RunDetails, bisection: str, do
         "CUDA/cuDNN version": _cuda_versions(gpu_cells),
         "GPU model and memory": _cards(grid.hosts, gpu_cells),
         "Current behavior?": _behaviour(grid, first, bisection),
-        "Standalone code to reproduce the issue": _code(plan, first, details, docker_folder),
+        "Standalone code to reproduce the issue": _code(plan, first, details, provenance),
         "Relevant log output": _log(first, details),
     }
     sections = [f"### {title}\n\n{content}" for title, content in fields.items()]
@@ -151,13 +174,13 @@ def _when_it_fails(grid: Grid, bisection: str) -> str:
     return overview(grid, Choice(), TABLE_BYTES)
 
 
-def _code(plan: Plan, first: Result, details: RunDetails, docker_folder: str) -> str:
+def _code(plan: Plan, first: Result, details: RunDetails, provenance: Provenance) -> str:
     """The form shows this field as one block of code, so the instructions are comments in it."""
     cells = {cell.id: cell for cell in plan.cells}
     cell = cells[first.cell]
     scenario = plan.scenarios[cell.scenario]
     comments = ""
-    for line in _instructions(first, cell, details.source, docker_folder):
+    for line in _instructions(first, cell, details.source, provenance):
         comments += f"# {text.one_line(line)[:LONGEST_COMMENT]}\n"
     folder = details.run_of(first).script_folder(scenario)
     code = _script_text(scenario, folder)
@@ -166,8 +189,9 @@ def _code(plan: Plan, first: Result, details: RunDetails, docker_folder: str) ->
     return fenced(f"{comments}\n{code}", "python")
 
 
-def _instructions(first: Result, cell: Cell, source: str, docker_folder: str) -> list[str]:
-    lines = [f"From the attached {source}:", f"  {rerun_failures_command(source)}"]
+def _instructions(first: Result, cell: Cell, source: str, provenance: Provenance) -> list[str]:
+    docker_folder = provenance.docker_folder
+    lines = [*provenance.lines(), f"From the attached {source}:", f"  {rerun_failures_command(source)}"]
     if docker_folder:
         docker_run = "docker run --rm"
         if cell.on_gpu:
@@ -176,8 +200,10 @@ def _instructions(first: Result, cell: Cell, source: str, docker_folder: str) ->
         lines.append(f"  docker build -t repro {docker_folder} && {docker_run} repro")
     if first.status == "pass":
         lines.append("It passed.")
-    else:
+    elif provenance.check.result == "reproduced":
         lines.append(f"It fails with: {text.settings(first.axes)}")
+    else:
+        lines.append(f"In the reporter's own folder, it failed with: {text.settings(first.axes)}")
     return lines
 
 

@@ -1,41 +1,26 @@
-"""The forms by which a secret or a home folder is recognised."""
+"""The forms by which a secret or a home folder is recognised, besides the scanner's."""
 
 import re
 
-_SECRET_WORD = r"(?:token|secret|passw(?:or)?d|api[_-]?key|access[_-]?key|private[_-]?key|credentials?|auth)(?![a-z])"
-SECRET_NAME = re.compile(_SECRET_WORD, re.IGNORECASE)
-"""Part of the name of a variable or a flag that holds a secret."""
-
 _TOKEN_FORMS = (
-    # Services that give their tokens a prefix.
-    r"\b(?:gh[pousr]_|github_pat_|glpat-|hf_|pypi-|sk-|xox[abprs]-|npm_|AIza|ya29\.)(?=[\w-]*[A-Z0-9])[\w-]{16,}",
-    # An AWS access key.
+    # The scanner goes by each service's exact length, and so misses a token that was cut or is of a newer form.
+    r"\b(?:gh[pousr]_|github_pat_|glpat-|hf_|pypi-|sk-|xox[abeprs]-|npm_|AIza|ya29\.)(?=[\w-]*[A-Z0-9])[\w-]{16,}",
+    # An AWS access key's id, which the scanner reports only beside its secret.
     r"\b(?:AKIA|ASIA)[0-9A-Z]{16}\b",
     # A JSON web token.
     r"\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}",
-    # A private key, even if its end is cut off.
-    r"-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*(?:-----END [A-Z ]*PRIVATE KEY-----)?",
-    # The user and password in an address.
-    r"(?<=://)[^/@\s\"']{1,500}(?=@)",
-    # The two forms of an Authorization header.
-    r"(?<=[Bb]earer )[\w.~+/=-]{12,}",
-    r"(?<=: Basic )[\w+/=]{12,}",
+    # A Telegram bot's token.
+    r"(?<!\d)\d{8,10}:AA[\w-]{30,}",
+    # An Authorization header.
+    r"(?<=[Bb]earer )(?=[\w.~+/=-]*[\dA-Z-])[\w.~+/=-]{12,}",
 )
 TOKEN = re.compile("|".join(_TOKEN_FORMS))
 
-QUOTED_SECRET = re.compile(
-    rf"(?P<lead>{_SECRET_WORD}\w{{0,20}}[\"']?\]?\s{{0,4}}[=:,]\s{{0,4}}[\"'])(?P<value>[^\"'\s]{{8,}})(?=[\"'])",
-    re.IGNORECASE,
-)
-"""Such as `PASSWORD = "..."` or `os.environ["API_KEY"] = "..."`."""
+PRIVATE_KEY = re.compile(r"PRIVATE KEY(?: BLOCK)?-----(?P<lines>(?:(?!-----).){16,10000})", re.DOTALL)
+"""It matches even if the key's end is cut off."""
 
-BARE_SECRET = re.compile(
-    rf"(?P<lead>{_SECRET_WORD}\w{{0,20}}(?:=|: | ))(?=[\w.~+/-]*\d)[\w.~+/=-]{{12,}}",
-    re.IGNORECASE,
-)
-"""Such as `token: ...` in a log. The value must hold a digit, or this would match ordinary sentences."""
-
-PASSWORD_IN_ADDRESS = re.compile(r"://[^/@:]*:([^/@]{4,})@")
+USER_IN_ADDRESS = re.compile(r"(?<=://)(?!git@|REDACTED@)[^/@\s\"']{1,500}(?=@)")
+"""With the password, if there is one."""
 
 ANY_HOME = re.compile(r"(?<![\w.])(?:/mnt/[a-z]/Users|/home|/Users)/[^/\s\"':]+|\b[A-Z]:\\+Users\\+[^\\\s\"']+")
 """Anyone's home folder, on Linux, WSL, macOS or Windows."""

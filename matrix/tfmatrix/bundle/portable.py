@@ -1,5 +1,8 @@
 """A bundle's Dockerfiles, with which someone who has no tfmatrix can see the failure."""
 
+import dataclasses
+import shutil
+
 from tfmatrix.backends.docker.dockerfiles import portable
 from tfmatrix.bundle.issue import worst_first
 from tfmatrix.model.grid import Grid
@@ -8,6 +11,9 @@ from tfmatrix.model.scenario import Scenario
 from tfmatrix.store.run import Run
 from tfmatrix.subjects.table import kind_of
 from tfmatrix.util.files import write_atomic
+
+MOST_REPEATED_BYTES = 10_000_000
+"""If the environments' copies of a project would come to more, only the reported cell's gets one."""
 
 
 def write_dockerfiles(run: Run, plan: Plan, grid: Grid) -> str:
@@ -20,8 +26,10 @@ def write_dockerfiles(run: Run, plan: Plan, grid: Grid) -> str:
     worst_by_environment: dict[str, Cell] = {}
     for cell in ranked:
         worst_by_environment.setdefault(cell.environment, cell)
+    project_bytes = sum(path.stat().st_size for path in run.folder.glob("scripts/**/*") if path.is_file())
+    is_small = project_bytes * len(worst_by_environment) <= MOST_REPEATED_BYTES
     for cell in worst_by_environment.values():
-        _write_build_folder(run, plan, cell)
+        _write_build_folder(run, plan, cell, with_scripts=is_small or cell is ranked[0])
 
     key = ranked[0].environment
     if run.lock(key) is None:
@@ -29,20 +37,21 @@ def write_dockerfiles(run: Run, plan: Plan, grid: Grid) -> str:
     return str(run.environment_folder(key).relative_to(run.folder))
 
 
-def _write_build_folder(run: Run, plan: Plan, cell: Cell) -> None:
-    """`docker build` sees only its own folder, so the scripts are copied there."""
+def _write_build_folder(run: Run, plan: Plan, cell: Cell, with_scripts: bool) -> None:
+    """`docker build` sees only its own folder, so the scripts and the project's files are copied there."""
     lock = run.lock(cell.environment)
     if lock is None:
         return
     scenario = plan.scenarios[cell.scenario]
     folder = run.environment_folder(cell.environment)
-    for name in scenario.sources:
-        script = run.script_folder(scenario) / name
-        write_atomic(folder / "scripts" / name, script.read_bytes())
     command = []
-    if scenario.sources:
+    if scenario.sources and with_scripts:
+        shutil.copytree(run.script_folder(scenario), folder / "scripts")
         command = _command(scenario, cell, plan.matrix.options.args)
-    write_atomic(folder / "Dockerfile", portable(lock, plan.matrix.options, command))
+    options = plan.matrix.options
+    if scenario.bundled:
+        options = dataclasses.replace(options, setup=None)
+    write_atomic(folder / "Dockerfile", portable(lock, options, command))
 
 
 def _command(scenario: Scenario, cell: Cell, args: tuple[str, ...]) -> list[str]:

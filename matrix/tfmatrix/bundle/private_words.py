@@ -1,64 +1,83 @@
 """Finding the words that would give away who and where the reporter is, and their secrets."""
 
 import contextlib
+import dataclasses
 import getpass
-import itertools
 import os
 import platform
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
 from pathlib import Path
 
+import msgspec
+
 from tfmatrix.bundle import patterns
+from tfmatrix.bundle.secret_names import Pair
+from tfmatrix.bundle.secret_search import Secret, SecretSearch
+from tfmatrix.model.axis_groups import group_of
+from tfmatrix.model.kinds import Kind
 from tfmatrix.model.plan import Plan
 from tfmatrix.sources.settings import read_sources
 
-SHORTEST_SECRET = 6
+WORDS_OF_EVERY_RUN = {"tensorflow", "keras", "numpy", "local", "docker", "scripts", "cells", "latest", *Kind}
 
 
 @dataclass(frozen=True)
 class PrivateWords:
-    secrets: set[str]
+    secrets: dict[str, Secret]
+    """By value."""
     home: str
     users: set[str]
     hosts: set[str]
+    vocabulary: set[str] = field(default_factory=set)
+    """Words that the code or the run needs, even if one of them is also a password."""
 
 
-def private_words(plan: Plan, scripts: Iterable[str]) -> PrivateWords:
-    """`scripts` holds the text of each script in the plan."""
+def private_words(plan: Plan, search: SecretSearch) -> PrivateWords:
+    """`search` has seen the run's files. This adds its options and axes, and this host's own settings."""
+    _search_the_plan(plan, search)
+    _search_this_host(search)
+    vocabulary = search.identifiers | WORDS_OF_EVERY_RUN
+    for scenario in plan.scenarios.values():
+        vocabulary.update(re.findall(r"[a-z_]+", scenario.entry))
     return PrivateWords(
-        secrets=_secrets(plan, scripts),
+        secrets=_numbered_along_axes(search.found, plan),
         home=str(Path.home()),
         users=_user_names(plan),
         hosts=_host_names(plan),
+        vocabulary=vocabulary,
     )
 
 
-def _secrets(plan: Plan, scripts: Iterable[str]) -> set[str]:
-    """A secret that is recognised anywhere, by its name, is removed everywhere."""
-    secrets = set()
-    for name, value in _named_values(plan, scripts):
-        if patterns.SECRET_NAME.search(name) and len(value) >= SHORTEST_SECRET:
-            secrets.add(value)
-    for address in read_sources().indexes:
-        secrets.update(patterns.PASSWORD_IN_ADDRESS.findall(address))
-    # What begins like this is the path of a secret's file, or the next flag.
-    return {secret for secret in secrets if not secret.startswith(("/", "-"))}
+def _search_the_plan(plan: Plan, search: SecretSearch) -> None:
+    options = plan.matrix.options
+    settings = [{key: value} for cell in plan.cells for key, value in cell.axes.items() if group_of(key)]
+    search.document(settings, with_random_words=True)
+    search.arguments(options.args)
+    search.text(options.setup or "", is_prose=False)
+    search.record(msgspec.to_builtins(plan, str_keys=True))
+    search.document(plan.matrix.axes)
 
 
-def _named_values(plan: Plan, scripts: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """Each name and value in the environment, the axes, the script's arguments and the code."""
-    yield from os.environ.items()
+def _search_this_host(search: SecretSearch) -> None:
+    search.pairs(Pair(name, value) for name, value in os.environ.items() if name not in ("PWD", "OLDPWD"))
+    sources = read_sources()
+    addresses = [value for value in os.environ.values() if "://" in value]
+    search.text("\n".join([*sources.indexes, sources.channel, *addresses]), is_prose=True)
+
+
+def _numbered_along_axes(found: dict[str, Secret], plan: Plan) -> dict[str, Secret]:
+    values_by_axis: dict[str, dict[str, None]] = defaultdict(dict)
     for cell in plan.cells:
-        yield from cell.axes.items()
-    arguments = plan.matrix.options.args
-    yield from itertools.pairwise(arguments)
-    for argument in arguments:
-        name, _, value = argument.partition("=")
-        yield name, value
-    for code in scripts:
-        for match in patterns.QUOTED_SECRET.finditer(code):
-            yield match["lead"], match["value"]
+        for key, value in cell.axes.items():
+            if value in found and Pair(key, value).is_secret:
+                values_by_axis[key][value] = None
+    secrets = dict(found)
+    for key, values in values_by_axis.items():
+        for number, value in enumerate(values, start=1):
+            secrets[value] = dataclasses.replace(found[value], name=key, number=number if len(values) > 1 else 0)
+    return secrets
 
 
 def _user_names(plan: Plan) -> set[str]:

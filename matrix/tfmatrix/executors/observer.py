@@ -14,6 +14,7 @@ from tfmatrix.model.plan import Card, Plan
 from tfmatrix.runtime.context import Context
 from tfmatrix.store.attempt_files import RESTART_PREFIX
 from tfmatrix.watch.execution import Execution
+from tfmatrix.watch.reads import ReadWatch
 from tfmatrix.watch.workspace import workspace
 from tfmatrix.watch.zygote import Zygote
 
@@ -94,10 +95,12 @@ class Observer:
 
         with workspace(self.context, held.backend, trusted, shared_space) as space:
             space.fill(listing, overlays, self.files.data)
+            watch = ReadWatch(space.work, listing)
             execution = Execution(
                 space, held.environment, setting.scenario, cell, setting.options, self.card, finished_tests, self.zygote
             )
             seen = execution.observe(folder, self.show)
+            self.files.save_reads(cell, held, watch, folder)
             if seen.ending in ("exit", "stopped") and not seen.exit_code:
                 space.share_keras_downloads()
             if setting.options.keep:

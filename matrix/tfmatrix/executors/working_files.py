@@ -5,6 +5,7 @@ import threading
 from pathlib import Path
 
 from tfmatrix.executors.held_environment import HeldEnvironment
+from tfmatrix.executors.read_files import READS, READS_FILE, ReadFiles
 from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.mounts import parse_mount
 from tfmatrix.model.plan import Cell, Plan
@@ -13,7 +14,8 @@ from tfmatrix.runtime import usage
 from tfmatrix.runtime.context import Context
 from tfmatrix.store.run import Run
 from tfmatrix.watch.folder import Listing, list_folder
-from tfmatrix.watch.setup import set_up
+from tfmatrix.watch.reads import ReadWatch
+from tfmatrix.watch.setup import set_up, touched_by_setup
 
 
 class WorkingFiles:
@@ -25,6 +27,7 @@ class WorkingFiles:
         self._plan = plan
         self.data = [parse_mount(text) for text in plan.matrix.options.data]
         self._listings: dict[tuple[str, bool], Listing] = {}
+        self._read_files: dict[tuple[str, bool], ReadFiles] = {}
         self._listings_guard = threading.Lock()
         self._setups: dict[tuple[str, Path], Path | CellError] = {}
 
@@ -33,7 +36,12 @@ class WorkingFiles:
         key = (cell.scenario, can_protect)
         with self._listings_guard:
             if key not in self._listings:
-                self._listings[key] = self._list(self._plan.scenarios[cell.scenario], can_protect)
+                scenario = self._plan.scenarios[cell.scenario]
+                listing = self._list(scenario, can_protect)
+                if not scenario.bundled:
+                    trusted = not self._plan.matrix.untrusted
+                    self._read_files[key] = ReadFiles(self._run, scenario, listing, trusted)
+                self._listings[key] = listing
             return self._listings[key]
 
     def overlays(self, cell: Cell, held: HeldEnvironment) -> list[Path]:
@@ -43,6 +51,18 @@ class WorkingFiles:
         if self._plan.matrix.options.setup and not scenario.bundled:
             folders.append(self._made_by_setup(cell, held))
         return folders
+
+    def save_reads(self, cell: Cell, held: HeldEnvironment, watch: ReadWatch, folder: Path) -> None:
+        """Record in `folder` what the attempt, and `--setup` before it, used of the script's folder."""
+        read_files = self._read_files.get((cell.scenario, held.backend.can_bind))
+        if read_files is None:
+            return
+        made = None
+        by_setup = None
+        if self._plan.matrix.options.setup:
+            made = self._made_by_setup(cell, held)
+            by_setup = touched_by_setup(made.parent)
+        READS.write(folder / READS_FILE, read_files.of_attempt(watch, by_setup, made))
 
     def _list(self, scenario: Scenario, can_protect: bool) -> Listing:
         root = Path(scenario.folder)

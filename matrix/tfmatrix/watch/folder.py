@@ -36,6 +36,8 @@ class Listing:
     """The user's own links that stay in the folder, and where they lead."""
     outside: dict[Path, Path] = field(default_factory=dict)
     """The user's own links that leave the folder, and where they lead."""
+    ignored: list[Path] = field(default_factory=list)
+    """The files among `copies` and `links` that a `.gitignore` names."""
 
     def fingerprint(self) -> str:
         """It changes with the content of a copied file, and with the size or the time of a linked one."""
@@ -159,6 +161,8 @@ class _Lister:
         return path.name.startswith(".")
 
     def _add_file(self, path: Path, size: int, is_ignored: bool) -> None:
+        if is_ignored:
+            self._listing.ignored.append(path)
         is_better_linked = self._can_protect and (is_ignored or size > LARGEST_COPY)
         if is_better_linked or size > self._budget.bytes:
             self._listing.links.append(path)

@@ -1,6 +1,8 @@
 """`--setup`: run once for each environment, and keep the files that it made."""
 
 import contextlib
+import dataclasses
+import json
 import os
 import shutil
 import time
@@ -16,13 +18,16 @@ from tfmatrix.model.mounts import Mount
 from tfmatrix.runtime.context import Context
 from tfmatrix.runtime.stop import POLL_SECONDS
 from tfmatrix.util import units
-from tfmatrix.util.files import digest, remove_tree
+from tfmatrix.util.files import digest, read_cached, remove_tree, write_atomic
 from tfmatrix.watch.folder import Listing
 from tfmatrix.watch.output import Output
+from tfmatrix.watch.reads import ReadWatch, Touched
 from tfmatrix.watch.workspace import Workspace, workspace
 
 IN_BASH_IF_THERE_IS_ONE = 'command -v bash >/dev/null && exec bash -c "$0"; exec sh -c "$0"'
 LONGEST_QUOTE = 300
+SETUP_FAILED = "The set-up command"
+TOUCHED_FILE = "touched.json"
 
 
 class _Stamp(NamedTuple):
@@ -52,19 +57,26 @@ def set_up(
     key = digest(environment.location, environment.check, options.setup, options.data, listing.fingerprint())
     result = context.cache.use(f"setups/{key}", f"{options.setup} ({subject})")
     with context.exclusive(f"setup-{key}"):
-        if (result / "ready").exists():
+        if (result / "ready").exists() and (result / TOUCHED_FILE).exists():
             return result
         remove_tree(result)
         (result / "files").mkdir(parents=True)
         with workspace(context, backend, trusted) as space, context.events.activity(f"Setting up for {subject}"):
             space.fill(listing, (), data)
+            watch = ReadWatch(space.work, listing)  # This changes each file's stamp, so it comes first.
             stamps_before = _stamps(space.work)
             _run(options.setup, space, environment, options, result / "setup.log")
+            write_atomic(result / TOUCHED_FILE, json.dumps(dataclasses.asdict(watch.touched())))
             for path, stamp in _stamps(space.work).items():
                 if stamps_before.get(path) != stamp:
                     _keep(space, path, result / "files")
         (result / "ready").touch()
     return result
+
+
+def touched_by_setup(result: Path) -> Touched:
+    """What the command read of the project. `result` is the folder that `set_up` returned."""
+    return read_cached(result / TOUCHED_FILE, Touched) or Touched((), (), complete=False)
 
 
 def _run(command: str, space: Workspace, environment: Environment, options: Options, log_path: Path) -> None:
@@ -93,7 +105,7 @@ def _run(command: str, space: Workspace, environment: Environment, options: Opti
     if exit_code is None:
         how = f"passed --timeout ({units.duration(options.timeout)})"
     quote = _telling_line(log).strip()[:LONGEST_QUOTE]
-    raise CellError(Kind.BUILD, f"The set-up command {how}: {quote}", log)
+    raise CellError(Kind.BUILD, f"{SETUP_FAILED} {how}: {quote}", log)
 
 
 def _telling_line(log: str) -> str:
@@ -108,16 +120,26 @@ def _telling_line(log: str) -> str:
 
 
 def _stamps(work: Path) -> dict[Path, _Stamp]:
+    """No link is followed, since that would count as reading it."""
     stamps = {}
-    for folder, folder_names, file_names in os.walk(work):
-        for name in (*folder_names, *file_names):
-            path = Path(folder, name)
+    pending = [work]
+    while pending:
+        for entry in _entries(pending.pop()):
+            path = Path(entry.path)
             stat = path.lstat()
             stamp = _Stamp(stat.st_ino, stat.st_size, stat.st_ctime_ns)
-            if name in folder_names and not path.is_symlink():
+            if entry.is_dir(follow_symlinks=False):
                 stamp = ANY_FOLDER
+                pending.append(path)
             stamps[path.relative_to(work)] = stamp
     return stamps
+
+
+def _entries(folder: Path) -> list[os.DirEntry[str]]:
+    try:
+        return list(os.scandir(folder))
+    except PermissionError:
+        return []
 
 
 def _keep(space: Workspace, path: Path, kept_files: Path) -> None:

@@ -68,6 +68,7 @@ def portable(lock: Lock, options: Options, command: Sequence[str] = ()) -> str:
         system_packages=options.system_packages,
         variables=install.variables(lock, PYTHON, CUDA),
         command=list(command),
+        setup=options.setup,
     )
 
 
