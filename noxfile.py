@@ -90,6 +90,12 @@ def bisections(session: nox.Session) -> None:
 
 
 @nox.session
+def full_queue(session: nox.Session) -> None:
+    """A real Slurm whose whole queue is full. sbatch takes two minutes to give up on one."""
+    locked(session, "pytest", "tests/long/test_full_queue.py", "--numprocesses=2", *session.posargs)
+
+
+@nox.session
 def gpu_images(session: nox.Session) -> None:
     """Build GPU images and load their CUDA libraries. Needs no card. Each image is removed after use."""
     locked(session, "pytest", "tests/long/test_gpu_images.py", *session.posargs)

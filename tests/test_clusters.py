@@ -4,12 +4,12 @@ import json
 import os
 import signal
 import subprocess
-import tempfile
 from collections import Counter
 
 import pytest
 
-from support import BUSY, KERAS_2, OLD, ROOT, essence, finish, lacking, processes_in, verdict, wait_until
+from slurm_cluster import jobs, running_cluster
+from support import BUSY, KERAS_2, OLD, essence, finish, processes_in, verdict, wait_until
 from tfmatrix.report.files import grid_of
 from tfmatrix.store.run import Run
 from tfmatrix.workflows.rejudge import rejudge
@@ -26,18 +26,8 @@ WAITS = """
 
 @pytest.fixture(scope="module")
 def cluster():
-    if not os.path.exists("/usr/sbin/slurmctld"):
-        lacking("This test needs Debian's slurmctld, slurmd, slurm-client and munge.")
-    # Its sockets need a shorter path than pytest's folders have.
-    with tempfile.TemporaryDirectory() as folder, pytest.MonkeyPatch.context() as patch:
-        subprocess.run([ROOT / "tests/slurm-cluster", "start", folder], check=True, stdout=subprocess.DEVNULL)
-        patch.setenv("SLURM_CONF", f"{folder}/slurm.conf")
+    with running_cluster():
         yield
-        subprocess.run([ROOT / "tests/slurm-cluster", "stop", folder], check=True)
-
-
-def jobs():
-    return subprocess.check_output(["squeue", "--noheader", "--format=%i"], text=True).split()
 
 
 def start_waiting(here, table=""):
@@ -113,16 +103,6 @@ def test_resuming_cancels_the_jobs_of_a_killed_runner(here, cluster):
     finish(runner)
     assert here.tfmatrix("run", "m.toml", "--slurm", "--out", "out", "--resume").code == 0
     wait_until(lambda: not jobs(), 60)
-
-
-@pytest.mark.parametrize(
-    ("table", "words"), [('partition = "absent"', "nvalid partition"), ("time = 999", "TimeLimit")]
-)
-def test_a_job_that_cannot_start_is_an_error_that_says_why(here, cluster, table, words):
-    here.write("m.toml", f'scenarios = ["gemm_launch"]\n[slurm]\n{table}')
-    cell = here.run("m.toml", "--slurm", tf=OLD).cell
-    assert verdict(cell) == "error host", cell
-    assert words in cell["message"]
 
 
 def test_a_gpu_cell_asks_for_its_type_and_needs_a_real_card_on_the_node(here, cluster, host, python):

@@ -11,7 +11,9 @@ from typing import Any
 from tfmatrix.executors.base import Assignment, needs_quiet
 from tfmatrix.executors.refusals import refuse
 from tfmatrix.executors.slurm import node
+from tfmatrix.executors.slurm.admission import Admission, Refused
 from tfmatrix.executors.slurm.job_queue import FORGOTTEN, JobQueue
+from tfmatrix.executors.slurm.pending import PendingWatch
 from tfmatrix.executors.slurm.resources import sbatch_options
 from tfmatrix.executors.working_files import WorkingFiles
 from tfmatrix.model.attempt import Attempt
@@ -33,12 +35,6 @@ ENDED_BADLY = ("FAILED", "CANCELLED", "TIMEOUT", "PREEMPTED", "NODE_FAIL", "BOOT
 WOULD_RECUR = {
     "TIMEOUT": "It reached its time limit; raise `time` under [slurm].",
     "OUT_OF_MEMORY": "It took more memory than it was given; raise `memory` under [slurm].",
-}
-NEVER_STARTS = {
-    "PartitionTimeLimit": "`time`",
-    "PartitionNodeLimit": "`partition`",
-    "PartitionConfig": "`cpus`, `memory` and `gpus`",
-    "BadConstraints": "`constraint`",
 }
 
 
@@ -62,6 +58,7 @@ class SlurmExecutor:
         self._jobs_folder = self._run_folder / "slurm"
         self._job_name = f"tfmatrix-{digest(str(self._jobs_folder), length=8)}"
         self._queue = JobQueue(self._job_name)
+        self._admission = Admission(context, self._queue)
         self._submitting = threading.Lock()
         # A runner that was killed may have left jobs for this folder.
         self._cancel_jobs()
@@ -100,8 +97,11 @@ class SlurmExecutor:
 
     def _make_in_one_job(self, assignment: Assignment) -> Attempt:
         """Only a job that Slurm did not end counts. Its signals reach the script too, which would read as a crash."""
-        job = self._submit(assignment)
-        state = self._wait_for(job, assignment.cell)
+        job = self._admission.enter(functools.partial(self._submit, assignment))
+        try:
+            state = self._wait_for(job, assignment.cell)
+        finally:
+            self._admission.leave()
         if state in ENDED_BY_ITSELF and job.paths.result_pickle.exists():
             # job.result() would ask sacct, which not every site has.
             outcome, result = job._get_outcome_and_result()
@@ -143,22 +143,21 @@ class SlurmExecutor:
             try:
                 job = submitter.submit(functools.partial(node.work, order))
             except (submitit.core.utils.FailedJobError, submitit.core.utils.FailedSubmissionError) as error:
-                last_line = str(error).strip().rpartition("\n")[2]
-                raise CellError(Kind.HOST, f"Slurm refuses the job ({last_line}). Check [slurm].", str(error)) from None
+                raise Refused(str(error)) from None
         self._queue.expect_change()
         return job
 
     def _wait_for(self, job: Job, cell: Cell) -> str:
         """The state in which the job ended."""
         submitted_at = time.monotonic()
+        pending = PendingWatch(self._context, self._queue)
         with self._context.events.activity(f"Job {job.job_id}: {cell.id}", announce=False) as show:
             while True:
                 self._context.stop.sleep(0.25)
                 state = self._queue.state(job.job_id, submitted_at, has_result=job.paths.result_pickle.exists())
                 show(detail=state.describe())
-                if state.is_pending and state.reason in NEVER_STARTS:
+                if advice := pending.why_hopeless(state):
                     job.cancel(check=False)
-                    advice = f"It could never start ({state.reason}); check {NEVER_STARTS[state.reason]} under [slurm]."
                     raise Lost(job.job_id, "CANCELLED", advice)
                 if state.name in ENDED_BADLY:
                     return state.name

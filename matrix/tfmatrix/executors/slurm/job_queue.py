@@ -24,16 +24,23 @@ SUBMITTED = "SUBMITTED"
 """The state of a job that squeue has not been asked about yet."""
 FORGOTTEN = "FORGOTTEN"
 """The state of a job that squeue no longer lists."""
+NOT_STARTED = ("PENDING", "REQUEUE_HOLD", "RESV_DEL_HOLD", "SPECIAL_EXIT")
 
 
 @dataclass(frozen=True)
 class JobState:
     name: str
+    partitions: str = ""
     reason: str = ""
 
     @property
     def is_pending(self) -> bool:
-        return self.name == "PENDING"
+        return self.name in NOT_STARTED
+
+    @property
+    def has_several_partitions(self) -> bool:
+        """Such a job's reason is that of whichever partition the scheduler tried last."""
+        return "," in self.partitions
 
     def describe(self) -> str:
         if self.is_pending:
@@ -52,7 +59,8 @@ def check_cluster(out: Path) -> None:
 
 class JobQueue:
     def __init__(self, job_name: str) -> None:
-        self._own_jobs = (f"--name={job_name}", f"--user={os.getuid()}")
+        self._user = f"--user={os.getuid()}"
+        self._own_jobs = (f"--name={job_name}", self._user)
         self._states: dict[str, JobState] = {}
         self._guard = threading.Lock()
         now = time.monotonic()
@@ -63,6 +71,15 @@ class JobQueue:
     def cancel_all(self) -> bool:
         """False if Slurm does not answer."""
         return _run("scancel", *self._own_jobs) is not None
+
+    @property
+    def has_running_job(self) -> bool:
+        return any(state.name == "RUNNING" for state in self._states.values())
+
+    def jobs_of_user(self) -> set[str]:
+        """The user's unfinished jobs in any run or none, apart from one that the runner itself is in."""
+        listing = _run("squeue", self._user, "--all", "--noheader", "--format=%A") or ""
+        return set(listing.split()) - {os.environ.get("SLURM_JOB_ID", "")}
 
     def expect_change(self) -> None:
         self._changed_at = time.monotonic()
@@ -83,12 +100,12 @@ class JobQueue:
     def _pause(self, now: float, has_result: bool) -> float:
         if has_result:
             return SHORTEST_PAUSE
-        unchanged_for = now - self._changed_at
-        return min(max(SHORTEST_PAUSE, unchanged_for / 10), LONGEST_PAUSE)
+        return pause_after(now - self._changed_at)
 
     def _ask(self, now: float) -> None:
         self._asked_at = now
-        listing = _run("squeue", *self._own_jobs, "--noheader", "--states=all", "--format=%i|%T|%r")
+        # Without --all, the jobs of a hidden partition are left out, and would seem to be lost.
+        listing = _run("squeue", *self._own_jobs, "--all", "--noheader", "--states=all", "--format=%i|%T|%P|%r")
         if listing is None:
             return
         states = _parse(listing)
@@ -98,12 +115,16 @@ class JobQueue:
         self._answered_at = now
 
 
+def pause_after(unchanged_seconds: float) -> float:
+    return min(max(SHORTEST_PAUSE, unchanged_seconds / 10), LONGEST_PAUSE)
+
+
 def _parse(listing: str) -> dict[str, JobState]:
     states = {}
     for line in listing.splitlines():
-        if line.count("|") >= 2:
-            job, name, reason = line.split("|", 2)
-            states[job] = JobState(name, reason)
+        if line.count("|") >= 3:
+            job, name, partitions, reason = line.split("|", 3)
+            states[job] = JobState(name, partitions, reason)
     return states
 
 
