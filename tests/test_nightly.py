@@ -9,7 +9,7 @@ import pytest
 
 import grids
 from servers import Webhook
-from support import OLD, SAMPLES, finish, verdict, wait_until
+from support import COMMAND, OLD, SAMPLES, contents, finish, lacking, verdict, wait_until
 from tfmatrix.model.identity import lasting_axes
 from tfmatrix.model.kinds import Kind
 from tfmatrix.store.run import Run
@@ -187,7 +187,7 @@ def test_a_cell_keeps_its_history_when_its_version_moves_and_a_budget_ends_a_bis
     news = ran.cell["news"]
     assert news["differences"][0] == {"name": "tensorflow", "before": OLD, "after": "2.15.1"}
     assert "--budget ran out" in news["bisection"]
-    assert "--good tensorflow=1.14.0 --bad tensorflow=2.15.1 moody.py" in news["bisection"]
+    assert "tfmatrix bisect moody.py --good 1.14.0 --bad 2.15.1" in news["bisection"]
 
 
 def test_retention_keeps_the_last_pass_of_what_fails_and_nothing_of_the_users_goes(lab):
@@ -252,6 +252,80 @@ def test_a_night_that_cannot_run_is_posted(lab, hook):
     assert "secret" not in ran.err
 
 
+@pytest.mark.parametrize(
+    ("path", "flags", "shown"),
+    [
+        ("/services/T0/B0/secret", [], "&lt;b&gt;.toml"),
+        (f"/hooks/{'a1' * 13}", [], "<b>.toml"),
+        ("/relay", ["--webhook-format", "mattermost"], "<b>.toml"),
+    ],
+)
+def test_each_service_gets_its_own_escapes(here, hook, path, flags, shown):
+    here.write("<b>.toml", "[axes")
+    assert here.tfmatrix("nightly", "<b>.toml", "--out", "history", "--webhook", hook.url + path, *flags).code == 2
+    (text,) = hook.texts
+    assert shown in text
+
+
+def move_to_2099(lab, run):
+    """Leave a night as it would be if the clock had said 2099."""
+    name = f"2099{run.name[4:]}"
+    nights = lab.path / "history/nights" / run.parent.name
+    stored = json.loads((nights / f"{run.name}.json").read_text())
+    stored |= {"created": f"2099{stored['created'][4:]}", "run": name}
+    (nights / f"{run.name}.json").unlink()
+    (nights / f"{name}.json").write_text(json.dumps(stored))
+    return run.rename(run.with_name(name))
+
+
+def test_a_night_dated_in_the_future_is_refused_until_it_is_set_aside(lab, hook):
+    flags = ["--host", "a", "--retain", 1, "--webhook", hook.url]
+    night(lab, *flags)
+    future = move_to_2099(lab, latest_run(lab))
+    its_files = contents(future)
+    lab.write("state/mood", "broken")
+
+    before = contents(lab.path / "history")
+    refused = night(lab, *flags)
+    assert refused.code == 2
+    for told in (refused.err, hook.texts[0]):
+        assert "1 night of a dated later, up to 2099" in told
+        assert "If the clock is wrong, set it" in told
+        assert "--set-aside-future" in told
+    assert contents(lab.path / "history") == before
+
+    assert changes(night(lab, *flags, "--set-aside-future")) == ["new_failure"]
+    assert changes(night(lab, *flags)) == ["still_failing"]
+    (aside,) = lab.path.glob("history/set-aside/a/*")
+    assert contents(aside / future.name) == its_files
+    assert (aside / f"{future.name}.json").exists()
+
+
+def test_a_history_goes_on_whole_once_a_clock_that_was_behind_it_is_set(lab):
+    if not shutil.which("faketime"):
+        lacking("This test needs Debian's faketime.")
+    lab.write("state/mood", "broken")
+    night(lab)
+    before = contents(lab.path / "history")
+    behind = night(lab, command=["faketime", "--exclude-monotonic", "-f", "-2d", *COMMAND])
+    assert behind.code == 2
+    assert "If the clock is wrong, set it" in behind.err
+    assert contents(lab.path / "history") == before
+
+    assert changes(night(lab, "--set-aside-future")) == ["still_failing"]
+    assert not (lab.path / "history/set-aside").exists()
+
+
+def test_another_hosts_night_from_the_future_stops_nothing_and_is_not_the_latest(lab):
+    night(lab, "--host", "a")
+    future = move_to_2099(lab, latest_run(lab))
+    ran = night(lab, "--host", "b", "--set-aside-future")
+    assert ran.code == 0
+    assert "a has a night dated in the future" in ran.err
+    assert latest_run(lab).parent.name == "b"
+    assert future.exists()
+
+
 def test_a_damaged_night_and_a_copied_history_stop_nothing(lab):
     night(lab)
     (nights,) = lab.path.glob("history/nights/*/")
@@ -269,6 +343,7 @@ def test_a_damaged_night_and_a_copied_history_stop_nothing(lab):
     ("flags", "words"),
     [
         (["--webhook", "hooks.example/x"], "https://"),
+        (["--webhook-format", "slack"], "Add --webhook"),
         (["--budget", "5m"], "Add --bisect"),
         (["--bisect", "--budget", "soon"], "30m"),
         (["--out", "site"], "would overwrite"),

@@ -1,7 +1,8 @@
-"""A history's folder, its page, and the messages that wait in it."""
+"""A history's folder, its page, and the dates of its nights."""
 
 import contextlib
 import dataclasses
+import datetime
 import gc
 import re
 
@@ -9,7 +10,7 @@ import pytest
 
 from made_up_nights import live
 from tfmatrix.util.errors import UserError
-from tfmatrix.workflows.nightly import webhook
+from tfmatrix.workflows.nightly import clock
 from tfmatrix.workflows.nightly.history import History
 from tfmatrix.workflows.nightly.page import render_index
 
@@ -93,24 +94,31 @@ def test_the_page_links_only_the_runs_that_are_still_kept(history):
     assert set(links) == {"runs/desk/2/grid.html"}
 
 
-def test_a_message_waits_behind_newer_ones(tmp_path):
-    outbox = tmp_path / "unsent.txt"
-    webhook.queue(outbox, "Monday")
-    webhook.queue(outbox, "Tuesday")
-    assert outbox.read_text() == "Tuesday\n\nNot delivered before:\nMonday"
+def night_dated(**from_now):
+    (night,) = live(".").nights
+    created = datetime.datetime.now(datetime.UTC) + datetime.timedelta(**from_now)
+    return dataclasses.replace(night, created=created.isoformat(timespec="milliseconds"))
 
 
-def test_a_scripts_text_is_neither_markup_nor_a_mention():
-    assert webhook.payload("<!channel> & ```") == {"text": "```\n&lt;!channel&gt; &amp; '''\n```"}
+def test_a_clock_that_was_put_back_a_little_refuses_nothing_and_keeps_the_order():
+    yesterday, just_now, tomorrow = night_dated(days=-1), night_dated(minutes=5), night_dated(days=1)
+    assert clock.in_the_future([yesterday, just_now, tomorrow]) == [tomorrow]
+    assert clock.date_after([just_now]) > just_now.created
+    assert night_dated(hours=-1).created < clock.date_after([yesterday]) < just_now.created
 
 
-def test_a_long_message_is_cut():
-    text = webhook.payload("x" * 10_000)["text"]
-    assert text.count("x") == webhook.LONGEST
-    assert text.endswith("[...]\n```")
+def test_an_unfinished_run_from_the_future_is_kept_and_pushes_no_other_out(history):
+    names = ["20261201-030000-night", "20261202-030000-night", "20991201-030000-night"]
+    for name in names:
+        (history.runs_of("desk") / name).mkdir(parents=True)
+    history.prune(nights_with_runs([names[1]]), retain=2, needed=set())
+    assert sorted(folder.name for folder in history.runs_of("desk").iterdir()) == names
 
 
-@pytest.mark.parametrize("address", ["hooks.example/x", "ftp://hooks.example", "https://", "https://hooks.example:x"])
-def test_a_webhook_must_be_a_whole_web_address(address):
-    with pytest.raises(UserError, match="not a web address"):
-        webhook.check_address(address)
+def test_setting_aside_a_night_of_the_same_name_again_overwrites_nothing(history):
+    night = night_dated(days=1)
+    for _ in range(2):
+        history.save(night)
+        history.set_aside([night])
+    assert history.nights(pytest.fail) == []
+    assert len(list(history.folder.glob("set-aside/desk/*/*.json"))) == 2

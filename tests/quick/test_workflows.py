@@ -116,12 +116,10 @@ def test_a_build_succeeds_if_something_is_ready_and_nothing_broke(statuses, expe
 
 
 def test_a_nights_routine_has_defaults():
-    Path("lab.toml").touch()
-    request = Request(["train.py", "lab.toml"], Overrides(slurm=True))
+    request = Request(["train.py"], Overrides(slurm=True))
     routine = routine_for(request, NightlyFlags("history", retain=30, bisect=True))
     assert routine.budget == 3600
     assert routine.host == "slurm"
-    assert routine.source == "lab.toml"
 
 
 def test_a_budget_needs_bisect():

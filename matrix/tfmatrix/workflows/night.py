@@ -1,11 +1,9 @@
 """Starting a nightly run of what a user asked for. The night itself is in `nightly/`."""
 
 import platform
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfmatrix.config.targets import DEFAULT_FILE
 from tfmatrix.judge.verdict import exit_status
 from tfmatrix.model.grid import Grid
 from tfmatrix.model.news import Night
@@ -15,7 +13,7 @@ from tfmatrix.util.errors import Exit, UserError
 from tfmatrix.workflows.flags import at_flag
 from tfmatrix.workflows.nightly.driver import Routine, run_night
 from tfmatrix.workflows.nightly.history import History
-from tfmatrix.workflows.nightly.webhook import check_address, telling_of_refusals
+from tfmatrix.workflows.nightly.webhook import Webhook, telling_of_refusals, webhook_at
 from tfmatrix.workflows.request import Request, open_request
 
 DEFAULT_BUDGET = "1h"
@@ -28,7 +26,9 @@ class NightlyFlags:
     bisect: bool = False
     budget: str | None = None
     webhook: str | None = None
+    webhook_format: str | None = None
     host: str | None = None
+    set_aside_future: bool = False
 
 
 @dataclass(frozen=True)
@@ -51,10 +51,9 @@ class FinishedNight:
 def routine_for(request: Request, flags: NightlyFlags) -> Routine:
     budget = _budget(flags)
     webhook = _webhook(flags)
-    matrix_file = _matrix_file(request.targets)
     host = _host_name(request, flags)
     history = History(Path(flags.history_folder))
-    return Routine(history, host, flags.retain, budget, webhook, matrix_file)
+    return Routine(history, host, flags.retain, budget, webhook, flags.set_aside_future)
 
 
 def run_nightly(context: Context, request: Request, routine: Routine) -> FinishedNight:
@@ -73,22 +72,14 @@ def _budget(flags: NightlyFlags) -> float | None:
     return None
 
 
-def _webhook(flags: NightlyFlags) -> str:
+def _webhook(flags: NightlyFlags) -> Webhook | None:
     address = (flags.webhook or "").strip()
     if address:
         with at_flag("--webhook"):
-            check_address(address)
-    return address
-
-
-def _matrix_file(targets: Sequence[str]) -> str:
-    """The file that suggested commands name, or nothing if the matrix comes from none."""
-    if not targets:
-        targets = [DEFAULT_FILE]
-    files = [target for target in targets if target.lower().endswith(".toml")]
-    if files and Path(files[0]).is_file():
-        return files[0]
-    return ""
+            return webhook_at(address, flags.webhook_format)
+    if flags.webhook_format:
+        raise UserError("--webhook-format describes a webhook.", "Add --webhook, or set TFMATRIX_WEBHOOK.")
+    return None
 
 
 def _host_name(request: Request, flags: NightlyFlags) -> str:

@@ -22,8 +22,14 @@ if TYPE_CHECKING:
 @click.option(
     "--webhook", metavar="URL", envvar="TFMATRIX_WEBHOOK", help="Where to post what is new. Default: TFMATRIX_WEBHOOK."
 )
+@click.option(
+    "--webhook-format",
+    type=click.Choice(["slack", "mattermost"]),
+    help="Whose escapes the post needs. Default: told from the address.",
+)
 @click.option("--retain", type=flags.COUNT, default=30, metavar="N", help="The runs to keep whole. Default: 30.")
 @click.option("--host", metavar="NAME", help="This host's name in the history. Default: its own.")
+@click.option("--set-aside-future", is_flag=True, help="Move this host's nights that are dated in the future aside.")
 @flags.axes
 @flags.environment
 @flags.running
@@ -35,8 +41,10 @@ def nightly(
     bisect: bool,
     budget: str | None,
     webhook: str | None,
+    webhook_format: str | None,
     retain: int,
     host: str | None,
+    set_aside_future: bool,
     exit_zero: bool,
     as_json: bool,
 ) -> Exit:
@@ -48,7 +56,16 @@ def nightly(
     from tfmatrix.cli.views.nightly import show_night
     from tfmatrix.workflows.night import NightlyFlags, routine_for, run_nightly
 
-    own_flags = NightlyFlags(out, retain=retain, bisect=bisect, budget=budget, webhook=webhook, host=host)
+    own_flags = NightlyFlags(
+        out,
+        retain=retain,
+        bisect=bisect,
+        budget=budget,
+        webhook=webhook,
+        webhook_format=webhook_format,
+        host=host,
+        set_aside_future=set_aside_future,
+    )
     routine = routine_for(request, own_flags)
     with attended() as context:
         finished = run_nightly(context, request, routine)

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -21,11 +20,12 @@ from tfmatrix.sources.index import Index
 from tfmatrix.store.run import Run
 from tfmatrix.util import units
 from tfmatrix.util.errors import Cancelled
-from tfmatrix.workflows.nightly import changes, webhook
+from tfmatrix.workflows.nightly import changes, clock, webhook
 from tfmatrix.workflows.nightly.causes import find_causes
 from tfmatrix.workflows.nightly.culprits import find_culprits
 from tfmatrix.workflows.nightly.history import History
 from tfmatrix.workflows.nightly.publishing import publish
+from tfmatrix.workflows.nightly.webhook import Webhook
 
 
 @dataclass(frozen=True)
@@ -35,9 +35,8 @@ class Routine:
     retain: int
     budget: float | None
     """The seconds that bisections may take. None without --bisect."""
-    webhook: str | None
-    source: str = ""
-    """The matrix file, for the commands that are suggested."""
+    webhook: Webhook | None
+    set_aside_future: bool = False
 
 
 def run_night(
@@ -46,10 +45,10 @@ def run_night(
     """A night that is interrupted writes its reports, and stays out of the history."""
     history = routine.history
     with history.claimed(routine.host):
+        earlier = _earlier_nights(context, routine)
         index = Index(context, refresh=True)
         host = dataclasses.replace(host_for(matrix), name=routine.host)
         plan = make_plan(matrix, index, host, scenarios=scenarios)
-        earlier = history.nights(context.events.notice, routine.host)
         if earlier and earlier[-1].name != plan.name:
             context.events.notice(
                 f"{history.folder} holds the history of {earlier[-1].name}. Give each matrix its own folder."
@@ -66,6 +65,19 @@ def run_night(
     return evaluator.run, grid, night
 
 
+def _earlier_nights(context: Context, routine: Routine) -> list[Night]:
+    """A night from the future would pass for the latest one, every night until its date."""
+    nights = routine.history.nights(context.events.notice, routine.host)
+    future = clock.in_the_future(nights)
+    if not future:
+        return nights
+    if not routine.set_aside_future:
+        raise clock.refusal(future)
+    folder = routine.history.set_aside(future)
+    context.events.notice(f"Moved {units.plural(len(future), 'night')} dated in the future to {folder}.")
+    return nights[: -len(future)]
+
+
 def _record(context: Context, routine: Routine, run: Run, night: Night, earlier: list[Night]) -> None:
     """The message is queued before the night is saved, since the next night would not find the same things new."""
     history = routine.history
@@ -76,7 +88,7 @@ def _record(context: Context, routine: Routine, run: Run, night: Night, earlier:
     nights = [*earlier, night]
     try:
         history.prune(nights, routine.retain, changes.runs_needed(nights))
-        publish(context, history)
+        publish(context, history, night)
     finally:
         if routine.webhook:
             webhook.deliver(context, outbox, routine.webhook)
@@ -105,7 +117,7 @@ class _Tonight:
         return Night(
             name=name,
             host=self.routine.host,
-            created=datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds"),
+            created=clock.date_after(self.earlier),
             run=self.evaluator.run.folder.name,
             cells=tuple(entries),
             summary=summarise(f"{name} on {self.routine.host}", with_news, gone),

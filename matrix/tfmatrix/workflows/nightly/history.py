@@ -97,6 +97,19 @@ class History:
         document = formats.NIGHT.document(night)
         write_atomic(self._path(night), to_compact_json(document), durable=True)
 
+    def set_aside(self, nights: Sequence[Night]) -> Path:
+        """Move these nights of one host, and their runs, into a new folder that retention leaves alone."""
+        folder = new_folder("future", self.folder / "set-aside" / safe_name(nights[0].host))
+        for night in nights:
+            # The run goes first, since retention would remove a run that had lost its night.
+            for path in (self.run_of(night).folder, self._path(night)):
+                try:
+                    if path.exists():
+                        path.rename(folder / path.name)
+                except OSError as error:
+                    raise UserError(f"Cannot move {path}: {error.strerror}.", f"Move it to {folder}.") from None
+        return folder
+
     @contextlib.contextmanager
     def publishing(self) -> Iterator[None]:
         """Hosts take turns at the files that they share. Where the disk has no locks, the last one wins."""
@@ -127,7 +140,8 @@ class History:
         """Only folders that a nightly run made are ever removed."""
         kept = needed | {night.run for night in nights[-retain:]}
         folders = self.runs_of(nights[-1].host).glob("*/")
-        made = sorted(filter(_is_a_nights_run, folders))
+        # A name that is later than tonight's came from a wrong clock, and must not push a real run out.
+        made = sorted(folder for folder in folders if _is_a_nights_run(folder) and folder.name <= nights[-1].run)
         # The newest folders stay whether or not they became nights, so that the latest unfinished runs do too.
         for folder in made[:-retain]:
             if folder.name not in kept:
