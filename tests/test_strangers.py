@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bundles import zipped
 from grids import recorded_run
-from support import OLD
+from support import OLD, verdict
 from tfmatrix.workflows import cell_by_cell
 from tfmatrix.workflows.overrides import Overrides
 
@@ -23,3 +23,11 @@ def test_a_bundle_stays_unpacked_while_its_cells_run_one_by_one(here, monkeypatc
     del cells
     gc.collect()
     assert not unpacked.exists()
+
+
+def test_a_bundles_pattern_that_never_finishes_gives_no_verdict(here):
+    run = recorded_run(here.path / "run", script="print('a' * 60 + '!')\n", fail_if=("(a+)+$",))
+    ran = here.run(zipped(run.folder, here.path / "a.zip"), tf=OLD)
+    assert ran.code == 3
+    assert verdict(ran.cell) == "error not-checked"
+    assert "'(a+)+$' takes too long" in ran.cell["message"]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.matrix import Options
 from tfmatrix.store.attempt_files import read_output
 from tfmatrix.watch.capped_log import HEAD_BYTES, TAIL_BYTES
@@ -106,3 +107,13 @@ def test_a_forbidden_line_belongs_to_the_test_that_printed_it_and_a_tests_name_i
     printed = b"t.py::test_BAD PASSED\nt.py::test_a[x y] BAD\nt.py::test_b \nBAD\nt.py::test_c \nBAD\n"
     output = output_of(printed, is_suite=True, fail_if=("BAD",))
     assert output.forbidden_in_tests == {"t.py::test_a[x y]": "BAD", "t.py::test_b": "BAD", "t.py::test_c": "BAD"}
+
+
+def test_a_pattern_that_never_finishes_is_given_up_and_the_log_goes_on(output_of, tmp_path):
+    with pytest.raises(CellError, match="takes too long"):
+        output_of(b"a" * 60 + b"!\n", b"later\n", loss="(a+)+$")
+    assert (tmp_path / "output.log").read_bytes().endswith(b"later\n")
+
+
+def test_a_repeat_inside_a_repeat_works_where_it_finishes(output_of):
+    assert output_of(b"b\nbaaa\n", fail_if=("(a+)+$",)).forbidden_line == "baaa"

@@ -13,6 +13,7 @@ from tfmatrix.util.errors import UserError
 from tfmatrix.util.files import user_path
 
 LEAST_MEMORY = 32 * 2**20
+LONGEST_PATTERN = 10_000
 DEBIAN_PACKAGE = re.compile(r"[a-z0-9][a-z0-9+.-]+(=[\w.+:~-]+)?")
 
 
@@ -58,9 +59,14 @@ def check_option(key: str, value: Any) -> Any:
 
 
 def check_pattern(pattern: str) -> None:
+    """Only `watch/matcher.py` may search with such a pattern, since it may never finish."""
+    if len(pattern) > LONGEST_PATTERN:
+        raise UserError(f"A pattern has more than {LONGEST_PATTERN:,} characters.", "Give a shorter one.")
     try:
         re.compile(pattern)
-    except (re.error, OverflowError) as error:
+    except RecursionError:
+        raise UserError("A pattern's brackets are nested too deeply.", "Give a simpler one.") from None
+    except (re.error, OverflowError, ValueError) as error:
         fix = "Put a backslash before a bracket or other sign that is meant as text."
         raise UserError(f"{pattern!r} is not a regular expression: {error}.", fix) from None
 

@@ -1,6 +1,7 @@
 """A cell's output: logged within a limit, and read line by line for progress, losses and forbidden text."""
 
 import collections
+import contextlib
 import re
 import threading
 import time
@@ -8,10 +9,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from tfmatrix.model.cell_error import CellError
+from tfmatrix.model.kinds import Kind
 from tfmatrix.model.matrix import Options
 from tfmatrix.store.attempt_files import ends_of_log
 from tfmatrix.watch.capped_log import CappedLog
-from tfmatrix.watch.loss_pattern import read_loss
+from tfmatrix.watch.matcher import SIMPLIFY, GaveUp, Matcher
 from tfmatrix.watch.new_lines import NewLines
 
 LONGEST_LINE = 2**16
@@ -38,10 +41,11 @@ class Output:
 
         self._path = path
         self._is_suite = is_suite
-        self._forbidden_patterns = [re.compile(pattern) for pattern in options.fail_if]
-        self._loss_pattern: re.Pattern[str] | None = None
-        if options.loss:
-            self._loss_pattern = re.compile(options.loss)
+        self._forbidden_patterns = options.fail_if
+        self._loss_pattern = options.loss
+        self._matcher = Matcher()
+        self._pattern_at_work: str | None = None
+        """The pattern that is being tried, or that gave up. While there is one, some output has not been checked."""
 
         self._current_test = ""
         self._unfinished_line = b""
@@ -58,11 +62,18 @@ class Output:
             raise self._error
 
     def finish(self) -> str:
-        """Wait for the last chunk, and return the start and the end of the log."""
+        """Wait for the last chunk, and return the start and the end of the log.
+
+        Raises CellError if a pattern gave up, since a pass would then rest on a check that was not made.
+        """
         if self._thread:
             self._thread.join(FINISHING_SECONDS)
         self.raise_if_unwritable()
-        return ends_of_log(self._path)
+        text = ends_of_log(self._path)
+        unfinished = self._pattern_at_work
+        if unfinished is not None:
+            raise CellError(Kind.NOT_CHECKED, f"{GaveUp(unfinished)} {SIMPLIFY}", text)
+        return text
 
     def _pump(self, chunks: Iterable[bytes]) -> None:
         try:
@@ -75,6 +86,8 @@ class Output:
                 log.finish()
         except OSError as error:
             self._error = error
+        finally:
+            self._matcher.close()
 
     def read_chunk(self, chunk: bytes) -> None:
         *lines, unfinished = LINE_END.split(self._unfinished_line + chunk)
@@ -90,23 +103,35 @@ class Output:
         # A repeated line can be another step's loss, or belong to another test. Otherwise it says nothing more.
         if not self._loss_pattern and not self._is_suite:
             lines = list(dict.fromkeys(lines))
+        lines = [line for line in lines if line]
         for line in lines:
-            if not line:
-                continue
             self.new_lines.add(line)
-            if self._loss_pattern or self._forbidden_patterns:
-                self._match_patterns(line)
+        has_patterns = self._loss_pattern or self._forbidden_patterns
+        if lines and has_patterns and self._pattern_at_work is None:
+            with contextlib.suppress(GaveUp):
+                self._match_patterns(lines)
 
-    def _match_patterns(self, line: bytes) -> None:
-        text = ESCAPE.sub(b"", line).decode(errors="replace")
-        if self._is_suite:
-            text = self._take_test_name(text)
-        if any(pattern.search(text) for pattern in self._forbidden_patterns):
-            self._note_forbidden(text)
+    def _match_patterns(self, lines: list[bytes]) -> None:
+        texts = []
+        tests = []
+        for line in lines:
+            text = ESCAPE.sub(b"", line).decode(errors="replace")
+            if self._is_suite:
+                text = self._take_test_name(text)
+            texts.append(text)
+            tests.append(self._current_test)
+
+        forbidden: set[int] = set()
+        for pattern in self._forbidden_patterns:
+            self._pattern_at_work = pattern
+            forbidden.update(self._matcher.matching_texts(pattern, texts))
+        for place in sorted(forbidden):
+            self._note_forbidden(texts[place], tests[place])
         if self._loss_pattern:
-            loss = read_loss(self._loss_pattern, text)
-            if loss is not None:
+            self._pattern_at_work = self._loss_pattern
+            for loss in self._matcher.losses(self._loss_pattern, texts):
                 self.losses.append(PrintedLoss(time.time(), loss))
+        self._pattern_at_work = None
 
     def _take_test_name(self, text: str) -> str:
         """If pytest begins a test on this line, note which, and return only what the test printed after its name."""
@@ -116,8 +141,8 @@ class Output:
         self._current_test = name[0]
         return text[name.end() :]
 
-    def _note_forbidden(self, text: str) -> None:
+    def _note_forbidden(self, text: str, test: str) -> None:
         quote = text.strip()[:LONGEST_QUOTE]
         if self.forbidden_line is None:
             self.forbidden_line = quote
-        self.forbidden_in_tests.setdefault(self._current_test, quote)
+        self.forbidden_in_tests.setdefault(test, quote)

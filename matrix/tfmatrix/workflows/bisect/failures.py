@@ -1,11 +1,14 @@
 """Whether an attempt shows the failure that a bisection follows."""
 
+import contextlib
 import dataclasses
 import re
 from dataclasses import dataclass
 
 from tfmatrix.model.attempt import Attempt, Outcome
 from tfmatrix.model.kinds import Kind
+from tfmatrix.util.errors import UserError
+from tfmatrix.watch.matcher import SIMPLIFY, GaveUp, Matcher
 from tfmatrix.workflows.bisect.tally import Seen, Untestable
 
 EXCEPTION_TYPE = re.compile(rf"(?:{Kind.EXCEPTION}|{Kind.IMPORT}) \w+")
@@ -42,7 +45,11 @@ class Follower:
     def _matches(self, outcome: Outcome, log: str) -> bool:
         if not self.match:
             return True
-        return re.search(self.match, f"{outcome.message}\n{log}", re.MULTILINE) is not None
+        with contextlib.closing(Matcher()) as matcher:
+            try:
+                return bool(matcher.matching_texts(self.match, [f"{outcome.message}\n{log}"], re.MULTILINE))
+            except GaveUp as error:
+                raise UserError(f"--match: {error}", SIMPLIFY) from None
 
     def outcome_of_suite(self, attempt: Attempt) -> Outcome:
         """A suite fails as its followed test does, or else as its first failing test."""
