@@ -70,7 +70,7 @@ def test_a_bundles_plan_loses_its_reach_into_the_host(tmp_path):
 )
 def test_a_plan_that_is_not_valid(tmp_path, run_options, complaint):
     run = recorded_run(tmp_path, **run_options)
-    with pytest.raises(UserError, match=f"This bundle is not valid.*{complaint}"):
+    with pytest.raises(UserError, match=complaint):
         StrangersRun(run.folder, "a.zip")
 
 

@@ -95,6 +95,9 @@ def _leave_only_what_was_checked(run: StrangersRun) -> None:
                 run.save_lock(key, lock)
         for scenario in run.plan().scenarios.values():
             run.script_folder(scenario).mkdir(parents=True, exist_ok=True)
+        # These hold patterns, which could take for ever to match, and all that was packed is meant to be copied.
+        for path in run.folder.rglob(".gitignore"):
+            path.write_bytes(b"")
     except OSError as error:
         raise UserError(f"{error.filename} cannot be written: {error.strerror}.", trust.ASK_AGAIN) from None
 
@@ -103,6 +106,7 @@ def check_resumable(folder: Path | None, matrix: Matrix) -> None:
     """A resumed run keeps its old cells, and they would run with the trust that the new ones have."""
     if folder is None or not Run(folder).has_plan:
         return
+    Run(folder).refuse_links()
     was_untrusted = Run(folder).plan().matrix.untrusted
     if was_untrusted and not matrix.untrusted:
         problem = f"The run in {folder} was made from a bundle, so only a bundle can resume it."

@@ -41,6 +41,8 @@ def _check_members(members: list[zipfile.ZipInfo], bundle: str) -> None:
         limit = f"{units.size(MOST_BYTES)} or {MOST_FILES:,} files"
         raise UserError(f"{bundle} unpacks to more than the limit of {limit}.", fix)
     for member in members:
+        if not member.filename:
+            raise UserError(f"{bundle} holds a file that has no name.", fix)
         if not stays_inside(member.filename):
             raise UserError(f"{bundle} holds the path {member.filename!r}, which leaves its folder.", fix)
         unix_mode = member.external_attr >> 16

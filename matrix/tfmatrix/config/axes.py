@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import InvalidRequirement
 
 from tfmatrix.model.axis_groups import AxisGroup, group_of
 from tfmatrix.model.matrix import Axes
@@ -11,6 +11,7 @@ from tfmatrix.model.packages import is_tensorflow
 from tfmatrix.model.selectors import ALIASES, FIXED_AXES, TEXT_AXES, is_versioned
 from tfmatrix.util import versions
 from tfmatrix.util.errors import UserError, suggest
+from tfmatrix.util.nesting import parse_requirement
 
 PACKAGE_NAME = r"[A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?"
 PACKAGE_AXIS = re.compile(rf"\s*(?P<name>{PACKAGE_NAME})\s*=(?!=)(?P<values>.*)")
@@ -70,7 +71,7 @@ def parse_settings(texts: Iterable[str]) -> dict[str, str]:
 
 def requirement(text: str) -> str:
     try:
-        parsed = Requirement(text.strip())
+        parsed = parse_requirement(text.strip())
     except InvalidRequirement:
         fix = "Write one package at a time: pandas, 'scipy>=1.5,<1.8', or numpy=1.26,2.0 for an axis."
         raise UserError(f"{text!r} is not a requirement.", fix) from None

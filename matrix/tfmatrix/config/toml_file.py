@@ -2,13 +2,13 @@
 
 import contextlib
 import re
-import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from tfmatrix.util.errors import UserError
 from tfmatrix.util.files import read_text
+from tfmatrix.util.nesting import parse_toml
 
 
 class WrittenFloat(str):
@@ -24,8 +24,8 @@ class TomlFile:
 
     def parse(self) -> dict[str, Any]:
         try:
-            return tomllib.loads(self.text, parse_float=WrittenFloat)
-        except (ValueError, RecursionError) as error:
+            return parse_toml(self.text, parse_float=WrittenFloat)
+        except ValueError as error:
             place = str(self.path)
             if line := re.search(r"at line (\d+)", str(error)):
                 place += f":{line[1]}"

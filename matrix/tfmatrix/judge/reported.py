@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tfmatrix.model.timeline import ProbeEvent, Timeline
+from tfmatrix.util.files import is_plain_file
 
 
 class ArrayKey(NamedTuple):
@@ -36,7 +37,7 @@ class Reported:
         """The elements of one of `arrays`, as far as its file holds them."""
         values = array.array("d")
         path = self.folder / Path(event["file"]).name
-        if path.is_file():
+        if is_plain_file(path):
             data = path.read_bytes()
             whole_values = len(data) // values.itemsize
             values.frombytes(data[: whole_values * values.itemsize])

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from tfmatrix.util import nesting
+
 PASSIVE = ("at", "gpu", "memory", "chatter", "pass", "loaded", "result", "look", "stream")
 """Events that a hung script can go on causing. So can steps that train nothing, which the probe weighs itself."""
 MOST_CHATTER = 16_000
@@ -169,7 +171,7 @@ class Timeline:
         """A line that is cut short, or that a script wrote, is passed over."""
         try:
             self.add(_decode(line))
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError, msgspec.ValidationError):
+        except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError, msgspec.DecodeError):
             return
 
     def add(self, event: ProbeEvent) -> None:
@@ -306,6 +308,8 @@ class Timeline:
 
 def _decode(line: bytes) -> Any:
     event = json.loads(line)
+    if line.count(b"[") + line.count(b"{") > nesting.DEEPEST and nesting.is_too_deep(event):
+        raise ValueError(nesting.TOO_DEEP)
     if b"\\ud" not in line:
         return event
     # A file name that is not UTF-8 leaves half a character, which cannot be stored.

@@ -58,7 +58,7 @@ def read_page(response: httpx.Response, requested_url: str) -> list[File]:
             version = _usable_version(str(entry["filename"]))
             if version is not None:
                 files.append(_file(entry, version, page_url))
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         raise Unreachable(f"{without_credentials(requested_url)} is not a package index page.") from None
     return files
 

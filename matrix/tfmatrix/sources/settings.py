@@ -4,12 +4,13 @@ import configparser
 import contextlib
 import os
 import re
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import platformdirs
+
+from tfmatrix.util.nesting import parse_toml
 
 PYPI = "https://pypi.org/simple"
 CONDA_FORGE = "https://conda.anaconda.org/conda-forge"
@@ -91,7 +92,7 @@ def _pip_config() -> dict[str, str]:
 def _index_in_uv_files() -> str | None:
     for path in (platformdirs.user_config_path("uv") / "uv.toml", Path("/etc/uv/uv.toml")):
         try:
-            config = tomllib.loads(path.read_text(encoding="utf-8"))
+            config = parse_toml(path.read_text(encoding="utf-8"))
         except (OSError, ValueError):
             continue
         if url := _index_in_uv_config(config):

@@ -20,7 +20,7 @@ def read_timeline(folder: Path) -> Timeline:
     """What the probe reported of the process whose files are in `folder`."""
     timeline = Timeline()
     path = folder / EVENTS_FILE
-    if path.is_file():
+    if is_plain_file(path):
         for line in path.read_bytes().splitlines():
             timeline.read(line)
     return timeline
@@ -50,7 +50,7 @@ def ends_of_log(path: Path) -> str:
 
 def read_stacks(folder: Path) -> str:
     path = folder / STACKS_FILE
-    if not path.is_file():
+    if not is_plain_file(path):
         return ""
     return path.read_bytes().decode(errors="replace")
 

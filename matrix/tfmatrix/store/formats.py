@@ -5,6 +5,7 @@ kind's migrations. That raises its version, and no other kind's.
 """
 
 import dataclasses
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,11 +22,16 @@ from tfmatrix.model.plan import Plan
 from tfmatrix.model.stored_observation import StoredObservation
 from tfmatrix.util.errors import UserError
 from tfmatrix.util.files import read_bytes, to_json, write_atomic
+from tfmatrix.util.nesting import TOO_DEEP
 
 T = TypeVar("T")
 Document = dict[str, Any]
 Migration = Callable[[Document], Document]
 """Turns a document of one version into one of the next."""
+
+
+def damaged(path: Path, reason: str) -> UserError:
+    return UserError(f"{path} is damaged: {reason}.", "Restore it, or run again into a new folder.")
 
 
 class _Header(msgspec.Struct):
@@ -67,10 +73,12 @@ class JsonFormat(Generic[T]):
         try:
             return self._decode(data, path)
         except (msgspec.DecodeError, UnicodeError) as error:
-            raise UserError(f"{path} is damaged: {error}.", "Restore it, or run again into a new folder.") from None
+            raise damaged(path, str(error)) from None
+        except RecursionError:
+            raise damaged(path, TOO_DEEP) from None
 
     def read_if_present(self, path: Path) -> T | None:
-        if not path.is_file():
+        if not os.path.isfile(path):
             return None
         return self.read(path)
 

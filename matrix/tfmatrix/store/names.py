@@ -1,6 +1,7 @@
 """Names for the folders of runs, scenarios and hosts."""
 
 import datetime
+import os
 import re
 from pathlib import Path, PurePosixPath
 
@@ -9,6 +10,7 @@ from tfmatrix.util.files import digest
 
 MOST_RUNS_IN_A_SECOND = 10_000
 LONGEST_NAME = 80
+LONGEST_FILE_NAME = 255
 
 
 def new_folder(name: str, parent: Path = Path("results")) -> Path:
@@ -41,3 +43,15 @@ def stays_inside(name: str) -> bool:
     """Whether this path names the folder that it starts from or something in it, with either kind of slash."""
     path = PurePosixPath(name.replace("\\", "/"))
     return "\0" not in name and not path.is_absolute() and ".." not in path.parts
+
+
+def is_one_name(name: str) -> bool:
+    """Whether a folder could hold a file of this name."""
+    if name in ("", ".", "..") or "/" in name or "\0" in name:
+        return False
+    return len(name.encode(errors="replace")) <= LONGEST_FILE_NAME
+
+
+def leads_outside(path: Path, folder: Path) -> bool:
+    """Whether the path ends outside the folder, once its links are followed."""
+    return not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))

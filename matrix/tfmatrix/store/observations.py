@@ -1,6 +1,7 @@
 """Keeping what the judge was given of an attempt, so that newer rules can be given the same."""
 
 import dataclasses
+import os
 from pathlib import Path
 from typing import TypeVar
 
@@ -9,7 +10,10 @@ from tfmatrix.model.stored_observation import Extent, StoredObservation, StoredP
 from tfmatrix.model.timeline import Timeline
 from tfmatrix.store import formats
 from tfmatrix.store.attempt_files import EVENTS_FILE, OUTPUT_FILE, files_in, read_output, read_stacks, read_timeline
+from tfmatrix.store.names import leads_outside, stays_inside
 from tfmatrix.util.errors import UserError
+from tfmatrix.util.files import is_plain_file
+from tfmatrix.util.nesting import is_too_deep
 
 K = TypeVar("K")
 T = TypeVar("T")
@@ -31,7 +35,7 @@ def save_observed(folder: Path, observed: Observed) -> None:
 
 
 def has_observed(folder: Path) -> bool:
-    return (folder / OBSERVATION_FILE).is_file()
+    return is_plain_file(folder / OBSERVATION_FILE)
 
 
 def load_observed(folder: Path) -> Observed:
@@ -46,6 +50,8 @@ def load_observed(folder: Path) -> Observed:
         raise Incomplete(f"Its {OBSERVATION_FILE} lacks the first process.")
     processes = {}
     for place, process in stored.processes.items():
+        if not stays_inside(place) or leads_outside(folder / place, folder):
+            raise Incomplete(f"Its {OBSERVATION_FILE} names a folder that is not the attempt's.")
         _check_files(process, folder, place)
         processes[place] = _restored(process, folder / place)
     return Observed(stored.circumstances, processes)
@@ -97,7 +103,7 @@ def _check_files(process: StoredProcess, folder: Path, place: str) -> None:
     """The run may be a stranger's, so nothing outside the attempt's folder is looked at."""
     for name in (OUTPUT_FILE, *process.sizes):
         path = folder / place / name
-        is_there = path.is_file() and path.resolve().is_relative_to(folder.resolve())
+        is_there = os.path.isfile(path) and not leads_outside(path, folder)
         if not is_there or path.stat().st_size != process.sizes.get(name):
             raise Incomplete(f"Its {Path(place, name)} is missing or has changed.")
 
@@ -129,6 +135,8 @@ def _cut_back(timeline: Timeline, extent: Extent) -> None:
 
     timeline.positions.clear()
     timeline.where.clear()
+    if is_too_deep(list(extent.positions)):
+        raise Incomplete(f"Its {OBSERVATION_FILE} holds a position that is no event.")
     try:
         for position in extent.positions:
             timeline.add(position)

@@ -1,5 +1,6 @@
 """A run's folder. There is no database, so a run can be copied, merged and kept on a shared disk."""
 
+import dataclasses
 import json
 import os
 import shutil
@@ -13,9 +14,9 @@ from tfmatrix.model.news import News, StoredNews
 from tfmatrix.model.plan import Plan
 from tfmatrix.model.scenario import Scenario
 from tfmatrix.model.timeline import Timeline
-from tfmatrix.store import formats
+from tfmatrix.store import formats, references
 from tfmatrix.store.attempt_files import force_files_to_disk, read_timeline
-from tfmatrix.store.names import safe_name
+from tfmatrix.store.names import is_one_name, leads_outside, safe_name
 from tfmatrix.store.pylock import write_pylock
 from tfmatrix.util.errors import UserError
 from tfmatrix.util.files import force_to_disk, read_bytes, read_text, remove_tree, write_atomic
@@ -28,6 +29,8 @@ CUT = "[...]"
 
 
 class Run:
+    """It may have come from anywhere, so no name that it stores, and no link in it, can lead outside its folder."""
+
     def __init__(self, folder: Path, durable: bool = True) -> None:
         """A copy that is thrown away if the host goes down, such as a bundle being packed, need not be `durable`."""
         self.folder = folder
@@ -47,25 +50,45 @@ class Run:
 
     @property
     def has_plan(self) -> bool:
-        return (self.folder / PLAN_FILE).is_file()
+        return os.path.isfile(self.folder / PLAN_FILE)
+
+    def path(self, *names: str) -> Path:
+        """The path of something in the run, which need not exist."""
+        path = self.folder
+        for name in names:
+            if not is_one_name(name):
+                raise formats.damaged(self.folder, f"{name!r} is not the name of a file or folder")
+            path = path / name
+            if os.path.islink(path) and leads_outside(path, self.folder):
+                raise UserError(f"{path} is a link that leads out of its run.", "Put a copy in its place.")
+        return path
+
+    def refuse_links(self) -> None:
+        """A resumed run opens these files in place, and so would write wherever a link among them leads."""
+        for path in (self.folder / MARK, *self.folder.glob("environments/*/*")):
+            self.path(*path.relative_to(self.folder).parts)
 
     def plan(self) -> Plan:
-        path = self.folder / PLAN_FILE
+        path = self.path(PLAN_FILE)
         plan = formats.PLAN.read(path)
-        cell_ids = [cell.id for cell in plan.cells]
-        for name in (*cell_ids, *plan.environments):
-            if Path(name).name != name or name in ("", ".."):
-                raise UserError(f"{path} is damaged: {name!r} is not a folder's name.")
+        references.check_plan(plan, path)
         return plan
 
     def save_plan(self, plan: Plan) -> None:
         formats.PLAN.write(self.folder / PLAN_FILE, plan, self.durable)
 
     def grid(self) -> Grid | None:
-        return formats.GRID.read_if_present(self.folder / GRID_FILE)
+        path = self.path(GRID_FILE)
+        grid = formats.GRID.read_if_present(path)
+        if grid:
+            references.check_grid(grid, path, is_merged=not self.has_plan)
+        return grid
 
     def script_folder(self, scenario: Scenario) -> Path:
-        return self.folder / "scripts" / safe_name(scenario.name)
+        names = ("scripts", safe_name(scenario.name))
+        for source in scenario.sources:
+            self.path(*names, *Path(source).parts)  # Callers open these, so none may lead outside.
+        return self.path(*names)
 
     def save_scripts(self, scenario: Scenario, origin: Path) -> None:
         """Attempts run these copies, so that editing a script meanwhile cannot change half a grid."""
@@ -76,25 +99,29 @@ class Run:
             shutil.copymode(origin / name, folder / name)
 
     def environment_folder(self, key: str) -> Path:
-        return self.folder / "environments" / key
+        return self.path("environments", key)
 
     def lock(self, key: str) -> Lock | None:
         if not key:
             return None
-        return formats.LOCK.read_if_present(self.environment_folder(key) / "lock.json")
+        path = self.path("environments", key, "lock.json")
+        lock = formats.LOCK.read_if_present(path)
+        if lock:
+            references.check_lock(lock, path)
+        return lock
 
     def save_lock(self, key: str, lock: Lock) -> None:
         formats.LOCK.write(self.environment_folder(key) / "lock.json", lock, self.durable)
         write_pylock(self.environment_folder(key), lock)
 
     def bisection(self) -> Bisection | None:
-        return formats.BISECTION.read_if_present(self.folder / "bisect.json")
+        return formats.BISECTION.read_if_present(self.path("bisect.json"))
 
     def save_bisection(self, bisection: Bisection) -> None:
         formats.BISECTION.write(self.folder / "bisect.json", bisection, self.durable)
 
     def news(self) -> dict[str, News]:
-        stored = formats.NEWS.read_if_present(self.folder / "news.json")
+        stored = formats.NEWS.read_if_present(self.path("news.json"))
         if stored is None:
             return {}
         return stored.cells
@@ -103,10 +130,10 @@ class Run:
         formats.NEWS.write(self.folder / "news.json", StoredNews(news), self.durable)
 
     def cell_folder(self, cell: str) -> Path:
-        return self.folder / "cells" / cell
+        return self.path("cells", cell)
 
     def attempt_folder(self, cell: str, number: int) -> Path:
-        return self.cell_folder(cell) / str(number)
+        return self.path("cells", cell, str(number))
 
     def begin_attempt(self, cell: str, number: int) -> Path:
         """An empty folder for the attempt, in place of whatever an interrupted one left."""
@@ -127,14 +154,23 @@ class Run:
         formats.ATTEMPT.write(folder / "record.json", attempt, self.durable)
 
     def attempts(self, cell: str) -> list[Attempt]:
-        records = map(formats.ATTEMPT.read, self.cell_folder(cell).glob("*/record.json"))
+        folders = [path.parent.name for path in self.cell_folder(cell).glob("*/record.json")]
+        records = [self._attempt(cell, folder) for folder in folders]
         return sorted(records, key=lambda attempt: attempt.number)
+
+    def _attempt(self, cell: str, folder: str) -> Attempt:
+        path = self.path("cells", cell, folder, "record.json")
+        attempt = formats.ATTEMPT.read(path)
+        references.check_attempt(attempt, path)
+        if attempt.cell == cell:
+            return attempt
+        return dataclasses.replace(attempt, cell=cell)  # Its files are found by this name.
 
     def timeline(self, attempt: Attempt) -> Timeline:
         return read_timeline(self.attempt_folder(attempt.cell, attempt.number))
 
     def comparison(self, cell: str) -> Comparison | None:
-        return formats.COMPARISON.read_if_present(self.cell_folder(cell) / "comparison.json")
+        return formats.COMPARISON.read_if_present(self.path("cells", cell, "comparison.json"))
 
     def save_comparison(self, cell: str, comparison: Comparison) -> None:
         formats.COMPARISON.write(self.cell_folder(cell) / "comparison.json", comparison, self.durable)
@@ -142,10 +178,10 @@ class Run:
     def text(self, folder: str, name: str, limit: int, from_end: bool = True) -> str:
         """Up to `limit` bytes of one of an attempt's files, or nothing if it has none."""
         path = self.folder / folder / name
-        if not folder or not path.is_file():
+        if not folder or not os.path.isfile(path) or leads_outside(path, self.folder):
             return ""
-        if not path.resolve().is_relative_to(self.folder.resolve()):
-            return ""
+        if not self.has_plan and not os.path.isfile(self.folder / GRID_FILE):
+            return ""  # A merged grid names the folders of its runs, and may name one that is none.
         is_cut = path.stat().st_size > limit
         with path.open("rb") as stream:
             if is_cut and from_end:

@@ -98,7 +98,7 @@ def _syntax_tree(text: str) -> ast.Module:
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(text)
-    except (SyntaxError, ValueError, RecursionError):
+    except (SyntaxError, ValueError, RecursionError, MemoryError):  # The last two mean too deep a nesting.
         return _tree_of_plain_imports(text)
 
 

@@ -1,6 +1,7 @@
 """Reading a notebook: its code, and what it needs installed."""
 
 import contextlib
+import os
 import re
 import shlex
 import tempfile
@@ -13,6 +14,7 @@ import msgspec
 from tfmatrix.subjects.requirements import Requirements
 from tfmatrix.util.errors import UserError
 from tfmatrix.util.files import read_text
+from tfmatrix.util.nesting import TOO_DEEP
 from tfmatrix.util.resources import table
 
 SHELL_CELL = re.compile(r"\s*%%(bash|sh|shell)\b")
@@ -45,6 +47,8 @@ def code_cells(path: Path) -> list[str]:
         notebook = msgspec.json.decode(read_text(path), type=_Notebook)
     except msgspec.DecodeError as error:
         raise UserError(f"{path} is not a notebook of format 4: {error}.", "Save it again as .ipynb.") from None
+    except RecursionError:
+        raise UserError(f"{path} is not a notebook: {TOO_DEEP}.", "Save it again as .ipynb.") from None
     return [cell.text for cell in notebook.cells if cell.cell_type == "code"]
 
 
@@ -65,7 +69,7 @@ def _add_pip_installs(needs: Requirements, cells: list[str], notebook_folder: Pa
             _save_written_file(cell, scratch)
             for words in _pip_arguments(cell):
                 folder = notebook_folder
-                if any((scratch / word).is_file() for word in words):
+                if any(os.path.isfile(scratch / word) for word in words):
                     folder = scratch
                 try:
                     needs.add_arguments(words, folder)
@@ -77,7 +81,8 @@ def _save_written_file(cell: str, folder: Path) -> None:
     written = WRITTEN_FILE.match(cell)
     if written:
         name = Path(written["path"].strip()).name
-        (folder / name).write_text(written["text"], encoding="utf-8")
+        with contextlib.suppress(OSError, ValueError):  # The cell itself fails on such a name, when it runs.
+            (folder / name).write_text(written["text"], encoding="utf-8")
 
 
 def _pip_arguments(cell: str) -> list[list[str]]:

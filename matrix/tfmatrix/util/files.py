@@ -93,7 +93,7 @@ def read_cached(path: Path, shape: type[T]) -> T | None:
     """Read a file of the cache. One that is missing or damaged is simply made again."""
     try:
         return msgspec.json.decode(path.read_bytes(), type=shape)
-    except (OSError, msgspec.DecodeError):
+    except (OSError, msgspec.DecodeError, RecursionError):
         return None
 
 
@@ -110,7 +110,7 @@ def sha256_of(path: Path) -> str:
 
 def is_plain_file(path: Path) -> bool:
     """True for a regular file that is not a link. What a cell wrote is read only if it passes this."""
-    return not path.is_symlink() and path.is_file()
+    return os.path.isfile(path) and not path.is_symlink()
 
 
 def remove_tree(path: Path) -> None:
