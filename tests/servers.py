@@ -126,6 +126,7 @@ class PackageIndex(_Http):
         self.projects = {"labkit"}
         self.uploads = {}
         self.page_fault = None
+        self.is_down = False
         self.file_fault = None
         self.stalled = threading.Event()
 
@@ -138,7 +139,9 @@ class PackageIndex(_Http):
     def answer(self, request):
         project = request.path.removeprefix("/simple/").removesuffix("/")
         filename = request.path.removeprefix("/files/")
-        if project in self.projects:
+        if self.is_down:
+            request.reply(503)
+        elif project in self.projects:
             self._send_page(request, project)
         elif filename in self.uploads:
             self._send_file(request, self.uploads[filename].content)

@@ -112,6 +112,20 @@ def test_an_index_that_fails_while_locking_gives_an_error_and_no_verdict(here, i
     assert "500" in ran.cell["message"]
 
 
+def test_a_run_does_without_an_extra_index_that_is_down_and_its_lock_is_not_kept(here, index):
+    arguments = ["run", *here.scripts(a="import six"), "--with", f"six<{time.time_ns()}", *ON_OLD]
+    index.is_down = True
+    during = here.tfmatrix(*arguments, "--out", "during")
+    assert verdict(during.cell) == "pass", during.cell
+    assert during.err.count(f"{index.url}/simple is down") == 1
+    assert "An extra index was down" in during.out
+
+    index.is_down = False
+    after = here.tfmatrix(*arguments, "--out", "after")
+    assert verdict(after.cell) == "pass", after.cell
+    assert "An extra index was down" not in after.out
+
+
 def test_two_runs_finish_one_build_that_a_killed_run_began(here, own_cache):
     command = ["run", *here.scripts(a="import tensorflow"), *ON_OLD]
     runner = here.start(*command, *OUT)

@@ -105,6 +105,12 @@ def test_an_axis_overrides_other_requirements_of_its_package(plan_of, here):
     assert spec.loose == ("six",)
 
 
+def test_a_projects_constraints_reach_its_environments(plan_of, here):
+    here.write("limits.txt", "h5py<3")
+    here.write("needs.txt", "-c limits.txt")
+    assert only_environment(plan_of('requirements = "needs.txt"')).constraints == ("h5py<3",)
+
+
 @pytest.mark.parametrize(("backend", "wheels_only"), [("auto", True), ("docker", True), ("local", False)])
 def test_a_strangers_requirements_are_wheels_unless_the_host_is_chosen(plan_of, backend, wheels_only):
     plan = plan_of(f'backend = "{backend}"\nrequires = "numpy"', untrusted=True)

@@ -17,6 +17,7 @@ from tfmatrix.resolve.resolver import Resolver
 from tfmatrix.resolve.unresolved import PinRefused
 from tfmatrix.runtime.context import Context
 from tfmatrix.sources.downloads import Downloads
+from tfmatrix.sources.http import Unreachable
 from tfmatrix.sources.index import Index
 
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
@@ -53,10 +54,10 @@ def resolve(server, tmp_path, monkeypatch):
     filename, content = make_wheel("tensorflow-cpu", "2.15.0", requires=["numpy<2", "keras"])
     wheel = tmp_path / filename
     wheel.write_bytes(content)
-    downloads = Downloads(Index(Context(tmp_path / "cache")))
-    resolver = Resolver(downloads, Path(sys.executable), PYTHON)
 
     def with_fields(**fields):
+        downloads = Downloads(Index(Context(tmp_path / "cache")))
+        resolver = Resolver(downloads, Path(sys.executable), PYTHON)
         spec = EnvironmentSpec("2.15.0", "tensorflow-cpu", (PYTHON,), **fields)
         return negotiate(resolver, spec, wheel, DATE)
 
@@ -98,6 +99,35 @@ def test_what_a_dependency_brings_in_is_made_to_suit_tensorflow(resolve):
     assert locked["tf-keras"] == "2.15.0"
     assert "keras-nightly" not in locked
     assert "tensorflow" not in locked
+
+
+def test_a_constraint_holds_for_an_indirect_dependency_and_installs_nothing(resolve):
+    assert versions_in(resolve())["numpy"] == "1.1"
+    locked = versions_in(resolve(constraints=("numpy<1.1", "labkit==1.0", "keras<1; python_version < '3'")))
+    assert locked["numpy"] == "1.0"
+    assert "labkit" not in locked
+
+
+def test_a_constraint_that_cannot_hold_gives_way_as_a_pin_does(resolve):
+    assert resolve(constraints=("numpy==2.0",)).notes == ["numpy==2.0 cannot hold in this environment, so 1.1 is used."]
+    with pytest.raises(PinRefused, match=r"numpy==2\.0 cannot hold"):
+        resolve(constraints=("numpy==2.0",), strict=True)
+
+
+def test_a_with_overrides_a_constraint(resolve):
+    assert versions_in(resolve(forced=("numpy==1.1",), constraints=("numpy<1.1",)))["numpy"] == "1.1"
+
+
+def test_uv_does_without_an_extra_index_that_is_down(resolve, index):
+    index.is_down = True
+    assert versions_in(resolve(loose=("labkit==1.0",)))["labkit"] == "1.0"
+
+
+@pytest.mark.parametrize("line", ["labkit==9", "private"])
+def test_no_requirement_gives_way_while_an_extra_index_is_down(resolve, index, line):
+    index.is_down = True
+    with pytest.raises(Unreachable, match="answered 503"):
+        resolve(loose=(line,))
 
 
 def test_cuda_12_takes_its_toolkit_from_the_spec_and_other_libraries_from_the_wheel():

@@ -153,6 +153,57 @@ def test_a_broken_index_is_an_error_only_without_a_cached_list(tmp_path, json_in
         Index(Context(tmp_path / "cold")).project("labkit")
 
 
+@pytest.fixture
+def extra_index(json_index, index):
+    json_index.publish("1.0")
+    return index
+
+
+def test_an_extra_index_that_is_down_gives_one_warning_and_leaves_no_list_behind(tmp_path, json_index, extra_index):
+    json_index.publish("1.0", name="other")
+    extra_index.publish("2.0")
+    extra_index.is_down = True
+    events = []
+    during = Index(Context(tmp_path, events.append))
+    assert list(during.project("labkit").releases) == list(during.project("other").releases) == [ONE]
+    (warning,) = events
+    assert f"The extra index {extra_index.url}/simple is down" in warning.text
+
+    extra_index.is_down = False
+    assert list(Index(Context(tmp_path)).project("labkit").releases) == [Version("2.0")]
+
+
+def test_new_releases_are_seen_while_an_extra_index_is_down(tmp_path, json_index, extra_index):
+    Index(Context(tmp_path)).project("labkit")
+    json_index.publish("2.0")
+    extra_index.is_down = True
+    assert Index(Context(tmp_path), refresh=True).project("labkit").select("latest") == [Version("2.0")]
+
+
+def test_a_project_that_the_main_index_lacks_needs_the_extra_one(tmp_path, extra_index):
+    extra_index.is_down = True
+    with pytest.raises(Unreachable, match=r"answered 503.*stand in for it with private"):
+        Index(Context(tmp_path)).project("private")
+
+
+def test_a_namesake_does_not_stand_in_for_a_project_of_the_extra_index(tmp_path, extra_index):
+    extra_index.publish("2.0")
+    Index(Context(tmp_path)).project("labkit")
+    extra_index.is_down = True
+    during = Index(Context(tmp_path), refresh=True)
+    assert list(during.project("labkit").releases) == [Version("2.0")]
+    with pytest.raises(Unreachable, match="stand in for it with labkit"):
+        during.sources_that_answer(["labkit"])
+
+
+def test_an_extra_index_that_refuses_the_password_is_not_down(tmp_path, json_index, monkeypatch):
+    json_index.publish("1.0")
+    with Mirror() as private:
+        monkeypatch.setenv("PIP_EXTRA_INDEX_URL", private.index_url.replace(Mirror.PASSWORD, "wrong"))
+        with pytest.raises(Unreachable, match="answered 401"):
+            Index(Context(tmp_path)).project("labkit")
+
+
 def release_of(*filenames):
     return Project("labkit", [File(filename, "1.0", url="") for filename in filenames])
 

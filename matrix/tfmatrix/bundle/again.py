@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tfmatrix.backends.table import BACKENDS, DOCKER, runs_on_the_host
-from tfmatrix.bundle import trust
 from tfmatrix.bundle.opening import StrangersRun
 from tfmatrix.gpu import compatibility
 from tfmatrix.model.axis_groups import group_of
@@ -111,7 +110,7 @@ def under_new_axes(run: StrangersRun) -> tuple[Matrix, dict[str, Scenario]]:
     plan = run.plan()
     scenarios = {}
     for name, scenario in plan.scenarios.items():
-        scenarios[name] = dataclasses.replace(scenario, requires=trust.requirements_of(plan, name))
+        scenarios[name] = _with_the_projects_requirements(scenario, plan)
     matrix = dataclasses.replace(
         plan.matrix,
         options=dataclasses.replace(plan.matrix.options, reference=()),
@@ -121,6 +120,15 @@ def under_new_axes(run: StrangersRun) -> tuple[Matrix, dict[str, Scenario]]:
         scenarios=tuple(scenarios),
     )
     return matrix, scenarios
+
+
+def _with_the_projects_requirements(scenario: Scenario, plan: Plan) -> Scenario:
+    """The project's own lists are not read again, so the scenario asks for what the run took from them."""
+    keys = dict.fromkeys(cell.environment for cell in plan.cells if cell.scenario == scenario.name)
+    specs = [plan.environments[key] for key in keys if key in plan.environments]
+    requires = dict.fromkeys(line for spec in specs for line in spec.loose)
+    constraints = dict.fromkeys(line for spec in specs for line in spec.constraints)
+    return dataclasses.replace(scenario, requires=tuple(requires), constraints=tuple(constraints))
 
 
 def _variables_and_parameters(cells: Sequence[Cell]) -> Axes:

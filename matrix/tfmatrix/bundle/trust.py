@@ -4,18 +4,18 @@ import dataclasses
 import os
 from collections.abc import Iterable
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import InvalidRequirement
 
-from tfmatrix.config.axes import axis_key
+from tfmatrix.config.axes import axis_key, axis_values
 from tfmatrix.config.options import check_image, check_option
 from tfmatrix.model.axis_groups import group_of
 from tfmatrix.model.matrix import Options, Slurm
 from tfmatrix.model.plan import Cell, EnvironmentSpec, Plan
 from tfmatrix.model.scenario import Scenario
-from tfmatrix.store.names import stays_inside
 from tfmatrix.store.run import Run
 from tfmatrix.subjects.table import kind_of
 from tfmatrix.util.errors import UserError
+from tfmatrix.util.nesting import parse_requirement
 from tfmatrix.util.resources import table
 
 SET_BY_THE_BUNDLE = (
@@ -34,10 +34,10 @@ def confined(run: Run, bundle: str) -> Plan:
     plan = run.plan()
     try:
         options = _confined_options(plan.matrix.options)
-        scenarios = {name: _confined_scenario(run, name, scenario) for name, scenario in plan.scenarios.items()}
+        scenarios = {name: _confined_scenario(run, scenario) for name, scenario in plan.scenarios.items()}
         environments = {key: _confined_environment(spec) for key, spec in plan.environments.items()}
         for cell in plan.cells:
-            _check_cell(cell, plan)
+            _check_cell(cell)
     except UserError as error:
         raise invalid_bundle(error.problem) from None
     matrix = dataclasses.replace(
@@ -75,23 +75,25 @@ def _confined_options(options: Options) -> Options:
 def _from_the_index(lines: Iterable[str]) -> tuple[str, ...]:
     """The requirements, without those that name an address or a file."""
     try:
-        requirements = [Requirement(line) for line in lines]
+        requirements = [parse_requirement(line) for line in lines]
     except InvalidRequirement as error:
         first_line = str(error).splitlines()[0]
         raise UserError(first_line) from None
     return tuple(str(requirement) for requirement in requirements if not requirement.url)
 
 
-def _confined_scenario(run: Run, name: str, scenario: Scenario) -> Scenario:
+def _confined_scenario(run: Run, scenario: Scenario) -> Scenario:
     kind_of(scenario)  # This refuses a kind of target that does not exist.
-    paths = (*scenario.sources, scenario.entry)
-    if name != scenario.name or not all(map(stays_inside, paths)):
-        raise UserError(f"the scenario {name!r} names a path outside its folder.")
     folder = run.script_folder(scenario)
     for source in scenario.sources:
         if not os.path.isfile(folder / source):
             raise UserError(f"{source!r} is missing from it.")
-    return dataclasses.replace(scenario, folder=str(folder), requires=_from_the_index(scenario.requires))
+    return dataclasses.replace(
+        scenario,
+        folder=str(folder),
+        requires=_from_the_index(scenario.requires),
+        constraints=_from_the_index(scenario.constraints),
+    )
 
 
 def _confined_environment(spec: EnvironmentSpec) -> EnvironmentSpec:
@@ -104,6 +106,7 @@ def _confined_environment(spec: EnvironmentSpec) -> EnvironmentSpec:
         spec,
         forced=_from_the_index(spec.forced),
         loose=_from_the_index(spec.loose),
+        constraints=_from_the_index(spec.constraints),
         cuda_from=usual_cuda_source(spec.cuda),
     )
 
@@ -114,19 +117,8 @@ def usual_cuda_source(cuda: str) -> str:
     return source
 
 
-def _check_cell(cell: Cell, plan: Plan) -> None:
-    lacks_an_environment = not cell.skip and cell.environment not in plan.environments
-    if cell.scenario not in plan.scenarios or lacks_an_environment:
-        raise UserError(f"the cell {cell.id!r} has no scenario or environment.")
+def _check_cell(cell: Cell) -> None:
     for key in cell.axes:
         if group_of(key):
             axis_key(key)  # This refuses the variables that choose cards.
-
-
-def requirements_of(plan: Plan, scenario: str) -> tuple[str, ...]:
-    """What the bundle's run installed from the project's own lists, for running its scripts under new axes."""
-    lines: list[str] = []
-    for cell in plan.cells:
-        if cell.scenario == scenario and cell.environment in plan.environments:
-            lines += plan.environments[cell.environment].loose
-    return tuple(dict.fromkeys(lines))
+            axis_values(key, [cell.axes[key]])

@@ -33,6 +33,8 @@ class EnvironmentSpec:
     cuda_from: str = ""
     image: str = ""
     interpreter: str = ""
+    constraints: tuple[str, ...] = ()
+    """Each counts among `loose` if something else brings its package in."""
 
     def __post_init__(self) -> None:
         named = [name for name in ("tensorflow", "image", "interpreter") if getattr(self, name)]

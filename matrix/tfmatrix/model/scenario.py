@@ -29,3 +29,5 @@ class Scenario:
     track_cpu: float | None = None
     """A tolerance within which a GPU cell's losses must follow the CPU cell's, even without `--compare`."""
     notes: tuple[str, ...] = ()
+    constraints: tuple[str, ...] = ()
+    """Limits on the packages that `requires` may bring in."""

@@ -45,6 +45,7 @@ class CellMaker:
         """Those that each TensorFlow of these cells has wheels for."""
         project_needs = _project_requirements(matrix.options)
         self._project_requirements = project_needs.result()
+        self._project_constraints = project_needs.constraints()
         self._project_notes = project_needs.notes
         self._drafts: dict[Hashable, Draft] = {}
 
@@ -103,10 +104,11 @@ class CellMaker:
 
     def _draft(self, scenario: Scenario, environment: Combination) -> Draft:
         """Many cells share an environment, which is drafted once."""
-        question = (scenario.requires, *environment.items())
+        question = (scenario.requires, scenario.constraints, *environment.items())
         if question not in self._drafts:
             loose = tuple(dict.fromkeys(self._project_requirements + scenario.requires))
-            draft = self.environment_planner.draft(environment, loose)
+            constraints = tuple(dict.fromkeys(self._project_constraints + scenario.constraints))
+            draft = self.environment_planner.draft(environment, loose, constraints)
             self._drafts[question] = draft
             if draft.pythons:
                 self.pythons[draft.axes["tensorflow"]] = draft.pythons

@@ -42,13 +42,13 @@ class EnvironmentPlanner:
     any_host: bool
     """Plan for no host in particular, so that GPU environments can be built anywhere."""
 
-    def draft(self, axes: dict[str, str], loose: tuple[str, ...]) -> Draft:
+    def draft(self, axes: dict[str, str], loose: tuple[str, ...], constraints: tuple[str, ...] = ()) -> Draft:
         draft = Draft(dict(axes))
         try:
             if any(key in axes for key in READY_MADE_AXES):
                 spec = self._ready_made(draft, loose)
             else:
-                spec = self._built(draft, loose)
+                spec = self._built(draft, loose, constraints)
         except Impossible as reason:
             draft.skip = Skip(Kind.INCOMPATIBLE, str(reason))
             return draft
@@ -69,7 +69,7 @@ class EnvironmentPlanner:
             return EnvironmentSpec(image=image)
         return EnvironmentSpec(interpreter=_find_interpreter(draft.axes["interpreter"]))
 
-    def _built(self, draft: Draft, loose: tuple[str, ...]) -> EnvironmentSpec:
+    def _built(self, draft: Draft, loose: tuple[str, ...], constraints: tuple[str, ...]) -> EnvironmentSpec:
         axes = draft.axes
         tensorflow_uses_the_card = axes["device"] == "gpu" and axes.get(BACKEND_AXIS) not in OTHER_BACKENDS
         wheels = self._wheels(axes, tensorflow_uses_the_card)
@@ -79,7 +79,7 @@ class EnvironmentPlanner:
         pythons = self._pythons(wheels, axes.get("python"), needs)
         axes["python"] = pythons[0]
 
-        has_requirements = bool(needs.forced or needs.loose)
+        has_requirements = bool(needs.forced or needs.loose or constraints)
         spec = EnvironmentSpec(
             tensorflow=str(wheels.version),
             distribution=wheels.project.name,
@@ -88,7 +88,8 @@ class EnvironmentPlanner:
             forced=tuple(sorted(needs.forced)),
             loose=needs.loose,
             wheels_only=has_requirements and self._must_keep_code_off_the_host(),
-            strict=self.matrix.options.strict_requirements and bool(needs.loose),
+            strict=self.matrix.options.strict_requirements and bool(needs.loose or constraints),
+            constraints=constraints,
         )
         if tensorflow_uses_the_card:
             return self._with_cuda(draft, spec)

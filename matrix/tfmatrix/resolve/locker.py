@@ -47,6 +47,8 @@ class Locker:
         self.downloads = conda.downloads
         self.context = conda.context
         self._made: set[EnvironmentSpec] = set()
+        self._made_during_outage: dict[EnvironmentSpec, Lock] = {}
+        """With every index they might come out otherwise, so later commands do not get them."""
 
     def lock(self, spec: EnvironmentSpec) -> Lock:
         with self.context.exclusive(f"lock-{cache_key(spec)}"):
@@ -56,11 +58,17 @@ class Locker:
                 lock = self._on_first_python_that_resolves(spec)
             except Unreachable as error:
                 raise CellError(Kind.LOCK, f"{error} Check the network and the index settings.") from None
+            if self.downloads.index.outage:
+                lock = dataclasses.replace(lock, notes=(*lock.notes, "An extra index was down, and was not used."))
+                self._made_during_outage[spec] = lock
+                return lock
             formats.LOCK.write(self._path(spec), lock)
             self._made.add(spec)
             return lock
 
     def cached(self, spec: EnvironmentSpec) -> Lock | None:
+        if spec in self._made_during_outage:
+            return self._made_during_outage[spec]
         path = self._path(spec)
         try:
             lock = formats.LOCK.read(path)
@@ -89,6 +97,7 @@ class Locker:
             try:
                 lock = self._lock_on(spec, python)
             except Unresolved as failure:
+                self.downloads.index.refuse_during_outage(str(failure))
                 failures.append(failure)
                 continue
             if not failures:
@@ -143,7 +152,9 @@ class Locker:
         """With `wheels_only`, only what TensorFlow alone needs from source may be built. None sets no limit."""
         if not spec.wheels_only:
             return None
-        tensorflow_alone = dataclasses.replace(spec, pythons=(python,), forced=(), loose=(), wheels_only=False)
+        tensorflow_alone = dataclasses.replace(
+            spec, pythons=(python,), forced=(), loose=(), constraints=(), wheels_only=False
+        )
         lock = self.lock(tensorflow_alone)
         return [package.name for package in lock.packages if package.is_source]
 

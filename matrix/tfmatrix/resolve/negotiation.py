@@ -13,7 +13,7 @@ from tfmatrix.model.lock import Archive
 from tfmatrix.model.plan import EnvironmentSpec
 from tfmatrix.resolve import companions, cuda
 from tfmatrix.resolve.needs import ANY_DAY, Need, NeedFinder
-from tfmatrix.resolve.requirements import applies, is_exact, name_of, unpinned
+from tfmatrix.resolve.requirements import applies, broken_constraints, is_exact, name_of, unpinned
 from tfmatrix.resolve.resolver import Request, Resolver
 from tfmatrix.resolve.unresolved import PinRefused, Unresolved
 from tfmatrix.resolve.wheels import declared_requirements
@@ -28,7 +28,7 @@ class Resolution:
 
 
 def negotiate(resolver: Resolver, spec: EnvironmentSpec, wheel: Path, date: datetime.date | None) -> Resolution:
-    """Resolve around TensorFlow's `wheel`, again and again until no rivals or stray companions are left."""
+    """Resolve around TensorFlow's `wheel`, again until no rival, stray or broken constraint is left."""
     declared = declared_requirements(wheel, resolver.python)
     and_cuda = declared_requirements(wheel, resolver.python, "and-cuda")
     base = (f"{spec.distribution} @ {wheel.as_uri()}", *cuda.wheel_requirements(spec, and_cuda))
@@ -38,12 +38,17 @@ def negotiate(resolver: Resolver, spec: EnvironmentSpec, wheel: Path, date: date
         resolution = _Round(resolver, finder, spec, date, base, declared, excludes).resolve()
         losers = companions.losing_rivals(spec, declared, resolution.packages)
         strays = companions.strays(spec, resolution.packages)
-        if not losers and not strays:
+        broken = broken_constraints(spec, resolution.packages, resolver.python)
+        if not losers and not strays and not broken:
             return resolution
         excludes = (*excludes, *losers)
         # Naming a stray is enough to bring it to TensorFlow's minor.
         named = [name for name in strays if name not in losers]
-        spec = dataclasses.replace(spec, forced=(*spec.forced, *named))
+        # A constraint on a package that is installed anyway is one of the project's pins, and gives way as they do.
+        waiting = tuple(line for line in spec.constraints if line not in broken)
+        spec = dataclasses.replace(
+            spec, forced=(*spec.forced, *named), loose=(*spec.loose, *broken), constraints=waiting
+        )
 
 
 @dataclass(frozen=True)
@@ -109,6 +114,7 @@ class _Round:
 
     def _give_up_pin(self, requirement: Requirement, reason: Unresolved) -> Need | None:
         """The same package at any version, or None if it has to be left out."""
+        self.finder.index.refuse_during_outage(str(reason))
         shown = without_credentials(str(requirement))
         if self.spec.strict:
             raise PinRefused(f"{shown} cannot hold with TensorFlow {self.spec.tensorflow}: {reason}", reason.log)

@@ -1,9 +1,12 @@
 """Small questions about a requirement, such as `numpy>=1.24`."""
 
+from collections.abc import Iterable
+
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
+from tfmatrix.model.lock import Archive
 from tfmatrix.model.plan import EnvironmentSpec
 
 
@@ -37,3 +40,18 @@ def unpinned(requirement: Requirement) -> str:
     bare = Requirement(str(requirement))
     bare.specifier = SpecifierSet()
     return str(bare)
+
+
+def broken_constraints(spec: EnvironmentSpec, packages: Iterable[Archive], python: str) -> list[str]:
+    """The constraints that these packages do not meet. A version that `--with` gives overrides any constraint."""
+    overridden = {name_of(each) for each in map(Requirement, spec.forced) if each.specifier or each.url}
+    versions = {package.name: package.version for package in packages if package.name not in overridden}
+    broken = []
+    for line in spec.constraints:
+        constraint = Requirement(line)
+        version = versions.get(name_of(constraint))
+        if version is None or not applies(constraint, python):
+            continue
+        if constraint.url or not constraint.specifier.contains(version, prereleases=True):
+            broken.append(line)
+    return broken

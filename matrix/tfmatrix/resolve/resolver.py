@@ -6,13 +6,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from packaging.requirements import Requirement
+
 from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.kinds import Kind
 from tfmatrix.model.lock import Archive
 from tfmatrix.resolve.archives import choose_archives
+from tfmatrix.resolve.requirements import name_of
 from tfmatrix.resolve.unresolved import Unresolved
 from tfmatrix.resolve.uv import complaint, cutoff_arguments, run_uv
 from tfmatrix.sources.downloads import Downloads
+from tfmatrix.sources.settings import Sources
 from tfmatrix.sources.wheel_tags import GLIBC_MINOR
 
 SIGNS_OF_CONFLICT = ("No solution found", "Failed to build", "build backend")
@@ -41,6 +45,8 @@ class Resolver:
     """If given, the only packages that may be built from source."""
 
     def resolve(self, request: Request) -> list[Archive]:
+        names = [name_of(each) for each in map(Requirement, request.requirements) if not each.url]
+        sources = self.downloads.index.sources_that_answer(names)
         with tempfile.TemporaryDirectory(dir=self.downloads.context.cache.scratch()) as scratch:
             folder = Path(scratch)
             _write_lines(folder / "in.txt", request.requirements)
@@ -51,9 +57,9 @@ class Resolver:
                 # uv takes an existing output file as its preferences; the pins that come back then fix the lock.
                 pins = [f"{name}=={version}" for name, version in request.prefer.items()]
                 _write_lines(folder / "kept.txt", pins)
-                self._run([*arguments, "--output-file=kept.txt", "--no-header", "--no-annotate"], folder)
+                self._run([*arguments, "--output-file=kept.txt", "--no-header", "--no-annotate"], sources, folder)
                 arguments.append("--constraints=kept.txt")
-            self._run([*arguments, "--output-file=pylock.toml"], folder)
+            self._run([*arguments, "--output-file=pylock.toml"], sources, folder)
             return choose_archives(self.downloads, folder / "pylock.toml", self.python)
 
     def _arguments(self, request: Request) -> list[str]:
@@ -75,8 +81,8 @@ class Resolver:
             arguments += [f"--no-binary={name}" for name in self.buildable]
         return arguments
 
-    def _run(self, arguments: Sequence[str], folder: Path) -> None:
-        result = run_uv(self.downloads.context, self.downloads.index.sources, arguments, cwd=folder)
+    def _run(self, arguments: Sequence[str], sources: Sources, folder: Path) -> None:
+        result = run_uv(self.downloads.context, sources, arguments, cwd=folder)
         if result.returncode == 0:
             return
         output = result.stdout

@@ -74,7 +74,7 @@ def _build(downloads: Downloads, archive: Archive, interpreter: Path, python: st
     dated = [*undated, *cutoff_arguments(day, {})]
     # A package exempt from the date may need build tools that the date hides.
     for arguments in (dated, undated):
-        result = run_uv(downloads.context, downloads.index.sources, arguments, cwd=scratch)
+        result = run_uv(downloads.context, downloads.index.sources_that_answer(), arguments, cwd=scratch)
         if result.returncode == 0:
             return scratch / "out"
     problem = f"{archive.name} {archive.version} does not build on Python {python}"

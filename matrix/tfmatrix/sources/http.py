@@ -27,6 +27,10 @@ class Unreachable(Exception):
     """A server gave no usable answer."""
 
 
+class Refused(Unreachable):
+    """A server is up and says no, as it does to a wrong password."""
+
+
 def certificate_file() -> str | None:
     for variable in CERTIFICATE_VARIABLES:
         path = os.environ.get(variable, "")
@@ -63,14 +67,17 @@ def retrying(context: Context, url: str, request: Callable[[], T], retries: int 
             response = error.response
             reason = f"it answered {response.status_code} {response.reason_phrase}"
             if _is_refusal(response):
-                break
+                raise Refused(_cannot_get(url, reason)) from None
             wait = _asked_wait(response, otherwise=wait)
         except (httpx.HTTPError, httpx.InvalidURL, Unreachable) as error:
             reason = str(error) or type(error).__name__
         if number < retries:
             context.stop.sleep(wait)
-    problem = f"Cannot get {url}: {reason.rstrip('.')}."
-    raise Unreachable(without_credentials(problem))
+    raise Unreachable(_cannot_get(url, reason))
+
+
+def _cannot_get(url: str, reason: str) -> str:
+    return without_credentials(f"Cannot get {url}: {reason.rstrip('.')}.")
 
 
 def _is_refusal(response: httpx.Response) -> bool:

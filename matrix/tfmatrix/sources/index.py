@@ -1,19 +1,23 @@
 """What the package index lists, kept in the cache so that a warm run needs no network."""
 
+import contextlib
+import dataclasses
 import threading
 import time
 from collections import defaultdict
+from collections.abc import Iterable
 from http import HTTPStatus
 from pathlib import Path
+from typing import NamedTuple
 
 import httpx
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from tfmatrix.runtime.context import Context
-from tfmatrix.sources.http import Unreachable, client, retrying
+from tfmatrix.sources.http import Refused, Unreachable, client, retrying
 from tfmatrix.sources.pages import ACCEPTED_FORMS, File, read_page
-from tfmatrix.sources.settings import read_sources
+from tfmatrix.sources.settings import Sources, read_sources, without_credentials
 from tfmatrix.sources.wheel_tags import best_wheel, tags_of
 from tfmatrix.util import versions
 from tfmatrix.util.files import digest, read_cached, write_json
@@ -21,6 +25,8 @@ from tfmatrix.util.files import digest, read_cached, write_json
 FRESH_SECONDS = 6 * 3600
 IMPATIENT_SECONDS = 5
 """How long the index gets to answer when a cached list could be used in its place."""
+ANY_PROJECT = "wheel"
+"""Its page is asked for only to see whether an index answers."""
 
 
 class Project:
@@ -82,6 +88,19 @@ def _is_yanked(release: list[File]) -> bool:
     return all(file.yanked for file in release)
 
 
+class _Listing(NamedTuple):
+    files: list[File]
+    passed_over: dict[str, str]
+    """The extra indexes that should have been asked first, each with why it could not be."""
+
+
+def _is_a_namesake(files: list[File], cached: list[File] | None) -> bool:
+    """Whether these are of another project than the one that had the name while every index answered."""
+    if not cached:
+        return False
+    return {file.filename for file in cached}.isdisjoint(file.filename for file in files)
+
+
 class Index:
     def __init__(self, context: Context, refresh: bool = False) -> None:
         self.context = context
@@ -90,6 +109,9 @@ class Index:
         self._projects: dict[str, Project] = {}
         self._fetched: set[str] = set()
         self._guards: dict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._outages: dict[str, str] = {}
+        self._tried: set[str] = set()
+        self._trial_guard = threading.Lock()
 
     def project(self, name: str, refresh: bool = False) -> Project:
         """A project that the index does not know has no releases. Each is fetched at most once, even to refresh."""
@@ -101,28 +123,90 @@ class Index:
                 self._projects[name] = Project(name, files)
             return self._projects[name]
 
+    @property
+    def outage(self) -> str:
+        """Why an extra index has been set aside, if one has."""
+        return next(iter(self._outages.values()), "")
+
+    def refuse_during_outage(self, problem: str) -> None:
+        """The index that is down may have what is missing, so nothing may be skipped or loosened for lack of it."""
+        if self.outage:
+            raise Unreachable(f"{self.outage} Without that index: {problem}")
+
+    def sources_that_answer(self, names: Iterable[str] = ()) -> Sources:
+        """The indexes for uv, which stops at one that is down. They have to suffice for the projects in `names`."""
+        with self._trial_guard:
+            for index in self.sources.extra_indexes:
+                if index not in self._tried:
+                    with contextlib.suppress(Unreachable):
+                        self._fetch_from_extra(index, ANY_PROJECT, patient=True)
+                    self._tried.add(index)
+        if self.outage:
+            for name in names:
+                cached = read_cached(self._cache_file(name), list[File])
+                self._listing(name, cached, patient=True)
+        answering = tuple(index for index in self.sources.extra_indexes if index not in self._outages)
+        return dataclasses.replace(self.sources, extra_indexes=answering)
+
+    def _cache_file(self, name: str) -> Path:
+        return self.context.cache.folder("index", digest(self.sources.indexes)) / f"{name}.json"
+
     def _files(self, name: str, refresh: bool) -> list[File]:
-        folder = self.context.cache.folder("index", digest(self.sources.indexes))
-        path = folder / f"{name}.json"
+        path = self._cache_file(name)
         cached = read_cached(path, list[File])
         if cached and not refresh and _is_fresh(path):
             return cached
         self._fetched.add(name)
         try:
-            files = self._from_first_index_with(name, patient=cached is None)
+            listing = self._listing(name, cached, patient=cached is None)
         except Unreachable:
             if cached is None:
                 raise
             self.context.events.notice("The package index does not answer, so the cached list of versions is used.")
             return cached
-        write_json(path, files)
-        return files
+        if not listing.passed_over:
+            write_json(path, listing.files)
+        return listing.files
 
-    def _from_first_index_with(self, name: str, patient: bool) -> list[File]:
-        for index in self.sources.indexes:
-            if files := self._fetch(f"{index}/{name}/", patient):
-                return files
-        return []
+    def _listing(self, name: str, cached: list[File] | None, patient: bool) -> _Listing:
+        """An extra index that is down is passed over, unless the project seems to be one of its own."""
+        listing = self._from_first_index_with(name, patient)
+        if not listing.passed_over:
+            return listing
+        if not listing.files or _is_a_namesake(listing.files, cached):
+            reason = next(iter(listing.passed_over.values()))
+            raise Unreachable(f"{reason} No other index can stand in for it with {name}.")
+        for index in listing.passed_over:
+            self._warn_of(index)
+        return listing
+
+    def _from_first_index_with(self, name: str, patient: bool) -> _Listing:
+        passed_over: dict[str, str] = {}
+        for index in self.sources.extra_indexes:
+            try:
+                if files := self._fetch_from_extra(index, name, patient):
+                    return _Listing(files, passed_over)
+            except Refused:
+                raise
+            except Unreachable as error:
+                passed_over[index] = str(error)
+        return _Listing(self._fetch(f"{self.sources.index}/{name}/", patient), passed_over)
+
+    def _fetch_from_extra(self, index: str, name: str, patient: bool) -> list[File]:
+        """An index that has had all of its time and tries is set aside, and not asked again."""
+        if index in self._outages:
+            raise Unreachable(self._outages[index])
+        try:
+            return self._fetch(f"{index}/{name}/", patient)
+        except Unreachable as error:
+            if patient and not isinstance(error, Refused):
+                self._outages[index] = str(error)
+                self._warn_of(index)
+            raise
+
+    def _warn_of(self, index: str) -> None:
+        shown = without_credentials(index)
+        self.context.events.notice(f"The extra index {shown} is down, so packages are taken from the other indexes.")
 
     def _fetch(self, url: str, patient: bool) -> list[File]:
         if patient:

@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,9 +12,12 @@ from packaging.utils import canonicalize_name
 
 from tfmatrix.model.packages import is_tensorflow
 from tfmatrix.sources.settings import without_credentials
+from tfmatrix.subjects.project_file import read_dependencies
 from tfmatrix.util.errors import UserError
 from tfmatrix.util.files import read_text, user_path
+from tfmatrix.util.nesting import DEEPEST, parse_requirement, parse_toml
 
+LONGEST_QUOTE = 200
 REQUIREMENT_OPTIONS = ("-r", "--requirement")
 CONSTRAINT_OPTIONS = ("-c", "--constraint")
 INDEX_OPTIONS = ("-i", "--index-url", "--extra-index-url", "-f", "--find-links")
@@ -44,19 +46,32 @@ class Requirements:
 
     lines: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    _constraints: dict[str, Requirement] = field(default_factory=dict)
-    _files_read: set[Path] = field(default_factory=set)
+    _constraints: dict[str, list[Requirement]] = field(default_factory=dict)
+    _files_read: set[tuple[Path, bool]] = field(default_factory=set)
+    """Each with whether it was read as constraints, since one file may be named in both ways."""
+    _depth: int = 0
 
     def result(self) -> tuple[str, ...]:
         constrained = map(self._constrained, self.lines)
         return tuple(dict.fromkeys(constrained))
 
+    def constraints(self) -> tuple[str, ...]:
+        """Those that `result` does not already hold. Each applies only if something brings its package in."""
+        always_required = {canonicalize_name(each.name) for each in map(Requirement, self.lines) if not each.marker}
+        lines = []
+        for name, constraints in self._constraints.items():
+            for constraint in constraints:
+                if name not in always_required or not _is_plain_range(constraint):
+                    lines.append(str(constraint))
+        return tuple(dict.fromkeys(lines))
+
     def add_file(self, path: Path, constraints: bool = False) -> None:
-        if path.resolve() in self._files_read:
+        reading = (path.resolve(), constraints)
+        if reading in self._files_read:
             return
-        self._files_read.add(path.resolve())
+        self._files_read.add(reading)
         if path.suffix == ".toml":
-            self._add_project_file(path)
+            self._add_project_file(path, constraints)
         else:
             self._add_requirements_file(path, constraints)
 
@@ -66,7 +81,8 @@ class Requirements:
         for word in remaining:
             if word in REQUIREMENT_OPTIONS or word in CONSTRAINT_OPTIONS:
                 path = user_path(next(remaining, ""), folder)
-                self.add_file(path, constraints=word in CONSTRAINT_OPTIONS)
+                # As in pip, the option alone decides, so `-r` in a file of constraints names real requirements.
+                self._add_inner_file(path, constraints=word in CONSTRAINT_OPTIONS)
             elif word in INDEX_OPTIONS:
                 address = without_credentials(next(remaining, ""))
                 self.notes.append(f"{word} {address} is not used; set PIP_EXTRA_INDEX_URL to add an index.")
@@ -82,19 +98,34 @@ class Requirements:
             return
         requirement = _parse(text)
         name = canonicalize_name(requirement.name)
-        if constraint:
-            self._constraints[name] = requirement
-        elif not _is_chosen_by_the_axes(name):
+        limits_the_version = requirement.specifier or requirement.url
+        if _is_chosen_by_the_axes(name):
+            if limits_the_version:
+                self.notes.append(f"{without_credentials(str(requirement))} gives way to the matrix's axes.")
+        elif not constraint:
             self.lines.append(str(requirement))
-        elif requirement.specifier or requirement.url:
-            self.notes.append(f"{without_credentials(str(requirement))} gives way to the matrix's axes.")
+        elif limits_the_version:
+            requirement.extras = set()
+            self._constraints.setdefault(name, []).append(requirement)
 
     def _constrained(self, line: str) -> str:
         requirement = Requirement(line)
-        constraint = self._constraints.get(canonicalize_name(requirement.name))
-        if constraint and not requirement.url:
-            requirement.specifier &= constraint.specifier
+        for constraint in self._constraints.get(canonicalize_name(requirement.name), ()):
+            if _is_plain_range(constraint) and not requirement.url:
+                requirement.specifier &= constraint.specifier
         return str(requirement)
+
+    def _add_inner_file(self, path: Path, constraints: bool) -> None:
+        """A file that another names. A device or a pipe might never end."""
+        if path.exists() and not path.is_file():
+            raise UserError(f"{path} is not a file.", "Name a requirements file.")
+        if self._depth >= DEEPEST:
+            raise UserError(f"Files include one another more than {DEEPEST} deep.", "Join some of them.")
+        self._depth += 1
+        try:
+            self.add_file(path, constraints)
+        finally:
+            self._depth -= 1
 
     def _add_requirements_file(self, path: Path, constraints: bool) -> None:
         for number, line in _whole_lines(read_text(path)).items():
@@ -106,13 +137,20 @@ class Requirements:
             except UserError as error:
                 raise error.at(f"{path}:{number}") from None
 
-    def _add_project_file(self, path: Path) -> None:
+    def _add_project_file(self, path: Path, constraints: bool) -> None:
+        dependencies = read_dependencies(path)
         try:
-            project = tomllib.loads(read_text(path))["project"]
-            for line in project.get("dependencies", ()):
-                self.add(line)
-        except (ValueError, KeyError):
-            raise UserError(f"{path} has no valid [project] table.", "Name a requirements file instead.") from None
+            for line in dependencies.lines:
+                self.add(line, constraints)
+            for file in dependencies.files:
+                self._add_inner_file(file, constraints)
+        except UserError as error:
+            raise error.at(str(path)) from None
+
+
+def _is_plain_range(constraint: Requirement) -> bool:
+    """Such a constraint holds on every Python, and so can be made part of a requirement."""
+    return not constraint.marker and not constraint.url
 
 
 def inline_metadata(text: str, place: str) -> dict[str, Any]:
@@ -122,7 +160,7 @@ def inline_metadata(text: str, place: str) -> dict[str, Any]:
         return {}
     toml = re.sub(r"^# ?", "", block[1], flags=re.M)
     try:
-        return tomllib.loads(toml)
+        return parse_toml(toml)
     except ValueError as error:
         raise UserError(f"{place}: The `# /// script` block is not valid TOML: {error}.", "Correct it.") from None
 
@@ -161,12 +199,12 @@ def _with_values_apart(words: list[str]) -> Iterator[str]:
 
 def _parse(text: str) -> Requirement:
     try:
-        requirement = Requirement(text)
+        requirement = parse_requirement(text)
     except InvalidRequirement:
         fix = "Write it like numpy==1.26.4."
         if pin := CONDA_PIN.fullmatch(text):
             fix = f"Did you mean {pin['name']}=={pin['version']}?"
-        raise UserError(f"{without_credentials(text)!r} is not a requirement.", fix) from None
+        raise UserError(f"{without_credentials(text)[:LONGEST_QUOTE]!r} is not a requirement.", fix) from None
     if requirement.url and requirement.url.startswith("file:"):
         requirement.url = None  # `pip freeze` in a conda environment writes the builder's own paths.
     return requirement

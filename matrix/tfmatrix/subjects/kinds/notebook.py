@@ -35,5 +35,6 @@ class Notebook(TargetKind):
             sources=sources_of([path], code, folder),
             params={},
             requires=needs.result(),
+            constraints=needs.constraints(),
             notes=tuple(needs.notes),
         )
