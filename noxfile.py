@@ -121,8 +121,11 @@ def backends(session: nox.Session) -> None:
 
 @nox.session
 def fuzz(session: nox.Session) -> None:
-    """Fuzz the parsers with atheris, for two minutes or as libFuzzer's flags after `--` say."""
-    locked(session, "uv", "run", "--frozen", "--with=atheris", "python", "tests/long/fuzz.py", *session.posargs)
+    """Fuzz each reader with atheris for two minutes. After `--`, name some of them, and give libFuzzer's flags."""
+    flags = [word for word in session.posargs if word.startswith("-")]
+    named = [word for word in session.posargs if word not in flags]
+    for target in named or ("bundles", "matrices", "requirements", "words"):
+        locked(session, "uv", "run", "--frozen", "--with=atheris", "python", "tests/long/fuzz.py", target, *flags)
 
 
 @nox.session

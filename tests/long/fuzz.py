@@ -1,109 +1,97 @@
-"""Fuzzes the parsers that tfmatrix wrote. Any input must give a value or a UserError. Arguments go to libFuzzer."""
+"""Fuzzes one of tfmatrix's readers: `fuzz.py TARGET [libFuzzer's flags]`. Any input must give a value or a UserError."""
 
 import contextlib
+import os
+import random
+import resource
 import sys
 import tempfile
+import warnings
 from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["tfmatrix", "tomllib"]):
-    from tfmatrix.config import axes
-    from tfmatrix.config.matrix_file import read_matrix
-    from tfmatrix.judge import metrics
-    from tfmatrix.model.mounts import parse_mount
-    from tfmatrix.model.timeline import Timeline
-    from tfmatrix.plan.shards import parse_shard
-    from tfmatrix.report.text import clean
-    from tfmatrix.subjects import imports, notebooks
-    from tfmatrix.subjects.requirements import Requirements, inline_metadata
-    from tfmatrix.util import units, versions
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+with atheris.instrument_imports(include=["tfmatrix", "tomllib", "packaging", "zipfile", "shlex"]):
+    from fuzz_targets import TARGETS
+
     from tfmatrix.util.errors import UserError
 
-ROOT = Path(__file__).resolve().parents[2]
-RELEASES = [versions.parse(name) for name in ("1.14.0", "2.9.3", "2.10.0", "2.15.0.post1", "2.16.0rc0", "2.16.1")]
-
-
-def version(text):
-    for word in axes.axis_values("tensorflow", axes.split(text)):
-        versions.matches(word, "2.15.0")
-        for found in versions.select("tensorflow", word, RELEASES):
-            versions.followed(word, str(found))
-
-
-def words(text):
-    parsers = [
-        axes.parse_with,
-        parse_mount,
-        parse_shard,
-        units.parse_size,
-        units.parse_duration,
-        clean,
-        versions.natural,
-    ]
-    for parse in (*parsers, lambda t: axes.parse_assignment("env", t), lambda t: axes.parse_settings([t])):
-        with contextlib.suppress(UserError):
-            parse(text)
-
-
-def script(path):
-    inline_metadata(text := imports.source_text(path), "script")
-    imports.local_modules(text, path.parent, path.parent)
-
-
-def events(path):
-    timeline = Timeline()
-    for line in path.read_bytes().splitlines():
-        timeline.read(line)
-    metrics.curves(timeline)
-
-
-def requirements(read):
-    read(needs := Requirements())
-    needs.result()
-
-
-PARSERS = [
-    (
-        read_matrix,
-        (ROOT / "scenarios/reported.toml").read_bytes() + b'\n[slurm]\ntime = 5\ngpus = ["a100"]\nmemory = "8G"',
+MOST_MEGABYTES = 1024
+DEFAULT_FLAGS = ["-max_total_time=120", "-timeout=25", f"-rss_limit_mb={MOST_MEGABYTES}", "-print_final_stats=1"]
+DEFAULT_FLAGS += ["-max_len=20000", "-len_control=0"]
+WORDS = [
+    *(b"\\u0000", b"\\n", b"\\ud800", "\N{SUPERSCRIPT TWO}".encode(), b"\xff\xfe", b"..", b"~", b"*", b"nan", b"inf"),
+    *(b"1e999", b"0x" + b"f" * 4000, b"9999-12-31", b"0001-01-01", b"[]", b"{}", b"true", b"latest", b"nightly:"),
+    *(
+        b"===",
+        b"~=",
+        b" in ",
+        b"extras",
+        b"'a'",
+        b"; ",
+        b" @ ",
+        b"\n-r ",
+        b"\n-c ",
+        b"://[",
+        b"(?a)(?u)",
+        b"{9999999999}",
     ),
-    (
-        lambda path: requirements(lambda needs: needs.add_file(path)),
-        b"a>=1 # b\n-c input\n-e git+https://h/x.git#egg=x\nb[c] ; os_name=='x' \\\n --hash=a",
-    ),
-    (
-        lambda path: requirements(lambda needs: notebooks.add_notebook(needs, path)),
-        (ROOT / "tests/samples/colab.ipynb").read_bytes(),
-    ),
-    (script, b'# /// script\n# dependencies = ["a"]\n# ///\nfrom .. import a\nimport b.c'),
-    (
-        events,
-        b'{"e":"stream","id":"1","source":"fit","trains":true}\n{"e":"step","id":"1","n":1,"t":2,"loss":3,"seconds":1}',
-    ),
-    (
-        lambda path: version(path.read_bytes().decode(errors="ignore")),
-        b"2.9..2.16, v2.15.*,2.16.0-rc0,nightly:2026-01-01",
-    ),
-    (lambda path: words(path.read_bytes().decode(errors="ignore")), b"numpy=1.26,2.0"),
 ]
 
 
+def forbid_the_network(event, _arguments):
+    if event in ("socket.connect", "socket.getaddrinfo", "subprocess.Popen"):
+        raise AssertionError(f"A reader reached for {event}.")
+
+
+def mutated(data, most_bytes, seed):
+    """libFuzzer seldom makes anything deep or long, or a word of a syntax, so some mutations do that."""
+    chance = random.Random(seed)
+    start = chance.randint(0, len(data))
+    match chance.randrange(20):
+        case 0:
+            new = data[start : start + chance.randint(1, 4)] * chance.choice((60, 400, 5000))
+        case 1 | 2 | 3:
+            new = chance.choice(WORDS)
+        case _:
+            return atheris.Mutate(data, most_bytes)
+    return (data[:start] + new + data[start:])[:most_bytes]
+
+
 def main():
-    with tempfile.TemporaryDirectory(dir="/dev/shm") as name:  # each input is a file
-        corpus, path = Path(name, "corpus"), Path(name, "files", "input")
+    if len(sys.argv) < 2 or sys.argv[1] not in TARGETS:
+        sys.exit(f"Name one of: {', '.join(TARGETS)}.")
+    name, *flags = sys.argv[1:]
+    findings = Path.cwd() / f"fuzz-{name}-"
+    # libFuzzer looks at the memory once a second. This limit also stops one large request.
+    resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEGABYTES * 2**20,) * 2)
+    warnings.simplefilter("ignore")
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as scratch:
+        tempfile.tempdir = scratch
+        corpus, work = Path(scratch, "corpus"), Path(scratch, "work")
         corpus.mkdir()
-        path.parent.mkdir()
-        for number, (_, seed) in enumerate(PARSERS):
-            (corpus / str(number)).write_bytes(bytes([number]) + seed)
+        work.mkdir()
+        os.chdir(work)
+        target = TARGETS[name]()
+        for number, seed in enumerate(target.seeds):
+            (corpus / str(number)).write_bytes(seed)
+        sys.addaudithook(forbid_the_network)
 
         def one(data):
-            path.write_bytes(data[1:])
             with contextlib.suppress(UserError):
-                PARSERS[sum(data[:1]) % len(PARSERS)][0](path)
+                target.read(data)
 
-        atheris.Setup([sys.argv[0], str(corpus), "-max_total_time=120", "-timeout=10", *sys.argv[1:]], one)
-        atheris.Fuzz()
+        # libFuzzer ends its process without unwinding, so the folder is left to this one to remove.
+        child = os.fork()
+        if child == 0:
+            inputs = [flag for flag in flags if not flag.startswith("-")]  # These are findings to run again.
+            folders = [] if inputs else [str(corpus)]
+            arguments = [sys.argv[0], *folders, *DEFAULT_FLAGS, f"-artifact_prefix={findings}", *flags]
+            atheris.Setup(arguments, one, custom_mutator=mutated)
+            atheris.Fuzz()
+        _, status = os.waitpid(child, 0)
+    sys.exit(os.waitstatus_to_exitcode(status))
 
 
 if __name__ == "__main__":
