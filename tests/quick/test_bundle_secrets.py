@@ -202,6 +202,24 @@ def test_the_scanners_rules_find_a_token_that_has_no_name():
     assert "databricks" in found_in("notes.txt", f"see {token} ")[token].sort.lower()
 
 
+MULTIPLYING_ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
+
+
+@pytest.mark.parametrize(
+    ("name", "form"),
+    [
+        ("a.yaml", f"password: $W\n{MULTIPLYING_ALIASES}"),
+        ("a.yaml", "password: $W\nb: " + "[" * 600 + "]" * 600),
+        ("a.json", '{"password": "$W", "b": ' + '{"b": ' * 600 + "1" + "}" * 601),
+        ("a.toml", 'password = "$W"\n' + "b." * 600 + "b = 1"),
+    ],
+    ids=["aliases", "yaml", "json", "toml"],
+)
+def test_a_file_that_nests_too_deeply_is_still_searched(name, form):
+    text, value = written(form)
+    assert value in found_in(name, text)
+
+
 def test_a_secret_goes_in_every_spelling(tmp_path):
     password = 'Zebra&"Quartz/<77>é'
     key = VALUES["$R"]

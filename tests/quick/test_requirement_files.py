@@ -33,9 +33,10 @@ def test_dynamic_dependencies_are_read_from_their_files(here, files):
     assert read(here, "repo/pyproject.toml", text).result() == ("six==1.16.0",)
 
 
-def test_a_dynamic_version_changes_nothing(here):
+@pytest.mark.parametrize("name", ["pyproject.toml", "PYPROJECT.TOML"])
+def test_a_dynamic_version_changes_nothing(here, name):
     text = '[project]\ndynamic = ["version"]\ndependencies = ["six"]\n'
-    assert read(here, "pyproject.toml", text).result() == ("six",)
+    assert read(here, name, text).result() == ("six",)
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from tfmatrix.model.grid import Result
 from tfmatrix.model.plan import Plan
 from tfmatrix.model.reads import Reads, Repository
 from tfmatrix.model.scenario import Scenario
+from tfmatrix.store.names import stays_inside
 from tfmatrix.store.run import Run
 from tfmatrix.util import units
 from tfmatrix.util.errors import UserError
@@ -88,12 +89,12 @@ def _what_was_read(run: Run, scenario: Scenario, records: Sequence[Reads]) -> Pr
 
     changed = set()
     for record in records:
-        project.folders.update(filter(_stays_inside, record.folders))
-        project.left_out |= {name: reason for name, reason in record.not_kept.items() if _stays_inside(name)}
+        project.folders.update(filter(stays_inside, record.folders))
+        project.left_out |= {name: reason for name, reason in record.not_kept.items() if stays_inside(name)}
         for name, kept in record.kept.items():
-            if not _stays_inside(name) or not kept.sha256.isalnum():
+            if not stays_inside(name) or not kept.sha256.isalnum():
                 raise UserError(f"A {READS_FILE} in {run.folder} is damaged: it names {name!r}.", "Run again.")
-            file = ProjectFile(run.folder / KEPT_FOLDER / kept.sha256, kept.executable)
+            file = ProjectFile(run.path(KEPT_FOLDER, kept.sha256), kept.executable)
             if not is_plain_file(file.path):
                 project.left_out[name] = reads.GONE
             elif project.files.setdefault(name, file).path != file.path:
@@ -107,13 +108,8 @@ def _what_was_read(run: Run, scenario: Scenario, records: Sequence[Reads]) -> Pr
     return project
 
 
-def _stays_inside(name: str) -> bool:
-    path = PurePosixPath(name.replace("\\", "/"))
-    return not path.is_absolute() and ".." not in path.parts and "\0" not in name
-
-
 def _include(pattern: str, plan: Plan, scenarios: Sequence[Scenario], projects: dict[str, Project]) -> None:
-    if not pattern or not _stays_inside(pattern):
+    if not pattern or not stays_inside(pattern):
         problem = f"--include {shlex.quote(pattern)} is not a path inside the project."
         raise UserError(problem, "Write it from the project's folder, or else the script's, as in configs/*.yaml.")
     has_matched = False

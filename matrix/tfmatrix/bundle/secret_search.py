@@ -3,10 +3,10 @@
 import base64
 import contextlib
 import functools
+import io
 import itertools
 import json
 import re
-import tomllib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -17,6 +17,7 @@ from tfmatrix.bundle.python_pairs import PythonSource
 from tfmatrix.bundle.secret_names import OF_PUBLIC_NOISE, Pair, Suspicion, looks_random, suspicion_of
 from tfmatrix.bundle.text_pairs import NEARBY, pairs_in_text, without_its_scheme
 from tfmatrix.runtime.cache_folder import default_cache
+from tfmatrix.util.nesting import is_too_deep, parse_toml
 
 if TYPE_CHECKING:
     from kingfisher_sdk import Scanner
@@ -30,6 +31,8 @@ RANDOM_WORD = re.compile(r"(?<![\w+-])[A-Za-z0-9_+-]{20,200}={0,2}(?![\w+-])")
 MOST_RANDOM_WORDS = 10
 """A text with more of them is encoded data, or a list of ids."""
 SHORTEST_FROM_THE_SCANNER = 8
+MOST_GROWTH = 100
+"""How many times longer a YAML file may become when its aliases are written out."""
 
 
 @dataclass(frozen=True)
@@ -173,18 +176,30 @@ def _scanner() -> "Scanner":
 
 
 def _parsed(suffix: str, text: str) -> object:
-    """None for any other kind of file, or one that is not valid. Its lines are searched in any case."""
+    """None for any other kind of file, or one that is not valid or too deep. Its lines are searched in any case."""
     import yaml
 
+    document = None
     with contextlib.suppress(ValueError, RecursionError, yaml.YAMLError):
         if suffix == ".json":
-            return json.loads(text)
-        if suffix == ".toml":
-            return tomllib.loads(text)
-        if suffix in (".yaml", ".yml"):
-            # This loader makes nothing but texts, lists and tables. Through JSON, one that holds itself is refused.
-            return json.loads(json.dumps(list(yaml.load_all(text, yaml.BaseLoader))))
-    return None
+            document = json.loads(text)
+        elif suffix == ".toml":
+            document = parse_toml(text)
+        elif suffix in (".yaml", ".yml"):
+            # This loader makes nothing but texts, lists and tables.
+            documents = list(yaml.load_all(text, yaml.BaseLoader))
+            document = _written_out(documents, most_characters=MOST_GROWTH * len(text))
+    return None if is_too_deep(document) else document
+
+
+def _written_out(document: object, most_characters: int) -> object:
+    """A copy without YAML's aliases. Raises ValueError if it holds itself, or if they multiply without end."""
+    copy = io.StringIO()
+    for piece in json.JSONEncoder().iterencode(document):
+        copy.write(piece)
+        if copy.tell() > most_characters:
+            raise ValueError("its aliases stand for too much")
+    return json.loads(copy.getvalue())
 
 
 def _entries(value: object, name: str = "", at_most: Suspicion = Suspicion.CERTAIN) -> Iterator[Pair]:

@@ -70,7 +70,7 @@ class Requirements:
         if reading in self._files_read:
             return
         self._files_read.add(reading)
-        if path.suffix == ".toml":
+        if path.suffix.lower() == ".toml":
             self._add_project_file(path, constraints)
         else:
             self._add_requirements_file(path, constraints)
