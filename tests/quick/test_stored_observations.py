@@ -119,7 +119,7 @@ def test_no_file_outside_the_attempts_folder_is_read(tmp_path):
     folder.mkdir()
     processes = {"": train(folder, FALLING), "..": train(tmp_path, FALLING)}
     save_observed(folder, Observed(CIRCUMSTANCES, processes))
-    with pytest.raises(Incomplete, match=r"\.\./output.log is missing"):
+    with pytest.raises(Incomplete, match="a folder that is not the attempt's"):
         load_observed(folder)
 
 

@@ -29,7 +29,7 @@ STRUCTURE = {"environment", "sha256", "status", "kind", "ending", "role", "uuid"
 """The keys whose values hold a record together, and so stay as they are."""
 NAME_KEYS = {"id", "cell", "folder", "reference", "entry"}
 """The keys whose values name files and folders, and so are cleaned as those names are."""
-CODE_KEYS = {"scenario", "name", "requires", "forced", "loose", "setup", "url", "address"}
+CODE_KEYS = {"scenario", "name", "requires", "forced", "loose", "constraints", "setup", "url", "address"}
 """The keys whose values name scripts and packages, and so are cleaned as code is."""
 SIGNATURES_WITH_A_MESSAGE = (f"{Kind.EXCEPTION} ", f"{Kind.IMPORT} ")
 
@@ -136,6 +136,8 @@ class Redactor:
         return self._without_names(self._without_secrets(value, is_code, file), is_code)
 
     def _cleaned_key(self, name: str, outer_key: str, file: str) -> str:
+        if outer_key == "environments":
+            return name
         if outer_key == "scenarios":
             return self.field(name, "scenario", file)
         if outer_key in ("sources", "previous"):
