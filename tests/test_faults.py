@@ -86,11 +86,11 @@ def test_a_download_that_is_killed_cut_altered_or_stalled_is_never_used(here, in
 @pytest.mark.parametrize(("fault", "words"), [(429, "429"), (500, "500"), ("stall", "timed out")])
 def test_an_index_that_is_busy_broken_or_silent(here, index, monkeypatch, fault, words):
     monkeypatch.setenv("TFMATRIX_CACHE", str(here.path / "cache"))
-    index.publish("1.0.0")
-    command = ["plan", "gemm_launch", "--tf", OLD, "--with", "labkit=latest"]
+    index.publish("1.0.0", name="tfmatrix-private-kit")
+    command = ["plan", "gemm_launch", "--tf", OLD, "--with", "tfmatrix-private-kit=latest"]
     assert here.tfmatrix(*command).code == 0
     index.page_fault = fault
-    (listing,) = here.path.glob("cache/index/*/labkit.json")
+    (listing,) = here.path.glob("cache/index/*/tfmatrix-private-kit.json")
     os.utime(listing, (0, 0))
     stale = here.tfmatrix(*command)
     assert stale.code == 0

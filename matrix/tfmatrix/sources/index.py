@@ -110,6 +110,7 @@ class Index:
         self._fetched: set[str] = set()
         self._guards: dict[str, threading.Lock] = defaultdict(threading.Lock)
         self._outages: dict[str, str] = {}
+        self._warned_of: set[str] = set()
         self._tried: set[str] = set()
         self._trial_guard = threading.Lock()
 
@@ -176,8 +177,8 @@ class Index:
         if not listing.files or _is_a_namesake(listing.files, cached):
             reason = next(iter(listing.passed_over.values()))
             raise Unreachable(f"{reason} No other index can stand in for it with {name}.")
-        for index in listing.passed_over:
-            self._warn_of(index)
+        for index, reason in listing.passed_over.items():
+            self._warn_of(index, reason)
         return listing
 
     def _from_first_index_with(self, name: str, patient: bool) -> _Listing:
@@ -201,12 +202,14 @@ class Index:
         except Unreachable as error:
             if patient and not isinstance(error, Refused):
                 self._outages[index] = str(error)
-                self._warn_of(index)
+                self._warn_of(index, str(error))
             raise
 
-    def _warn_of(self, index: str) -> None:
-        shown = without_credentials(index)
-        self.context.events.notice(f"The extra index {shown} is down, so packages are taken from the other indexes.")
+    def _warn_of(self, index: str, reason: str) -> None:
+        if index not in self._warned_of:
+            self._warned_of.add(index)
+            warning = f"The extra index {without_credentials(index)} is down, so only the others are used."
+            self.context.events.notice(f"{warning} {reason}")
 
     def _fetch(self, url: str, patient: bool) -> list[File]:
         if patient:
