@@ -4,6 +4,7 @@ import pytest
 
 from tfmatrix.model.attempt import Attempt, Cause, Outcome, TestOutcome
 from tfmatrix.model.kinds import Kind
+from tfmatrix.util.errors import UserError
 from tfmatrix.workflows.bisect.failures import Follower
 from tfmatrix.workflows.bisect.tally import Untestable
 
@@ -83,3 +84,8 @@ def test_a_suite_fails_as_its_followed_test_does_even_when_an_earlier_test_fails
 
 def test_a_suite_without_a_failing_test_passes():
     assert Follower().outcome_of_suite(suite(test_a=PASS)) == PASS
+
+
+def test_a_match_that_never_finishes_stops_the_search():
+    with pytest.raises(UserError, match=r"--match: .* takes too long"):
+        Follower(match="(a+)+$").see(TARGET, "a" * 60 + "!", at_bad_end=True)

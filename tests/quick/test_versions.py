@@ -87,3 +87,8 @@ def test_a_release_is_followed_by_the_word_that_will_name_its_successor(expressi
 def test_versions_and_numbers_sort_as_people_expect():
     shuffled = ["batch16", "2.10", "batch8", "2.9"]
     assert sorted(shuffled, key=versions.natural) == ["2.9", "2.10", "batch8", "batch16"]
+
+
+def test_a_number_of_thousands_of_digits_is_no_version():
+    with pytest.raises(UserError, match="is not a version"):
+        versions.parse("1" * 5000)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 from tfmatrix.util.errors import UserError, suggest
 
@@ -22,7 +22,7 @@ def try_parse(text: str) -> Version | None:
     bare = text.strip().removesuffix(".*").removesuffix(".x")
     try:
         return Version(bare)
-    except InvalidVersion:
+    except ValueError:  # Python refuses a number of thousands of digits, too.
         return None
 
 
