@@ -68,6 +68,7 @@ class Launch:
     variables: dict[str, str] = field(default_factory=dict)
     binds: Sequence[Bind] = ()
     memory: int | None = None
+    """Without it, the default in `limits.py` holds."""
     network: bool = True
     gpu: str | None = None
     """The UUID of the one card that the cell may see."""
@@ -95,6 +96,12 @@ class Process(Protocol):
 
     def out_of_memory(self) -> bool:
         """Whether the cell was killed for the memory that it used."""
+
+    def out_of_processes(self) -> bool:
+        """Whether the cell has met its limit on processes and threads. `wait` ends a cell that has."""
+
+    def was_told_to_end(self) -> bool:
+        """Whether the host signalled the cell as a whole. It is asked a few seconds after the cell has ended."""
 
     def close(self) -> None:
         """End everything that the cell started."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from tfmatrix.backends import table
+from tfmatrix.backends import limits, table
 from tfmatrix.backends.base import Backend, Unavailable
 from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.matrix import Options
@@ -27,6 +27,7 @@ class Backends:
         self._has_interpreter = any(spec.interpreter for spec in specs)
         self._builds = any(spec.tensorflow for spec in specs)
         self._refuse_contradictions()
+        limits.process_limit()  # A wrong value is refused before anything is built.
 
         self._opened: list[Backend] = []
         self._container: Backend | None = None

@@ -7,13 +7,13 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
-
+from tfmatrix.backends import limits
 from tfmatrix.backends.base import Bind
+from tfmatrix.backends.local_limits import ProcessLimit, family_of, is_over_memory, kills_for_memory
 from tfmatrix.backends.spy import py_spy
 from tfmatrix.runtime.context import Context
 
@@ -33,7 +33,7 @@ class Job:
     binds: Sequence[Bind]
     network: bool
 
-    def as_line(self) -> bytes:
+    def as_line(self, processes: ProcessLimit) -> bytes:
         message = {
             "command": list(self.command),
             "cwd": self.cwd,
@@ -41,6 +41,8 @@ class Job:
             "binds": [(str(bind.source), bind.target, bind.writable) for bind in self.binds],
             "network": self.network,
             "runner": os.getpid(),
+            "group": str(processes.group or ""),
+            "ceiling": processes.ceiling,
         }
         return json.dumps(message).encode() + b"\n"
 
@@ -62,9 +64,10 @@ def exit_status(returncode: int) -> int:
 
 class LocalProcess:
     def __init__(self, job: Job, memory: int | None) -> None:
-        self._memory = memory
+        self._memory = memory or limits.default_memory_limit()
+        self._processes = ProcessLimit(limits.process_limit())
         self._was_over_memory = False
-        self._kills_before = _kills_for_memory()
+        self._kills_before = kills_for_memory()
         self._is_read = False
         self._output_ended = threading.Event()
         self._supervisor = subprocess.Popen(
@@ -79,7 +82,7 @@ class LocalProcess:
         self._tether = self._supervisor.stdin
         """The supervisor ends the cell when this closes."""
         self._stdout = self._supervisor.stdout
-        self._tether.write(job.as_line())
+        self._tether.write(job.as_line(self._processes))
         self.pid = self._supervisor.pid
         self.spy = py_spy()
 
@@ -94,8 +97,9 @@ class LocalProcess:
         try:
             return exit_status(self._wait(seconds))
         except subprocess.TimeoutExpired:
-            if self._is_over_memory():
+            if is_over_memory(self.pid, self._memory):
                 self._was_over_memory = True
+            if self._was_over_memory or self.out_of_processes():
                 self._tether.close()
             return None
 
@@ -104,21 +108,6 @@ class LocalProcess:
         if self._is_read and not self._output_ended.wait(seconds):
             return self._supervisor.wait(0)
         return self._supervisor.wait(seconds)
-
-    def _is_over_memory(self) -> bool:
-        """Forked workers share pages, so a sum of resident sizes over the limit is checked against the exact figure."""
-        if not self._memory:
-            return False
-        family = self._family()
-        if _total(_resident_size, family) <= self._memory:
-            return False
-        return _total(_proportional_size, family) > self._memory
-
-    def _family(self) -> list[psutil.Process]:
-        try:
-            return psutil.Process(self.pid).children(recursive=True)
-        except psutil.Error:
-            return []
 
     def inspect(self, command: Sequence[str]) -> str:
         beside_the_cell = [*SUPERVISOR_COMMAND, str(self.pid), *command]
@@ -129,41 +118,24 @@ class LocalProcess:
         return done.stderr + done.stdout
 
     def host_pids(self) -> set[int]:
-        return {process.pid for process in self._family()}
+        return {process.pid for process in family_of(self.pid)}
 
     def out_of_memory(self) -> bool:
         if self._was_over_memory:
             return True
         was_killed = self._supervisor.returncode == SIGNALLED + signal.SIGKILL
-        return was_killed and _kills_for_memory() > self._kills_before
+        return was_killed and kills_for_memory() > self._kills_before
+
+    def out_of_processes(self) -> bool:
+        return self._processes.is_hit(self.pid)
+
+    def was_told_to_end(self) -> bool:
+        """The supervisor exits with the script's status, so a signal that it died of was its own."""
+        returncode = self._supervisor.returncode
+        return returncode is not None and returncode < 0
 
     def close(self) -> None:
         self._tether.close()
         with contextlib.suppress(subprocess.TimeoutExpired):  # A process stuck in the GPU driver cannot be killed.
             self._supervisor.wait(20)
-
-
-def _kills_for_memory() -> int:
-    """How many processes the kernel has killed for lack of memory."""
-    with contextlib.suppress(OSError):
-        for line in Path("/proc/vmstat").read_text().splitlines():
-            if line.startswith("oom_kill "):
-                return int(line.removeprefix("oom_kill "))
-    return 0
-
-
-def _total(measure: Callable[[psutil.Process], int], processes: list[psutil.Process]) -> int:
-    total = 0
-    for process in processes:
-        with contextlib.suppress(psutil.Error):
-            total += measure(process)
-    return total
-
-
-def _resident_size(process: psutil.Process) -> int:
-    memory = process.memory_info()
-    return memory.rss - memory.shared
-
-
-def _proportional_size(process: psutil.Process) -> int:
-    return process.memory_full_info().pss
+        self._processes.close()

@@ -1,7 +1,7 @@
 """The parent of one local cell. It runs as a script, with the standard library only.
 
 It ends the cell when the script exits or when standard input closes. That pipe closes even if the runner is killed.
-Where the kernel allows, it also gives the cell its own mounts and network.
+Where the kernel allows, it also gives the cell its own mounts and network, and a limit on its processes.
 
 Without arguments, it reads a job from the first line of its standard input. With another supervisor's pid and a
 command, it runs that command beside the other's cell.
@@ -12,6 +12,7 @@ import ctypes
 import fcntl
 import json
 import os
+import resource
 import signal
 import socket
 import struct
@@ -84,12 +85,27 @@ def isolate(binds: list[tuple[str, str, bool]], network: bool) -> None:
         bring_loopback_up()
 
 
+def join_group(group: str) -> None:
+    with open(f"{group}/cgroup.procs", "w") as stream:
+        stream.write(str(os.getpid()))
+
+
+def limit_processes(ceiling: int) -> None:
+    """This comes after the namespaces. In a user namespace, Linux then counts only the cell's own processes."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NPROC)
+    if soft == resource.RLIM_INFINITY or ceiling < soft:
+        resource.setrlimit(resource.RLIMIT_NPROC, (ceiling, hard))
+
+
 def become(job: dict[str, Any]) -> None:
     """Replace this process with the job's command."""
     command = job["command"]
     try:
+        if job["group"]:
+            join_group(job["group"])
         if job["binds"] or not job["network"]:
             isolate(job["binds"], job["network"])
+        limit_processes(job["ceiling"])
         libc.prctl(PR_SET_PTRACER, ctypes.c_ulong(job["runner"]), 0, 0, 0)  # Yama then lets the runner's py-spy in.
         os.chdir(job["cwd"])
         os.dup2(os.open(os.devnull, os.O_RDONLY), STANDARD_INPUT)

@@ -80,7 +80,9 @@ host = _together(
     click.option("--project", metavar="DIR", help="Give each attempt its own copy of this folder to work in."),
     _many("--data", metavar="SRC[:DST][:rw]", help="Mount data without copying it. Read-only unless :rw."),
     click.option("--no-network", "network", flag_value=False, default=None, type=bool, help="Cut off the network."),
-    click.option("--memory", metavar="SIZE", help="The most memory for one cell, such as 8G."),
+    click.option(
+        "--memory", metavar="SIZE", help="The most memory for one cell, such as 8G. Default: 90% of the host's."
+    ),
 )
 environment = _together(
     backend,

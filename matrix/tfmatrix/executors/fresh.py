@@ -55,6 +55,7 @@ class FreshExecutor:
             # A fault of tfmatrix's own must cost one cell, and never read as the scenario's.
             problem = f"tfmatrix itself failed on this cell ({error!r}). Please report that, with the log."
             failure = CellError(Kind.HOST, problem, traceback.format_exc())
+        self.context.stop.check()  # A shutdown also ends the engine and the tools, which is no error of the cell's.
         return refuse(assignment, failure, folder)
 
     def _make_in(self, folder: Path, assignment: Assignment, zygote: Zygote | None, warm_note: str) -> Attempt:

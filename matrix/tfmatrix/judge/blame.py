@@ -22,6 +22,8 @@ def explained(outcome: Outcome, seen: Observation, setting: Setting, raised: Rai
     if raised:
         text = f"{raised.type}: {raised.message}"
     diagnosis = diagnose(seen.output, text, setting.cell.on_gpu)
+    if diagnosis and diagnosis.rule.unless and seen.timeline.last(diagnosis.rule.unless):
+        diagnosis = None
 
     if setting.cell.on_gpu and _must_show_gpu_work(outcome, diagnosis):
         unused = gpu.unused(outcome, seen.timeline, diagnosis)

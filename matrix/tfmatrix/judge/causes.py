@@ -22,6 +22,7 @@ class CauseRule:
     raised: bool = False
     fallback: bool = False
     error: str | None = None
+    unless: str = ""
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from tfmatrix.model.kinds import Kind
 from tfmatrix.model.matrix import Options
 from tfmatrix.model.observation import Observation
 from tfmatrix.model.signatures import signature_of
-from tfmatrix.model.timeline import Raised, Timeline
+from tfmatrix.model.timeline import ProbeEvent, Raised, Timeline
 from tfmatrix.util import units
 from tfmatrix.util.resources import table
 
@@ -80,8 +80,10 @@ def _uncaught(raised: Raised, step: int | None) -> Outcome:
 def from_ending(seen: Observation, options: Options) -> Outcome | None:
     """None if the process ended well."""
     reached = _how_far(seen, options)
+    if hit := seen.timeline.last("process-limit"):
+        return _killed_for_processes(hit, reached)
     if seen.ending == "memory":
-        return _killed_for_memory(options, reached)
+        return _killed_for_memory(seen, options, reached)
     raised = seen.timeline.raised()
     if raised and seen.ending != "stopped":
         return from_exception(raised, reached.step)
@@ -124,10 +126,20 @@ def _last_line(seen: Observation) -> str:
     return seen.timeline.main_line
 
 
-def _killed_for_memory(options: Options, reached: _Reached) -> Outcome:
+def _killed_for_processes(hit: ProbeEvent, reached: _Reached) -> Outcome:
+    text = f"It met its limit of {hit.get('limit')} processes and threads, {reached.after}."
+    advice = "If it needs more, set TFMATRIX_PROCESS_LIMIT."
+    signature = signature_of(Kind.CRASH, "process limit")
+    return Outcome("fail", Kind.CRASH, f"{text} {advice}", signature, reached.where, reached.step)
+
+
+def _killed_for_memory(seen: Observation, options: Options, reached: _Reached) -> Outcome:
     limit = "the host's memory"
+    default = seen.timeline.last("memory-limit") or {}
     if options.memory:
         limit = f"its limit of {options.memory}"
+    elif isinstance(default.get("limit"), int):
+        limit = f"the host's memory or the default --memory of {units.size(default['limit'])}"
     return reached.fault(Kind.OOM, f"It was killed for exceeding {limit}, {reached.after}.")
 
 

@@ -3,19 +3,23 @@
 The local backend's supervisor and a warm start both use it, so it is written for Python 3.6 and imports little.
 """
 
+import contextlib
 import ctypes
 import os
 import select
 import signal
-import sys
 
 PR_SET_CHILD_SUBREAPER = 36
 KILLED = 128 + signal.SIGKILL
+ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 libc = ctypes.CDLL(None, use_errno=True)
 
 
 def fork_kept(control: int) -> None:
-    """Returns in a new process. This one exits with that one's status, or when `control` closes, leaving nothing."""
+    """Returns in a new process. This one exits with that one's status, or when `control` closes, leaving nothing.
+
+    If a signal tells this one to end, it dies of that signal, which no status of the script's can be taken for.
+    """
     libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     script = os.fork()
     if script == 0:
@@ -26,7 +30,10 @@ def fork_kept(control: int) -> None:
     try:
         code = _wait(script, control)
     finally:
-        _end_everything()
+        _end_everything(script)
+        if code < 0:
+            signal.signal(-code, signal.SIG_DFL)
+            os.kill(os.getpid(), -code)
         try:
             os.write(control, b"%d\n" % code)
         finally:
@@ -43,12 +50,18 @@ def _be_killed_first() -> None:
 
 
 def _wait(script: int, control: int) -> int:
+    """The script's status, or -N if signal N told this process to end."""
     woken, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
     signal.set_wakeup_fd(wake)
     signal.signal(signal.SIGCHLD, lambda *_: None)
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    received = []
+    for number in ENDING_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, lambda number, _: received.append(number))
     while True:
         pid, status = os.waitpid(-1, os.WNOHANG)
+        if received:
+            return -received[0]
         if pid == script:
             return _exit_code(status)
         if pid:  # An orphan has ended, and others may have too.
@@ -83,15 +96,23 @@ def _parent_of(pid: str) -> int:
     return int(fields_after_the_name[1])
 
 
-def _end_everything() -> None:
+def _end_everything(script: int) -> None:
     """Each child that dies hands its own children over, so repeat until there are none."""
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    signal.set_wakeup_fd(-1)
+    _kill_group(script)
     try:
         while True:
             ended, _ = os.waitpid(-1, os.WNOHANG)
             if not ended:
                 for pid in children(os.getpid()):
+                    _kill_group(pid)
                     os.kill(pid, signal.SIGKILL)
                 os.waitpid(-1, 0)
     except ChildProcessError:
         return
+
+
+def _kill_group(leader: int) -> None:
+    """A whole group dies at once, so that a script that forks without end cannot outrun this."""
+    with contextlib.suppress(OSError):
+        os.killpg(leader, signal.SIGKILL)

@@ -6,6 +6,8 @@ from tfmatrix.util.errors import Cancelled
 
 POLL_SECONDS = 0.2
 """How long a wait for something else may go without looking at the request."""
+SHUTDOWN_SECONDS = 2
+"""A shutdown signals processes one by one, so the runner may hear of it this much later than its children."""
 
 
 class Stop(threading.Event):
@@ -17,3 +19,7 @@ class Stop(threading.Event):
     def sleep(self, seconds: float) -> None:
         self.wait(seconds)
         self.check()
+
+    def wait_for_shutdown(self) -> None:
+        """Call this before keeping a result that a signal may have caused. It raises `Cancelled` in a shutdown."""
+        self.sleep(SHUTDOWN_SECONDS)

@@ -8,13 +8,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tfmatrix.backends import limits
 from tfmatrix.backends.base import Environment, Launch, Process
 from tfmatrix.backends.supervisor import NOT_STARTED
+from tfmatrix.backends.table import runs_on_the_host
 from tfmatrix.gpu.telemetry import Sampler
 from tfmatrix.model.attempt import Ending, Telemetry
 from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.kinds import Kind
 from tfmatrix.model.matrix import Options
+from tfmatrix.model.mounts import parse_mount
 from tfmatrix.model.observation import Observation, Stuck
 from tfmatrix.model.plan import Card, Cell
 from tfmatrix.model.scenario import Scenario
@@ -23,16 +26,24 @@ from tfmatrix.store.attempt_files import EVENTS_FILE, OUTPUT_FILE, STACKS_FILE, 
 from tfmatrix.subjects.table import kind_of
 from tfmatrix.util.files import is_plain_file
 from tfmatrix.watch import kernels, stack_dumps, stacks
+from tfmatrix.watch.disks import (
+    LEAST_FREE_BYTES,
+    Disks,
+    free_bytes,
+    speaks_of_a_failed_write,
+    was_refused_by_linux,
+    writable_disks_of_the_host,
+)
 from tfmatrix.watch.launcher import Launcher
 from tfmatrix.watch.output import Output
 from tfmatrix.watch.ptx import PtxCompiler
+from tfmatrix.watch.shutdown import rule_out_shutdown
 from tfmatrix.watch.signs import Signs
 from tfmatrix.watch.status import StatusLine
 from tfmatrix.watch.watchdog import Watchdog
 from tfmatrix.watch.workspace import Workspace
 from tfmatrix.watch.zygote import Zygote
 
-LEAST_FREE_BYTES = 2**20
 CANNOT_START_CODES = (126, 127)
 SIGNAL_BASE = 128
 """A process that signal N killed has the exit status 128 + N."""
@@ -66,8 +77,10 @@ class Execution:
         """Run the process, and leave its files in `folder`. Raises CellError if the host is at fault."""
         output = Output(folder / OUTPUT_FILE, self.options, is_suite=kind_of(self.scenario).has_tests)
         signs = Signs(self.space.out / EVENTS_FILE, output)
-        watched = self._run(signs, show)
+        disks = Disks(self._writable_places())
+        watched = self._run(signs, disks, show)
         text = output.finish()
+        self.space.context.stop.check()  # The thread that reads the output may have crashed.
         signs.read()
         if self.card:
             signs.add_event(e="gpu", kernels=kernels.count(self.space))
@@ -75,6 +88,8 @@ class Execution:
         timeline = signs.timeline
         _require_start(watched.exit_code, timeline, text)
         self._require_free_disk(text)
+        if _has_gone_wrong(watched, timeline):
+            self._rule_out_full_disk(disks, signs, text)
         if watched.ending == "exit" and is_death_by_signal(watched.exit_code, timeline):
             watched.ending = "signal"
             watched.stuck = stacks.at_crash(self.space.out, timeline.main_pid, self.space.inside("work"))
@@ -103,7 +118,7 @@ class Execution:
         launcher = Launcher(self.space, self.scenario, self.cell, self.options, self.card, self.finished_tests)
         return launcher.prepare(self.environment.python, ptx_cache, serve)
 
-    def _run(self, signs: Signs, show: Callable[..., None]) -> _Watched:
+    def _run(self, signs: Signs, disks: Disks, show: Callable[..., None]) -> _Watched:
         ptx_cache = self._ptx_cache()
         launch = self.launch(ptx_cache)
         with contextlib.ExitStack() as stack:
@@ -118,7 +133,7 @@ class Execution:
                 sampler.own_pids = process.host_pids
 
             watchdog = self._watchdog(process, signs, show, ptx_cache)
-            watched = self._watch(process, watchdog)
+            watched = self._watch(process, watchdog, disks)
             if sampler:
                 watched.telemetry = sampler.finish()
             return watched
@@ -159,18 +174,53 @@ class Execution:
             ptx_compiler=ptx_compiler,
         )
 
-    def _watch(self, process: Process, watchdog: Watchdog) -> _Watched:
+    def _watch(self, process: Process, watchdog: Watchdog, disks: Disks) -> _Watched:
+        stop = self.space.context.stop
+        signs = watchdog.signs
         began = time.monotonic()
-        with contextlib.closing(watchdog.signs):
-            ending, exit_code = watchdog.watch(process, self.space.context.stop)
+        with contextlib.closing(signs):
+            ending, exit_code = watchdog.watch(process, stop, disks)
         seconds = time.monotonic() - began
-        if exit_code and process.out_of_memory():
+
+        end = signs.timeline.last("end") or {}
+        if process.out_of_processes() or end.get("refused_forks"):
+            signs.add_event(e="process-limit", limit=limits.process_limit())
+        elif exit_code and process.out_of_memory():
             ending = "memory"
+            if not self.options.memory:
+                signs.add_event(e="memory-limit", limit=limits.default_memory_limit())
+        else:
+            rule_out_shutdown(process, exit_code, signs.timeline, self.space.out, stop)
         return _Watched(ending, exit_code, seconds, watchdog.quiet_seconds, watchdog.stuck, tuple(watchdog.notes))
+
+    def _writable_places(self) -> list[Path]:
+        mounts = [parse_mount(text) for text in self.options.data]
+        return [self.space.scratch, *(mount.source for mount in mounts if mount.writable)]
+
+    def _rule_out_full_disk(self, disks: Disks, signs: Signs, text: str) -> None:
+        """For a script that has failed. If it speaks of a full disk that is not there, the judge is told so."""
+        timeline = signs.timeline
+        complains = speaks_of_a_failed_write(timeline, text)
+        full = disks.full_one()
+        if complains and not full:
+            elsewhere = []
+            if runs_on_the_host(self.space.backend.name):
+                elsewhere = writable_disks_of_the_host()
+            full = disks.filled_one(timeline, elsewhere)
+        if full == self.space.scratch:
+            full = self.space.context.cache.root
+        if full:
+            problem = f"The disk that holds {full} is full, or filled up while the script ran."
+            raise CellError(Kind.HOST, f"{problem} Free some space there, then use --resume.", text)
+        if was_refused_by_linux(timeline):
+            problem = "The script could not write: a disk is full, has no inode left, or is over its quota."
+            raise CellError(Kind.HOST, f"{problem} Free some space, then use --resume.", text)
+        if complains:
+            signs.add_event(e="disks-had-room")
 
     def _require_free_disk(self, text: str) -> None:
         """On a full disk, even a pass may have lost the event that would have failed it."""
-        if shutil.disk_usage(self.space.scratch).free < LEAST_FREE_BYTES:
+        if free_bytes(self.space.scratch) < LEAST_FREE_BYTES:
             raise CellError(Kind.HOST, f"The disk that holds {self.space.context.cache.root} is full.", text)
 
 
@@ -181,6 +231,12 @@ def is_death_by_signal(exit_code: int | None, timeline: Timeline) -> bool:
     if exit_code is None or was_chosen:
         return False
     return SIGNAL_BASE < exit_code <= SIGNAL_BASE + signal.SIGRTMAX
+
+
+def _has_gone_wrong(watched: _Watched, timeline: Timeline) -> bool:
+    if watched.exit_code or watched.ending == "hang":
+        return True
+    return bool(timeline.last("worker-died") or timeline.last("unread"))
 
 
 def _require_start(exit_code: int | None, timeline: Timeline, text: str) -> None:

@@ -62,6 +62,7 @@ class Launcher:
             "work": self.space.inside("work"),
             "out": self.space.inside("out"),
             "linked": self.space.linked,
+            "in_container": not runs_on_the_host(self.space.backend.name),
             "watch": options.watch,
             "stall": options.stall,
             "steps": options.steps,

@@ -9,6 +9,7 @@ from tfmatrix.model.attempt import Ending
 from tfmatrix.model.matrix import Options
 from tfmatrix.model.observation import Stuck
 from tfmatrix.runtime.stop import Stop
+from tfmatrix.watch.disks import Disks
 from tfmatrix.watch.ptx import PtxCompiler
 from tfmatrix.watch.run_length import RunLength
 from tfmatrix.watch.signs import Signs
@@ -44,7 +45,7 @@ class Watchdog:
         self._tests_begun = 0
         self._timeout_from = 0.0
 
-    def watch(self, process: Process, stop: Stop) -> tuple[Ending, int | None]:
+    def watch(self, process: Process, stop: Stop, disks: Disks) -> tuple[Ending, int | None]:
         """Return how the cell ended, and its exit status if it ended by itself. The caller closes the process."""
         last_tick = time.monotonic()
         while True:
@@ -54,6 +55,7 @@ class Watchdog:
             stop.check()
             self.signs.output.raise_if_unwritable()
             self.signs.read()
+            disks.look()
 
             now = time.monotonic()
             ending = self.tick(now - last_tick)

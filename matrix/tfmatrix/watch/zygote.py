@@ -20,6 +20,7 @@ STARTING_SECONDS = 300
 CLOSING_SECONDS = 20
 POLL_SECONDS = 0.02
 CHUNK_BYTES = 2**16
+PARENT_ENDED = "The process that this cell was forked from has ended."
 
 
 class Zygote:
@@ -35,6 +36,7 @@ class Zygote:
 
         process = space.backend.start(environment, launch)
         stack.callback(process.close)
+        self._process = process
         output = Output(space.scratch / OUTPUT_FILE, Options())
         output.follow(process.output())
         self._wait_until_it_listens(process)
@@ -44,7 +46,7 @@ class Zygote:
         for name, value in launch.variables.items():
             if self._variables.get(name) != value:
                 changed_variables[name] = value
-        return Forked(self._address, {"cwd": launch.cwd, "variables": changed_variables})
+        return Forked(self._process, self._address, {"cwd": launch.cwd, "variables": changed_variables})
 
     def _wait_until_it_listens(self, process: Process) -> None:
         deadline = time.monotonic() + STARTING_SECONDS
@@ -69,8 +71,9 @@ class Forked:
     pid = 0
     spy = ""
 
-    def __init__(self, address: str, request: dict[str, object]) -> None:
+    def __init__(self, parent: Process, address: str, request: dict[str, object]) -> None:
         """The cell is handed the pipe for its output, and its exit status comes back on the socket."""
+        self._parent = parent
         self._exit_code: int | None = None
         reading_end, writing_end = os.pipe()
         with contextlib.ExitStack() as on_failure, open(writing_end, "wb"):
@@ -92,8 +95,11 @@ class Forked:
         if self._exit_code is None and poller.poll(seconds * 1000):
             reply = self._control.recv(32)
             if not reply:
-                raise CellError(Kind.HOST, "The process that this cell was forked from has ended.")
+                raise CellError(Kind.HOST, PARENT_ENDED)
             self._exit_code = int(reply)
+        # The cells share their parent's limits, and waiting for it is what keeps them.
+        if self._parent.wait(0) is not None or self._parent.out_of_processes():
+            raise CellError(Kind.HOST, PARENT_ENDED)
         return self._exit_code
 
     def inspect(self, command: Sequence[str]) -> str:
@@ -103,6 +109,12 @@ class Forked:
         return set()
 
     def out_of_memory(self) -> bool:
+        return False
+
+    def out_of_processes(self) -> bool:
+        return False
+
+    def was_told_to_end(self) -> bool:
         return False
 
     def close(self) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 from docker.errors import APIError
 from docker.types import HostConfig, LogConfig, Mount
 
+from tfmatrix.backends import limits, process_groups
 from tfmatrix.backends.base import Bind, Environment, Launch, layered
 from tfmatrix.backends.docker import cards
 from tfmatrix.backends.docker.connection import FAILURES
@@ -53,10 +55,9 @@ def _host_config(engine: Engine, launch: Launch) -> HostConfig:
         "security_opt": ["no-new-privileges", "label=disable"],
         "oom_score_adj": 1000,  # When memory runs out, the kernel takes a cell and not the runner.
         "shm_size": "2g",
-        "mem_limit": launch.memory,
-        "memswap_limit": launch.memory,
         "log_config": LogConfig(type="none"),
     }
+    config |= _limits(engine, launch)
     if not launch.network:
         config["network_mode"] = "none"
     if engine.user != ROOT_USER:  # The user's data may belong to one of their groups.
@@ -64,6 +65,18 @@ def _host_config(engine: Engine, launch: Launch) -> HostConfig:
     if launch.gpu:
         config["device_requests"] = [cards.request(engine.info, launch.gpu)]
     return engine.api.create_host_config(**config)
+
+
+def _limits(engine: Engine, launch: Launch) -> dict[str, int]:
+    """A default is left out if the engine says that it cannot keep it, as a rootless one may."""
+    config = {}
+    if launch.memory or engine.info.get("MemoryLimit"):
+        memory = launch.memory or limits.default_memory_limit()
+        config["mem_limit"] = memory
+        config["memswap_limit"] = memory
+    if engine.info.get("PidsLimit"):
+        config["pids_limit"] = limits.process_limit()
+    return config
 
 
 def _mounts(launch: Launch) -> list[Mount]:
@@ -83,16 +96,27 @@ class Container:
         self._api = engine.api
         self._ended = threading.Event()
         self._code: int | None = None
+        self._began = int(time.time())
+        self._was_out_of_processes = False
         with engine.calling("make the container"):
             self._id = engine.create(environment.location, **settings(engine, environment, launch))
         try:
             with engine.calling("start the container"):
                 self._stream = self._api.attach(self._id, stream=True)
                 self._api.start(self._id)
+                self._group = self._find_group()
         except BaseException:
             self.close()
             raise
         threading.Thread(target=self._await_exit, daemon=True).start()
+
+    def _find_group(self) -> Path | None:
+        """None if the runner cannot see the container's processes, as when it is in a container itself."""
+        pid = self._api.inspect_container(self._id)["State"]["Pid"]
+        group = process_groups.group_of(pid)
+        if group and self._id in str(group):
+            return group
+        return None
 
     def _await_exit(self) -> None:
         with contextlib.suppress(*FAILURES, ValueError):
@@ -107,6 +131,9 @@ class Container:
         has_ended = self._ended.wait(seconds)
         if has_ended and self._code is None:
             raise CellError(Kind.HOST, "The Docker engine stopped answering while the cell ran.")
+        if not has_ended and self.out_of_processes():
+            with contextlib.suppress(*FAILURES):
+                self._api.kill(self._id)
         return self._code
 
     def inspect(self, command: Sequence[str]) -> str:
@@ -132,6 +159,20 @@ class Container:
         with self._engine.calling("read the container's state"):
             state = self._api.inspect_container(self._id)["State"]
         return bool(state["OOMKilled"])
+
+    def out_of_processes(self) -> bool:
+        """The group goes with the container, so what it has shown is remembered."""
+        if self._group and process_groups.has_refused_a_process(self._group):
+            self._was_out_of_processes = True
+        return self._was_out_of_processes
+
+    def was_told_to_end(self) -> bool:
+        """The engine has an event for each signal that it sends, as it does for `docker stop` and when it ends."""
+        wanted = {"container": self._id, "event": "kill"}
+        now = int(time.time())  # The caller has waited for a shutdown, so the event is in an earlier second.
+        with self._engine.calling("say whether it stopped the container"):
+            events = self._api.events(since=self._began, until=now, filters=wanted, decode=True)
+            return bool(list(events))
 
     def close(self) -> None:
         self._engine.remove(self._id)

@@ -4,6 +4,7 @@ It waits on a pipe from the runner. `Janitor` is the runner's end of that pipe, 
 """
 
 import contextlib
+import signal
 import subprocess
 import sys
 import threading
@@ -68,6 +69,9 @@ class Janitor:
 
 
 def main(owner: str) -> None:
+    # A shutdown signals this process too, and its work begins only when the runner has gone.
+    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+        signal.signal(number, signal.SIG_IGN)
     told = sys.stdin.buffer.read()
     was_building = told.count(BUILDING) > told.count(BUILT)
     if was_building or TIDY not in told:

@@ -6,7 +6,7 @@ import sys
 import types
 from importlib.machinery import SourceFileLoader
 
-from tfmatrix_probe import attach, events, failures, steps, workers
+from tfmatrix_probe import attach, events, failures, host_signs, steps, workers
 
 
 def main() -> None:
@@ -17,6 +17,7 @@ def main() -> None:
 
         warm.serve()
     job["is_main"] = True
+    host_signs.record_signals()
     events.emit("start")
 
     # Python 3.6 would clear the launcher's globals once nothing held it.
@@ -50,7 +51,7 @@ def _report_exit(code: object) -> None:
 
 
 def _report_end(code: int, message: str = "") -> None:
-    events.emit("end", code=code, message=message)
+    events.emit("end", code=code, message=message, **host_signs.at_end())
     steps.finish()
     workers.report_status_check()
 
