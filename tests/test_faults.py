@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 import tempfile
@@ -248,7 +249,7 @@ def test_a_full_disk_under_the_cache_is_the_hosts_error(here, small_disk, old_en
     assert list(map(verdict, here.tfmatrix(*command, env=env).cells)) == ["error host"] * 3
     building = here.run("gemm_launch", "--device", "cpu", tf=OLD, env=env)
     assert verdict(building.cell) == "error host", building.cell
-    assert "disk is full" in building.cell["message"]
+    assert re.search(r"disk is full|only \d+ MB is free", building.cell["message"])
     grow("64m")
     assert list(map(verdict, here.tfmatrix(*command, "--resume", env=env).cells)) == ["pass", "pass", "nan"]
 

@@ -7,11 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar, Protocol
 
+from tfmatrix.backends import install
 from tfmatrix.backends.host_checks import HostCheck
 from tfmatrix.backends.spy import py_spy
 from tfmatrix.model.lock import Lock
 from tfmatrix.model.matrix import Options
 from tfmatrix.model.plan import EnvironmentSpec, Host
+from tfmatrix.runtime import room
 from tfmatrix.runtime.context import Context
 from tfmatrix.sources.conda import Conda
 
@@ -172,6 +174,15 @@ class Backend(ABC):
 
     def prepare_to_build(self) -> None:  # noqa: B027
         """Get what all of a container backend's builds start from, or raise `CellError`."""
+
+    def room_to_build(self, lock: Lock) -> list[room.Need]:
+        """The disk that `build` would take."""
+        cache = self.context.cache.root
+        return [room.in_the_cache(cache, install.not_yet_unpacked(cache, lock))]
+
+    def mend(self, environment: Environment) -> Environment:
+        """Check what `build` made, and put back any file that is damaged. A container backend is never asked to."""
+        return environment
 
     def close(self) -> None:  # noqa: B027
         """Release what it holds, once every cell has ended."""

@@ -1,12 +1,30 @@
-"""Sharing bytecode between local environments. A bisection builds many that differ in one package."""
+"""Sharing bytecode between local environments, of which a bisection builds many, and finding any that is cut."""
 
 import contextlib
 import os
+import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from tfmatrix.model.lock import Lock
 from tfmatrix.runtime.context import Context
-from tfmatrix.util.files import write_atomic
+from tfmatrix.runtime.tools import run_tool
+from tfmatrix.util.files import read_cached, write_atomic, write_json
+
+READABLE = "bytecode.json"
+"""The size that each file of bytecode had when it was last read whole. No installer records those."""
+READ_EACH = """
+import marshal, sys
+header = 16 if sys.version_info >= (3, 7) else 12
+for number, path in enumerate(open(sys.argv[1], "rb").read().split(b"\\0")):
+    try:
+        with open(path, "rb") as stream:
+            marshal.loads(stream.read()[header:])
+    except FileNotFoundError:
+        pass
+    except Exception:
+        print("unreadable", number)
+"""
 
 
 def offer(context: Context, lock: Lock, folder: Path) -> None:
@@ -26,6 +44,42 @@ def take(context: Context, lock: Lock, folder: Path) -> None:
         if theirs.endswith("/__pycache__"):
             ours = f"{folder}{theirs.removeprefix(donor)}"
             _link_bytecode(theirs, ours, names)
+
+
+def unreadable(context: Context, python: Path, folder: Path, files: Iterable[str]) -> list[Path]:
+    """The bytecode of these files in `folder` that `python` cannot read. It would raise, and not compile them again."""
+    sizes = _sizes_of_bytecode(folder, files)
+    readable = read_cached(folder / READABLE, dict[str, int]) or {}
+    unread = [name for name, size in sizes.items() if readable.get(name) != size]
+    if not unread:
+        return []
+    cut = _read_each(context, python, folder, unread)
+    for name in cut:
+        del sizes[name]
+    write_json(folder / READABLE, sizes)
+    return [folder / name for name in cut]
+
+
+def _sizes_of_bytecode(folder: Path, files: Iterable[str]) -> dict[str, int]:
+    packages = {os.path.dirname(name) for name in files if name.endswith(".py")}
+    sizes = {}
+    for package in packages:
+        with contextlib.suppress(OSError), os.scandir(folder / package / "__pycache__") as entries:
+            for entry in entries:
+                if entry.name.endswith(".pyc"):
+                    sizes[os.path.join(package, "__pycache__", entry.name)] = entry.stat().st_size
+    return sizes
+
+
+def _read_each(context: Context, python: Path, folder: Path, names: list[str]) -> list[str]:
+    with tempfile.NamedTemporaryFile(dir=context.cache.scratch(), buffering=0) as listing:
+        listing.write(b"\0".join(bytes(folder / name) for name in names))
+        result = run_tool(context.stop, [python, "-I", "-S", "-B", "-c", READ_EACH, listing.name], env={})
+    if result.returncode:  # Python needs some of them in order to start at all.
+        context.stop.wait_for_shutdown()
+        return names
+    lines = [line for line in result.stdout.splitlines() if line.startswith("unreadable ")]
+    return [names[int(line.removeprefix("unreadable "))] for line in lines]
 
 
 def _pointer(context: Context, lock: Lock) -> Path:

@@ -9,10 +9,11 @@ from packaging.utils import canonicalize_name
 
 from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.kinds import Kind
-from tfmatrix.model.lock import Lock
+from tfmatrix.model.lock import Archive, Lock
 from tfmatrix.resolve.uv import complaint, run_uv
 from tfmatrix.resolve.wheels import wheel_of
 from tfmatrix.sources.conda import Conda
+from tfmatrix.store.cache_keys import cache_key
 from tfmatrix.util import versions
 from tfmatrix.util.files import remove_tree
 
@@ -46,11 +47,27 @@ def unpacked_item(name: str, version: str) -> str:
     return f"unpacked/{canonicalize_name(name)}-{normal_version}"
 
 
-def install_packages(conda: Conda, lock: Lock, target: Path, python: str) -> None:
-    """Install the lock's wheels under `target`, with scripts that start `python`."""
+def not_yet_unpacked(cache: Path, lock: Lock) -> list[Archive]:
+    """The archives of a lock that a build would add to the cache."""
+    unpacked = set()
+    for metadata in (cache / UNPACKED).glob("archive-*/*/*.dist-info"):
+        name, _, version = metadata.stem.rpartition("-")
+        unpacked.add(unpacked_item(name, version))
+    new = [each for each in lock.packages if unpacked_item(each.name, each.version) not in unpacked]
+    for packages in (lock.interpreter, lock.cuda_packages):
+        if not (cache / "prefixes" / cache_key(packages)).exists():
+            new += packages
+    return new
+
+
+def install_packages(conda: Conda, lock: Lock, target: Path, python: str, share_files: bool = True) -> None:
+    """Install the lock's wheels under `target`, with scripts that start `python`.
+
+    With `share_files`, the files are hard links to the cache's unpacked wheels. Without it, they are unpacked anew.
+    """
     interpreter = conda.prefix(lock.interpreter, python_label(lock)) / "bin/python"
     wheels = _fetch_wheels(conda, lock, interpreter)
-    _unpack(conda, lock, wheels, interpreter, target)
+    _unpack(conda, lock, wheels, interpreter, target, share_files)
     scripts = target / "bin"
     _point_scripts_at(python, scripts, interpreter)
     _shadow_pip(scripts)
@@ -64,7 +81,7 @@ def _fetch_wheels(conda: Conda, lock: Lock, interpreter: Path) -> list[Path]:
     return [wheel_of(conda.downloads, package, interpreter, lock.python, lock.as_of) for package in lock.packages]
 
 
-def _unpack(conda: Conda, lock: Lock, wheels: list[Path], interpreter: Path, target: Path) -> None:
+def _unpack(conda: Conda, lock: Lock, wheels: list[Path], interpreter: Path, target: Path, share_files: bool) -> None:
     context = conda.context
     sources = conda.downloads.index.sources
     arguments = ["pip", "install", "--offline", "--no-index", "--no-deps", "--link-mode=hardlink"]
@@ -74,10 +91,13 @@ def _unpack(conda: Conda, lock: Lock, wheels: list[Path], interpreter: Path, tar
         context.events.activity(f"Unpacking {label(lock)}"),
         tempfile.TemporaryDirectory(dir=context.cache.scratch()) as cwd,
     ):
-        result = run_uv(context, sources, arguments, cache=UNPACKED, cwd=Path(cwd))
-        if result.returncode:  # uv's unpacked copy may be damaged, whereas the wheels have just been checked.
-            remove_tree(target)
-            result = run_uv(context, sources, [*arguments, "--no-cache"], cache=UNPACKED, cwd=Path(cwd))
+        if share_files:
+            result = run_uv(context, sources, arguments, cache=UNPACKED, cwd=Path(cwd))
+            if result.returncode == 0:
+                return
+        # uv's unpacked copy may be damaged, whereas the wheels have just been checked.
+        remove_tree(target)
+        result = run_uv(context, sources, arguments, cache=f"{cwd}/unpacked", cwd=Path(cwd))
     if result.returncode:
         raise CellError(Kind.BUILD, f"Cannot install {label(lock)}: {complaint(result.stdout)}", result.stdout)
 

@@ -1,5 +1,6 @@
 """The backend that needs neither root nor Docker. It is no sandbox: a cell can do whatever its user can."""
 
+import dataclasses
 import functools
 import os
 import shutil
@@ -8,7 +9,7 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from tfmatrix.backends import bytecode, install, local_checks, table, verify
+from tfmatrix.backends import bytecode, install, local_checks, mending, table, verify
 from tfmatrix.backends.base import Backend, Bind, Check, Environment, Launch, Process, layered
 from tfmatrix.backends.borrowed_cuda import borrow, open_any_images
 from tfmatrix.backends.host_checks import HostCheck
@@ -23,7 +24,7 @@ from tfmatrix.runtime.context import Context
 from tfmatrix.runtime.tools import run_tool
 from tfmatrix.store.cache_keys import cache_key
 from tfmatrix.util.errors import UserError
-from tfmatrix.util.files import read_cached, remove_tree, write_json
+from tfmatrix.util.files import read_cached, remove_tree, write_atomic, write_json
 from tfmatrix.util.resources import PROBE
 
 PROXIES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
@@ -98,15 +99,44 @@ class LocalBackend(Backend):
     def _fill(self, folder: Path, lock: Lock, python_prefix: Path, variables: dict[str, str]) -> Check:
         python = _python_in(folder)
         remove_tree(folder)
-        install.install_packages(self.conda, lock, folder, python)
+        mending.install_sound_packages(self.conda, lock, folder, python)
         _make_virtual_environment(folder, lock, python_prefix)
         with self.context.events.activity(f"Checking {install.label(lock)}"):
             bytecode.take(self.context, lock, folder)
             check = self._check(python, variables, "--compile")
+        verify.rule_out_shutdown(check, self.context.stop)
         verify.require_named_tensorflow(lock, check)
         write_json(folder / READY, check)  # This comes last, so that an interrupted build is made again.
         bytecode.offer(self.context, lock, folder)
         return check
+
+    def mend(self, environment: Environment) -> Environment:
+        lock = environment.lock
+        assert lock
+        folder = Path(environment.location)
+        with self.context.exclusive(f"environment-{folder.name}"):
+            damaged = self._mend_files(lock, folder)
+            check = read_cached(folder / READY, Check) or environment.check
+            if damaged:
+                self.context.events.notice(mending.describe(lock, damaged))
+                check = self._check(environment.python, environment.variables, "--compile")
+                verify.rule_out_shutdown(check, self.context.stop)
+                write_json(folder / READY, check)
+        return dataclasses.replace(environment, check=check)
+
+    def _mend_files(self, lock: Lock, folder: Path) -> list[Path]:
+        """Python comes first, since the packages are installed and their bytecode is read with it."""
+        python_prefix = self.conda.prefix(lock.interpreter, install.python_label(lock))
+        damaged = mending.mend_python(self.conda, lock)
+        if lock.cuda_packages:
+            damaged += mending.prefix_of(self.conda, lock.cuda_packages, install.cuda_label(lock)).mend()
+        packages = mending.packages_in(self.conda, lock, folder, _python_in(folder))
+        damaged += packages.mend(Path(_python_in(python_prefix)))
+        lost = _lost_from_virtual_environment(folder, lock, python_prefix)
+        if lost:
+            with mending.changing(self.context, lost):
+                _make_virtual_environment(folder, lock, python_prefix)
+        return damaged + lost
 
     def adopt(self, spec: EnvironmentSpec) -> Environment:
         python = spec.interpreter
@@ -164,9 +194,27 @@ def _python_in(folder: Path) -> str:
 
 
 def _make_virtual_environment(folder: Path, lock: Lock, python_prefix: Path) -> None:
-    (folder / "pyvenv.cfg").write_text(f"home = {python_prefix}/bin\ninclude-system-site-packages = false\n")
-    for name in ("python", "python3", f"python{lock.python}"):
-        (folder / "bin" / name).symlink_to(_python_in(python_prefix))
+    write_atomic(folder / "pyvenv.cfg", _virtual_environment_settings(python_prefix))
+    for link in _links_to_python(folder, lock):
+        if not link.is_symlink():
+            link.unlink(missing_ok=True)
+            link.symlink_to(_python_in(python_prefix))
+
+
+def _lost_from_virtual_environment(folder: Path, lock: Lock, python_prefix: Path) -> list[Path]:
+    lost = [link for link in _links_to_python(folder, lock) if not link.is_symlink()]
+    settings = folder / "pyvenv.cfg"
+    if not settings.exists() or settings.read_bytes() != _virtual_environment_settings(python_prefix):
+        lost.append(settings)
+    return lost
+
+
+def _virtual_environment_settings(python_prefix: Path) -> bytes:
+    return os.fsencode(f"home = {python_prefix}/bin\ninclude-system-site-packages = false\n")
+
+
+def _links_to_python(folder: Path, lock: Lock) -> list[Path]:
+    return [folder / "bin" / name for name in ("python", "python3", f"python{lock.python}")]
 
 
 def _those_set(names: Iterable[str]) -> dict[str, str]:

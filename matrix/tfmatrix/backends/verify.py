@@ -8,6 +8,7 @@ from tfmatrix.backends.base import Check
 from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.kinds import Kind
 from tfmatrix.model.lock import Lock
+from tfmatrix.runtime.stop import Stop
 from tfmatrix.util import versions
 
 CHECK_MARK = "tfmatrix-check "
@@ -19,6 +20,12 @@ def read_check(output: str, subject: str) -> Check:
         last_line = output.strip().rpartition("\n")[2]
         raise CellError(Kind.BUILD, f"Python does not start in {subject}: {last_line}", output)
     return msgspec.json.decode(marked[-1].removeprefix(CHECK_MARK), type=Check)
+
+
+def rule_out_shutdown(check: Check, stop: Stop) -> None:
+    """A check is kept for good, and a shutdown that ends its import would read as a TensorFlow that never imports."""
+    if check.error and not check.needs_driver:
+        stop.wait_for_shutdown()
 
 
 def require_named_tensorflow(lock: Lock, check: Check) -> None:

@@ -3,6 +3,7 @@
 import contextlib
 import threading
 
+from tfmatrix.backends import install
 from tfmatrix.backends.base import Backend, Environment
 from tfmatrix.backends.choice import Backends
 from tfmatrix.backends.docker.dockerfiles import portable
@@ -11,7 +12,7 @@ from tfmatrix.executors.held_environment import HeldEnvironment
 from tfmatrix.model.lock import Lock
 from tfmatrix.model.plan import EnvironmentSpec, Plan
 from tfmatrix.resolve.locker import Locker
-from tfmatrix.runtime import usage
+from tfmatrix.runtime import room, usage
 from tfmatrix.runtime.context import Context
 from tfmatrix.runtime.stop import POLL_SECONDS
 from tfmatrix.sources.conda import Conda
@@ -55,6 +56,7 @@ class Environments:
             lock = self._lock(key, spec, run)
             if not backend.is_built(lock):
                 self._wait_to_build(lock, building)
+                room.require(backend.room_to_build(lock), install.label(lock))
             environment = backend.build(lock)
             with usage.holding(hold):
                 self.context.cache.use(environment.item)
@@ -92,10 +94,4 @@ class Environments:
         while not self._builders.acquire(timeout=POLL_SECONDS):
             self.context.stop.check()
         building.callback(self._builders.release)
-        building.enter_context(self.cache.room_for(_room_to_build(lock)))
-
-
-def _room_to_build(lock: Lock) -> int:
-    """TensorFlow's own wheel unpacks to five times its size, and NVIDIA's to about twice theirs."""
-    size = sum(archive.size for archive in lock.archives)
-    return min(6 * size, 3 * size + 2**30)
+        building.enter_context(self.cache.room_for(room.room_for(lock.archives)))

@@ -9,6 +9,7 @@ from tfmatrix.engine.comparisons import Comparer
 from tfmatrix.engine.environments import Environments
 from tfmatrix.engine.pipeline import Pipeline, Prepared, Stages, Task
 from tfmatrix.engine.records import Records
+from tfmatrix.engine.repairs import Repairs
 from tfmatrix.engine.workers import Workers
 from tfmatrix.executors.base import Assignment, Executor
 from tfmatrix.executors.fresh import FreshExecutor
@@ -36,6 +37,7 @@ class Evaluator:
         self._broken: dict[str, CellError] = {}
         self._fresh = FreshExecutor(self.context, run, plan)
         self._executor: Executor = executor or self._fresh
+        self._repairs = Repairs(self.context, run, self._fresh.sharing)
 
     def run_plan(self) -> None:
         self.evaluate(self.plan.cells, self.plan.matrix.options.repeat, may_fork=True)
@@ -162,7 +164,7 @@ class Evaluator:
 
     def _make(self, executor: Executor, assignment: Assignment) -> Attempt:
         """The record is saved in the thread that made the attempt, so that an interruption cannot come between."""
-        attempt = executor.make(assignment)
+        attempt = self._repairs.make(assignment, executor.make, make_again=self._executor.make)
         self.run.save_attempt(attempt)
         return attempt
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.kinds import Kind
 from tfmatrix.model.lock import CondaPackage
+from tfmatrix.runtime import room
 from tfmatrix.sources.downloads import Downloads
 from tfmatrix.sources.settings import CONDA_FORGE, without_credentials
 from tfmatrix.sources.wheel_tags import GLIBC_MINOR
@@ -84,6 +85,7 @@ class Conda:
         with self.context.exclusive(f"prefix-{key}"):
             if not finished_mark.exists():
                 remove_tree(target)
+                room.require([room.in_the_cache(self.context.cache.root, packages)], label)
                 self.install(packages, target, label)
                 finished_mark.touch()
         return target

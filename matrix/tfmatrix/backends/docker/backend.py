@@ -1,6 +1,7 @@
 """Environments as images, and cells as containers."""
 
 import contextlib
+import os
 import tempfile
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from tfmatrix.model.kinds import Kind
 from tfmatrix.model.lock import Lock
 from tfmatrix.model.matrix import Options
 from tfmatrix.model.plan import EnvironmentSpec, Host
+from tfmatrix.runtime import room
 from tfmatrix.runtime.context import Context
 from tfmatrix.runtime.stop import POLL_SECONDS
 from tfmatrix.sources.conda import Conda
@@ -60,6 +62,15 @@ class DockerBackend(Backend):
     def is_built(self, lock: Lock) -> bool:
         image = self._links(lock)[-1].name
         return bool(self.engine.image_id(image))
+
+    def room_to_build(self, lock: Lock) -> list[room.Need]:
+        """The engine holds the files twice for a while: as they were sent to it, and in the image."""
+        needs = super().room_to_build(lock)
+        folder = Path(self.engine.info.get("DockerRootDir", ""))
+        if folder.is_absolute() and os.path.exists(folder):
+            fix = "Free some space there, as `tfmatrix gc --all` does, or use --backend local."
+            needs.append(room.Need(folder, 2 * room.room_for(lock.packages), fix))
+        return needs
 
     def build(self, lock: Lock) -> Environment:
         links = self._links(lock)
@@ -132,7 +143,9 @@ class DockerBackend(Backend):
                 output = b"".join(process.output()).decode(errors="replace")
         if code == COMMAND_NOT_FOUND:
             raise _NoPython(Kind.BUILD, f"Python does not start in {image}.", output)
-        return verify.read_check(output, image)
+        check = verify.read_check(output, image)
+        verify.rule_out_shutdown(check, self.context.stop)
+        return check
 
     def inside(self, scratch: Path) -> str:
         return container.SCRATCH

@@ -44,6 +44,7 @@ def build_missing(engine: Engine, lock: Lock, links: list[Link]) -> Check | None
             with _built(engine, link) as log:
                 if link is links[-1]:
                     check = verify.read_check(log, link.label)
+                    verify.rule_out_shutdown(check, engine.context.stop)
                     verify.require_named_tensorflow(lock, check)
     return check
 

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfmatrix.backends import install
+from tfmatrix.backends import install, mending
 from tfmatrix.backends.borrowed_cuda import borrow
 from tfmatrix.backends.docker import dockerfiles
 from tfmatrix.backends.docker.image_store import DockerImages
@@ -104,7 +104,7 @@ class Chain:
         check_script = PROBE / "check.py"
 
         def fill(folder: Path) -> None:
-            install.install_packages(self.conda, self.lock, folder / "files/python", dockerfiles.INTERPRETER)
+            mending.install_sound_packages(self.conda, self.lock, folder / "files/python", dockerfiles.INTERPRETER)
             shutil.copyfile(check_script, folder / "files/check.py")
 
         variables = install.variables(self.lock, dockerfiles.PYTHON, dockerfiles.CUDA)
