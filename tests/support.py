@@ -71,6 +71,7 @@ def tfmatrix(*arguments, cwd, env=None, stdin="", command=COMMAND):
         text=True,
     )
     assert "Traceback (most recent call last)" not in done.stderr or arguments[0] == "shell", done.stderr
+    assert "tfmatrix itself crashed" not in done.stderr, done.stderr
     return Ran(done.returncode, done.stdout, done.stderr)
 
 

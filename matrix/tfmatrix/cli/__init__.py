@@ -29,7 +29,9 @@ def _run_command() -> int:
         cli.main(prog_name="tfmatrix")
     except SystemExit as leaving:
         return _status_of(leaving)
-    except Exception as error:
+    except KeyboardInterrupt:
+        return Exit.INTERRUPTED
+    except BaseException as error:  # A panic in a library that is written in Rust is no `Exception`.
         from tfmatrix.cli.failures import explain_failure
 
         return explain_failure(error)

@@ -46,6 +46,10 @@ class Command(click.Command):
             status = self._call_function(ctx)
         except KeyboardInterrupt:
             status = Exit.INTERRUPTED
+        except EOFError as error:  # click would take it for the answer to a prompt, and exit as if a cell had failed.
+            from tfmatrix.cli.failures import explain_failure
+
+            status = explain_failure(error)
         sys.exit(status)
 
     def _call_function(self, ctx: click.Context) -> int:

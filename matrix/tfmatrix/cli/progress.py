@@ -15,6 +15,7 @@ from tfmatrix.model.events import Activity, Event, Finished, Notice
 from tfmatrix.model.grid import Result
 from tfmatrix.report import text
 from tfmatrix.runtime.context import Context
+from tfmatrix.util.errors import Cancelled
 
 VERDICT_WIDTH = 20
 
@@ -25,7 +26,7 @@ def attended(show_results: bool = True) -> Iterator[Context]:
     console = make_console(stderr=True)
     activities = _activities_for(console)
     context = Context(emit=Display(console, activities, show_results))
-    with _stopping_on_signals(context), activities.showing():
+    with _stopping_on_signals(context), _stopping_on_crashes(context), activities.showing():
         yield context
 
 
@@ -44,6 +45,26 @@ def _stopping_on_signals(context: Context) -> Iterator[None]:
     finally:
         for number, handler in earlier_handlers.items():
             signal.signal(number, handler)
+
+
+@contextlib.contextmanager
+def _stopping_on_crashes(context: Context) -> Iterator[None]:
+    """A thread that dies may leave a cell unread or unwatched, so the command stops, and ends with that error."""
+    crashes: list[BaseException] = []
+
+    def stop_for(death: threading.ExceptHookArgs) -> None:
+        if death.exc_value and not isinstance(death.exc_value, SystemExit | Cancelled):
+            crashes.append(death.exc_value)
+            context.stop.set()
+
+    earlier_hook = threading.excepthook
+    threading.excepthook = stop_for
+    try:
+        yield
+    finally:
+        threading.excepthook = earlier_hook
+        if crashes:
+            raise crashes[0]
 
 
 class PlainActivities:
