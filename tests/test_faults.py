@@ -11,6 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 from servers import Relay
@@ -33,6 +34,12 @@ def containers_of(engine, here):
 
     listed = engine.api.containers(all=True, filters={"label": OWNER_LABEL})
     return list(filter(mounts_our_folder, listed))
+
+
+def is_alive(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def records_in(folder):
@@ -180,6 +187,9 @@ def test_a_kill_while_a_file_is_written_leaves_no_half_of_it(here, name, runs):
 
 @pytest.mark.parametrize("backend", ["local", pytest.param("docker", marks=pytest.mark.builds_images)])
 def test_twenty_kills_end_in_the_grid_of_an_undisturbed_run(here, backend, request):
+    if backend == "docker":
+        engine = request.getfixturevalue("engine")
+        cache = request.getfixturevalue("own_cache")
     here.scripts(
         varied=f"""
             import ctypes, subprocess, sys, time
@@ -204,11 +214,16 @@ def test_twenty_kills_end_in_the_grid_of_an_undisturbed_run(here, backend, reque
 
     (here.path / "state/go").unlink()
     finished = {}
+    orphans = []
+    orphaned_containers = []
     chance = random.Random(0)
     for _ in range(20):
         runner = here.start(*command, "--out", "out", "--resume")
         time.sleep(chance.uniform(0, longest))
+        orphans += psutil.Process(runner.pid).children(recursive=True)
         runner.kill()
+        if backend == "docker":
+            orphaned_containers += containers_of(engine, here)
         assert finish(runner).code == -9
         records = records_in(here.path / "out")
         assert records.items() >= finished.items()
@@ -219,8 +234,13 @@ def test_twenty_kills_end_in_the_grid_of_an_undisturbed_run(here, backend, reque
     assert essence(resumed.cells) == essence(undisturbed.cells)
     assert records_in(here.path / "out").items() >= finished.items()
     wait_until(lambda: not processes_in(here.path), 60)
+    assert orphans
+    wait_until(lambda: not any(map(is_alive, orphans)), 90)
+    assert list(here.path.glob("out/**/*.partial")) == []
     if backend == "docker":
-        wait_until(lambda: not containers_of(request.getfixturevalue("engine"), here), 60)
+        assert orphaned_containers
+        assert containers_of(engine, here) == []
+        assert os.listdir(cache / "scratch") == []
 
 
 def test_a_full_disk_under_the_results_loses_nothing(here, small_disk):
