@@ -174,4 +174,5 @@ def test_a_broken_tensorflow_spares_a_script_that_uses_another_backend():
     broken = "Traceback:\n  File x\nImportError: no AVX\n"
     idle = Recording(imported=None).judge(import_error=broken)
     assert idle.message == "TensorFlow does not import: ImportError: no AVX"
+    assert Recording(imported=None).judge(import_error="\n").message == "TensorFlow does not import: it gave no reason."
     assert Recording(imported=None).add("backend").judge(import_error=broken).status == "pass"

@@ -80,4 +80,4 @@ def _last_error(traceback: str) -> str:
     for line in reversed(lines):
         if "Error: " in line and not line.startswith(" "):
             return line
-    return lines[-1]
+    return lines[-1] if lines else "it gave no reason."
