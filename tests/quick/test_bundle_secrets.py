@@ -65,6 +65,10 @@ def found_in(name, text):
 
 
 PYTHON = [
+    'Link = namedtuple("Link", "host user password table")\nlink = Link("db", "reader", "$P", "labels")',
+    'class Link:\n    host: str\n    password: str\nlink = Link("db", "$P")',
+    'class Link:\n    def __init__(self, host, password): pass\nlink = Link("db", "$P")',
+    'def fetch(host, password, table): pass\nfetch("db", "$P", "labels")',
     'password: str = "$P"',
     'SECRET = b"$W"',
     'api_key = f"$W"',

@@ -11,6 +11,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 
+from tfmatrix.bundle.python_parameters import named_arguments
 from tfmatrix.bundle.secret_names import Pair, Suspicion, suspicion_of
 from tfmatrix.bundle.text_pairs import PASSWORD, without_its_scheme
 
@@ -44,6 +45,7 @@ class PythonSource:
         self._lines = [line.encode(errors="replace") for line in re.split(r"\r\n|\r|\n", code)]
         self._nodes = list(ast.walk(tree))
         self._named = [named for node in self._nodes for named in _named_in(node)]
+        self._named += [(name, value, Suspicion.CERTAIN) for name, value in named_arguments(self._nodes)]
         self._assigned: dict[str, list[ast.expr]] = defaultdict(list)
         for node in self._nodes:
             for name, value in _assignments(node):

@@ -129,7 +129,8 @@ class SecretSearch:
         data = text.encode(errors="replace")
         for finding in _scanner().scan(data):
             if finding.visible and len(finding.secret) >= SHORTEST_FROM_THE_SCANNER:
-                self._add(Secret(finding.secret, finding.rule_name))
+                rule = finding.rule_id.partition(".")[2]
+                self._add(Secret(finding.secret, f"what the scanner's rule {rule} finds"))
         for match in patterns.TOKEN.finditer(text):
             self._add(Secret(match[0], "a token"))
         for match in patterns.PRIVATE_KEY.finditer(text):
