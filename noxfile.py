@@ -78,6 +78,12 @@ def corpus(session: nox.Session) -> None:
 
 
 @nox.session
+def why(session: nox.Session) -> None:
+    """Real differences between releases, and unseeded models with and without a planted error."""
+    locked(session, "pytest", "tests/long/test_why_corpus.py", *session.posargs)
+
+
+@nox.session
 def projects(session: nox.Session) -> None:
     """Packages tied to TensorFlow's minor, and a project with a custom op on three versions and both backends."""
     locked(session, "pytest", "tests/long/test_environments.py", *session.posargs)
@@ -162,3 +168,9 @@ def bench_scale(session: nox.Session) -> None:
 def bench_watching(session: nox.Session) -> None:
     """What the probe's hooks cost a step."""
     locked(session, "python", "benchmarks/watching.py", *session.posargs)
+
+
+@nox.session
+def bench_where(session: nox.Session) -> None:
+    """What it costs `why` to find the layer at fault in a ResNet-50."""
+    locked(session, "python", "benchmarks/where.py", *session.posargs)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import hypothesis
 import pytest
+from playwright.sync_api import sync_playwright
 
 import stand_in_driver
 from servers import PackageIndex
@@ -126,3 +127,30 @@ def own_cache(old_environment, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("TFMATRIX_CACHE", str(cache))
     yield cache
     shutil.rmtree(cache)
+
+
+@pytest.fixture
+def page():
+    """A tab that fails the test if the page logs, raises, runs a log's script or fetches anything."""
+    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not program:
+        lacking("This test needs Chromium.")
+    troubles = []
+
+    def on_dialog(dialog):
+        troubles.append("a script ran")
+        dialog.dismiss()
+
+    def on_request(request):
+        if not request.url.endswith("grid.html"):
+            troubles.append(request.url)
+
+    with sync_playwright() as playwright:
+        tab = playwright.chromium.launch(executable_path=program, args=["--no-sandbox"]).new_page()
+        tab.set_default_timeout(120_000)
+        tab.on("console", lambda message: troubles.append(message.text))
+        tab.on("pageerror", troubles.append)
+        tab.on("dialog", on_dialog)
+        tab.on("request", on_request)
+        yield tab
+    assert troubles == []

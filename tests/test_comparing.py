@@ -1,6 +1,6 @@
-"""`--compare` between Keras' backends, run for real."""
+"""`--compare` between releases and between Keras' backends, run for real."""
 
-from support import NEWEST, verdict
+from support import KERAS_2, NEWEST, OLD, verdict
 
 TRAINING = """
     import os, keras, numpy as np, tfmatrix_probe
@@ -31,16 +31,65 @@ def assert_backends_are_compared(here, *backends):
 
         assert verdict(seeded) == "pass", seeded
         assert "48 training steps and 48 losses" in seeded["basis"]
-        assert "initial weights drawn by NumPy" in seeded["notes"][0]
+        assert "the same initial weights" in seeded["notes"][0]
 
         assert verdict(with_dropout) == "pass", with_dropout
-        assert "other random numbers" in " ".join(with_dropout["notes"])
+        assert "With dropout and random layers turned off in both cells, they agree." in " ".join(with_dropout["notes"])
 
         assert verdict(differs) == "mismatch", differs
         assert differs["step"] == 2
         assert "KERAS_BACKEND=tensorflow" in differs["message"]
 
         assert verdict(never_learns) == "untrained", never_learns
+
+
+UNSEEDED = """
+    import os, time, numpy as np
+    from tensorflow import keras
+    began = time.time()
+    rows = np.random.randn(96, 8).astype("float32")
+    layers = [keras.layers.Dense(16, "tanh"), keras.layers.Dropout(0.3), keras.layers.Dense(1)]
+    model = keras.Sequential([keras.Input((8,)), *layers])
+    model.compile(keras.optimizers.SGD(0.05), "mse")
+    model.fit(rows, rows.sum(1) * float(os.environ.get("SCALE", 1)), epochs=2, verbose=0)
+    print("prediction", model.predict(rows, verbose=0)[0], "took", time.time() - began)
+"""
+
+
+def test_an_unseeded_model_with_dropout_agrees_between_keras_2_and_3(here):
+    old, new = here.run(*here.scripts(a=UNSEEDED), "--compare", "--device", "cpu", tf=f"{KERAS_2},{NEWEST}").cells
+    assert (verdict(old), verdict(new)) == ("pass", "pass"), new["message"]
+    assert "in 6 loss values, 1 array and 1 printed number." in new["basis"]
+    assert "With dropout and random layers turned off in both cells, they agree." in new["notes"]
+
+
+def test_a_difference_that_dropout_hides_is_found_and_says_how(here):
+    ran = here.run(*here.scripts(a=UNSEEDED), "--env", "SCALE=1,1.01", "--compare", "--device", "cpu")
+    assert verdict(ran.cells[1]) == "mismatch"
+    assert "that tfmatrix gave both cells" in ran.cells[1]["message"]
+    assert "differs from its reference" in ran.json["explanations"][0]["text"]
+
+
+def test_a_script_with_nothing_to_compare_is_not_checked(here):
+    ran = here.run(*here.scripts(a="print('done')"), "--env", "A=0,1", "--compare", tf=OLD)
+    assert verdict(ran.cells[1]) == "error not-checked"
+
+
+def test_a_seed_makes_a_script_repeat_and_another_seed_does_not(here):
+    here.scripts(
+        a="""
+        import random, numpy as np, tensorflow as tf
+        print("drew", random.random(), np.random.rand(), tf.Session().run(tf.random.uniform([])))
+        """
+    )
+
+    def draws(seed):
+        log = here.log(here.run("a.py", "--seed", seed, tf=OLD).cell)
+        return log.partition("drew")[2].split()[:3]
+
+    first = draws(1)
+    assert draws(1) == first
+    assert set(draws(2)).isdisjoint(first)
 
 
 def test_keras_on_jax_is_watched_and_compared(here):

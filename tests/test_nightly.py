@@ -404,3 +404,38 @@ def test_diff_sorts_cells_into_new_failures_fixes_and_changes(here):
     assert scenarios(ran.json["removed"]) == ["gone"]
     assert here.tfmatrix("diff", "new", "new").code == 0
     assert here.tfmatrix("diff", "new", "nowhere").code == 2
+
+
+def test_a_night_whose_versions_have_moved_is_compared_with_the_last_pass(here, index, own_cache):
+    here.scripts(uses="import labkit, random\nprint('score', labkit.ANSWER + random.random())")
+    here.write(
+        "lab.toml",
+        f"""
+        scenarios = ["uses.py"]
+        backend = "local"
+        compare = true
+        requires = ["labkit", "protobuf<3.21"]
+        [axes]
+        tensorflow = "{OLD}"
+        as_of = "today"
+        device = "cpu"
+        """,
+    )
+    index.publish("1.0.0", "ANSWER = 42")
+    first = night(here).cell
+    assert verdict(first) == "pass"
+    assert any("not compared tonight" in note for note in first["notes"])
+
+    index.publish("1.1.0", "ANSWER = 42")
+    assert "Agrees with the night of" in night(here).cell["basis"]
+
+    index.publish("1.2.0", "ANSWER = 41")
+    moved = night(here)
+    assert (verdict(moved.cell), changes(moved)) == ("mismatch", ["new_failure"])
+    assert changes(night(here)) == ["still_failing"]
+    assert verdict(here.tfmatrix("rerun", latest_run(here), "--json").cell) == "mismatch"
+    assert (
+        verdict(here.tfmatrix("report", latest_run(here), "--rejudge", "--json", "--out", "again").cell) == "mismatch"
+    )
+    answer = here.tfmatrix("why", latest_run(here), "--no-switches", "--json").json
+    assert answer["kind"] == "mismatch", answer["text"]

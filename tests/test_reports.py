@@ -1,13 +1,9 @@
 """The `report` command, and its page in a real Chromium."""
 
-import shutil
-
 import pytest
 import xmlschema
-from playwright.sync_api import sync_playwright
 
 from grids import VISIBLE, five_thousand, result, store, store_nasty
-from support import lacking
 
 
 @pytest.fixture
@@ -62,33 +58,6 @@ def test_results_that_cannot_be_read(here, name, text, complaint):
     ran = here.tfmatrix("report", "run")
     assert ran.code == 2
     assert complaint in ran.err
-
-
-@pytest.fixture
-def page():
-    """A tab that fails the test if the page logs, raises, runs a log's script or fetches anything."""
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-    if not program:
-        lacking("This test needs Chromium.")
-    troubles = []
-
-    def on_dialog(dialog):
-        troubles.append("a script ran")
-        dialog.dismiss()
-
-    def on_request(request):
-        if not request.url.endswith("grid.html"):
-            troubles.append(request.url)
-
-    with sync_playwright() as playwright:
-        tab = playwright.chromium.launch(executable_path=program, args=["--no-sandbox"]).new_page()
-        tab.set_default_timeout(120_000)
-        tab.on("console", lambda message: troubles.append(message.text))
-        tab.on("pageerror", troubles.append)
-        tab.on("dialog", on_dialog)
-        tab.on("request", on_request)
-        yield tab
-    assert troubles == []
 
 
 def shown(page):

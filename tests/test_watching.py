@@ -255,7 +255,7 @@ def test_compare_names_the_step_or_the_element_and_distrusts_an_unsteady_referen
     names = here.scripts(
         losses=SKEWED + "for n in range(1, 20): probe.step(1 / n + skew * (n >= 7))",
         arrays=SKEWED + "probe.array('product', [[1, 2, 3], [4, 5 + skew, 6]])",
-        unseeded=SKEWED + "for n in range(20): probe.step(random.random())",
+        unseeded=SKEWED + "for n in range(20): probe.step(random.SystemRandom().random())",
     )
     ran = here.run(*names, "--env", "SKEW=0,1e-9,0.5", "--compare")
     assert verdicts(ran) == ["pass", "pass", "mismatch"] * 2 + ["pass"] * 3

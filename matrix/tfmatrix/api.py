@@ -1,4 +1,4 @@
-"""tfmatrix from Python: `plan`, `run`, `bisect` and `load`. These names are public, and docs/python.md describes them.
+"""tfmatrix from Python: `plan`, `run`, `bisect`, `why` and `load`. docs/python.md describes these public names.
 
 A target is what the command line takes. `axes` and `options` have a matrix file's keys, and override its values.
 Nothing is printed, and wrong input raises `UserError`.
@@ -15,16 +15,33 @@ from tfmatrix.judge.verdict import exit_status
 from tfmatrix.model.bisection import Bisection, Culprit, Question
 from tfmatrix.model.events import Event, Finished
 from tfmatrix.model.grid import Explanation, Grid, Result
+from tfmatrix.model.why import Place, Why, Workaround
 from tfmatrix.runtime.context import Context
 from tfmatrix.util.errors import UserError
 from tfmatrix.workflows.bisection import run_bisection
+from tfmatrix.workflows.inquiry import WhyQuestion, run_why
 from tfmatrix.workflows.overrides import Overrides
 from tfmatrix.workflows.plan import planned_grid
 from tfmatrix.workflows.report import load_run
 from tfmatrix.workflows.request import Request, open_request
 from tfmatrix.workflows.run import checked_folder, run_matrix
 
-__all__ = ["Bisection", "Culprit", "Explanation", "Result", "Results", "UserError", "bisect", "load", "plan", "run"]
+__all__ = [
+    "Bisection",
+    "Culprit",
+    "Explanation",
+    "Place",
+    "Result",
+    "Results",
+    "UserError",
+    "Why",
+    "Workaround",
+    "bisect",
+    "load",
+    "plan",
+    "run",
+    "why",
+]
 
 _Path = str | os.PathLike[str]
 _Axes = Mapping[str, str | int | Sequence[str | int]] | None
@@ -93,6 +110,23 @@ def bisect(
     request = _request([target], axes, options)
     with open_request(request) as workload:
         return run_bisection(Context(), workload, question, folder).answer
+
+
+def why(
+    target: _Path,
+    *,
+    good: str | Sequence[str] = (),
+    bad: str | Sequence[str] = (),
+    axes: _Axes = None,
+    options: _Options = None,
+    switches: bool = True,
+    out: _Path | None = None,
+    resume: bool = False,
+) -> Why:
+    """Find where a script goes wrong, and what makes it pass. The target may also be an earlier run's folder."""
+    folder = checked_folder(out, resume)
+    question = WhyQuestion(_end(good or ()), _end(bad or ()), switches)
+    return run_why(Context(), _request([target], axes, options), question, folder).answer
 
 
 def load(path: _Path) -> Results:

@@ -10,15 +10,11 @@ from pathlib import Path
 import pytest
 
 from tfmatrix.judge import tolerance
-from tfmatrix.judge.reported import Reported
-from tfmatrix.judge.values import agreement, has_common_ground
+from tfmatrix.judge.reported import Controls, Reported
+from tfmatrix.judge.values import agreement, common_ground
 from tfmatrix.model.matrix import Options
-from tfmatrix.model.plan import Cell
 from tfmatrix.model.timeline import Timeline
 
-CPU = {"device": "cpu"}
-GPU = {"device": "gpu"}
-JAX = {"device": "cpu", "env.KERAS_BACKEND": "jax"}
 FALLING = [0.3 + 2 / step for step in range(1, 301)]
 FLOAT32_BITS = 23
 
@@ -46,15 +42,14 @@ def reported(tmp_path):
     return make
 
 
-def allowed_between(ours, theirs, axes=GPU, **options):
-    """`axes` are those of our cell. Its reference is on the CPU."""
-    cell = Cell("a", "a", axes)
-    reference = Cell("b", "a", CPU)
-    return tolerance.between(cell, reference, ours.timeline, theirs.timeline, Options(**options))
+def allowed_between(ours, theirs, **options):
+    return tolerance.between(ours.timeline, theirs.timeline, Options(**options))
 
 
-def compared(ours, theirs, axes=GPU, **options):
-    return agreement(ours, theirs, allowed_between(ours, theirs, axes, **options), "the CPU")
+def compared(ours, theirs, *controls, **options):
+    """`controls` are further runs of the reference."""
+    allowed = allowed_between(ours, theirs, **options)
+    return agreement(ours, theirs, allowed, "the CPU", Controls(theirs, controls))
 
 
 def rounded(value, bits=FLOAT32_BITS):
@@ -106,11 +101,11 @@ def test_the_tolerance_of_an_array_follows_the_precision(reported, exact, precis
     assert compared(declared, on_cpu, rtol=1e-4).mismatch
 
 
-def test_a_small_element_has_the_rounding_of_its_neighbours_only_on_other_hardware(reported):
+def test_a_small_element_has_the_rounding_of_its_neighbours_unless_a_tolerance_is_given(reported):
     ours = reported(values=[300, -200, 0.001])
     theirs = reported(values=[300, -200, 0.002])
-    assert not compared(ours, theirs, GPU).mismatch
-    assert compared(ours, theirs, CPU).mismatch
+    assert not compared(ours, theirs).mismatch
+    assert compared(ours, theirs, rtol=1e-4).mismatch
 
 
 @pytest.mark.parametrize("wrong", [0, math.nan, math.inf])
@@ -140,9 +135,9 @@ def test_a_nan_in_both_cells_is_no_mismatch(reported):
 
 
 def test_losses_cannot_be_compared_with_arrays(reported):
-    assert has_common_ground(reported(FALLING), reported(FALLING))
-    assert has_common_ground(reported(values=[1]), reported(values=[2]))
-    assert not has_common_ground(reported(FALLING), reported(values=[1]))
+    assert common_ground(reported(FALLING), reported(FALLING))
+    assert common_ground(reported(values=[1]), reported(values=[2]))
+    assert not common_ground(reported(FALLING), reported(values=[1]))
 
 
 def scaled(factor):
@@ -152,7 +147,7 @@ def scaled(factor):
 DRIFTING = scaled(lambda step: 1 + (-1) ** step * min(0.1, 1e-7 * 1.1**step))
 
 
-def test_losses_may_drift_apart_on_other_hardware(reported):
+def test_losses_may_drift_apart(reported):
     found = compared(reported(DRIFTING), reported(FALLING))
     assert found.mismatch is None
     assert "and then drifts" in found.drift
@@ -173,10 +168,9 @@ def test_a_wrong_loss_is_not_taken_for_drift(reported, losses, step):
     assert not found.drift
 
 
-def test_drift_excuses_nothing_between_cpu_cells_or_under_a_given_tolerance(reported):
+def test_drift_excuses_nothing_under_a_given_tolerance(reported):
     ours = reported(DRIFTING)
     theirs = reported(FALLING)
-    assert compared(ours, theirs, CPU).mismatch
     assert compared(ours, theirs, rtol=0.01).mismatch
 
 
@@ -186,26 +180,97 @@ def test_arrays_made_after_a_drift_are_not_compared(reported):
     assert compared(reported(FALLING, values=[1, 2, 4]), theirs).mismatch
 
 
-def test_other_backends_draw_other_dropout(reported):
-    noisy = scaled(lambda step: 1 + 0.1 * math.sin(step))
-    theirs = reported(FALLING)
-    with_dropout = reported(noisy, draws="in_layers")
-    assert not compared(with_dropout, theirs, JAX).mismatch
-    assert compared(with_dropout, theirs, GPU).mismatch
-    assert compared(reported(noisy), theirs, JAX).mismatch
+def with_dropout(seed, shift=1):
+    draw = random.Random(seed)
+    return scaled(lambda step: shift * draw.gauss(1, 0.05))
 
 
-def test_other_dropout_does_not_excuse_another_ending(reported):
-    never_learns = reported([2.3] * 300, draws="in_layers")
-    assert "ends near 2.3" in compared(never_learns, reported(FALLING), JAX).mismatch.message
+def test_a_difference_within_the_spread_of_other_seeds_is_chance(reported):
+    ours, theirs, *controls = (reported(with_dropout(seed)) for seed in range(5))
+    assert compared(ours, theirs).mismatch
+    found = compared(ours, theirs, *controls)
+    assert (found.mismatch, found.rests_on_chance) == (None, True)
 
 
-def test_xla_draws_other_numbers_on_another_device(reported):
-    with_dropout = reported(draws="in_layers")
-    under_xla = reported(draws="under_xla")
-    assert allowed_between(with_dropout, under_xla, GPU).draws_differ
-    assert not allowed_between(with_dropout, under_xla, CPU).draws_differ
-    assert not allowed_between(under_xla, under_xla, GPU).draws_differ
+def test_a_shift_that_no_single_step_shows_is_found_in_the_mean(reported):
+    theirs, *controls = (reported(with_dropout(seed)) for seed in range(4))
+    shifted = reported(with_dropout(9, shift=1.15))
+    assert "The mean loss is" in compared(shifted, theirs, *controls).mismatch.message
+
+
+def test_chance_does_not_excuse_a_model_that_never_learns(reported):
+    theirs, *controls = (reported(with_dropout(seed)) for seed in range(4))
+    assert compared(reported([2.3] * 300), theirs, *controls).mismatch
+
+
+def printing(reported, text, source="print(result)"):
+    cell = reported()
+    cell.timeline.add({"e": "printed", "where": "a.py:1", "call": 1, "text": text, "source": source, "t": 1})
+    return cell
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ("accuracy 0.912", "accuracy 0.851"),
+        ("[0.07 -0.05 -0.09]", "[0.07 0.02 -0.03]"),
+        ("found 12 matches", "found 13 matches"),
+        ("epoch 1: loss 0.5, took 3.1 s", "epoch 1: loss 0.7, took 3.1 s"),
+        ("loss nan", "loss 0.25"),
+    ],
+)
+def test_a_printed_result_that_differs_is_a_mismatch(reported, ours, theirs):
+    found = compared(printing(reported, ours), printing(reported, theirs))
+    assert found.mismatch.message == f'The script prints "{ours}", and "{theirs}" in the CPU.'
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ("loss 0.25 in 3.1 s", "loss 0.25 in 9.7 s"),
+        ("loss 0.25, 412 steps/s", "loss 0.25, 977 steps/s"),
+        ("loss 0.25, memory: 512.5", "loss 0.25, memory: 901.2"),
+        ("loss 0.25, saved 1204 bytes", "loss 0.25, saved 9904 bytes"),
+        ("loss 0.25 <Model at 0x7f12ab34>", "loss 0.25 <Model at 0x7f99cd01>"),
+        ("2024-05-01 10:00:01 loss 0.25", "2024-05-02 11:30:59 loss 0.25"),
+        ("TensorFlow 2.15.1, loss 0.25", "TensorFlow 2.18.0, loss 0.25"),
+        ("loss 0.125", "loss 0.126"),
+    ],
+)
+def test_times_sizes_addresses_and_a_last_digit_are_no_mismatch(reported, ours, theirs):
+    ours, theirs = printing(reported, ours), printing(reported, theirs)
+    assert common_ground(ours, theirs) == ["1 printed number"]
+    assert not compared(ours, theirs).mismatch
+
+
+def test_a_bare_number_from_a_line_that_reads_the_clock_is_not_compared(reported):
+    source = "print(time.time() - start)"
+    assert not common_ground(printing(reported, "3.1", source), printing(reported, "9.2", source))
+
+
+def test_a_printed_number_that_changes_by_itself_is_no_mismatch(reported):
+    ours, theirs, control = (printing(reported, f"ticket {number}") for number in (7, 8, 9))
+    assert not compared(ours, theirs, control).mismatch
+
+
+def training(reported, **shapes):
+    cell = reported(FALLING)
+    cell.timeline.add({"e": "trainable", "weights": list(shapes.items())})
+    return cell
+
+
+def test_weights_are_told_apart_by_their_shapes_and_not_their_names(reported):
+    theirs = training(reported, kernel=[4, 2], alpha=[])
+    assert not compared(training(reported, scale=[], w=[4, 2]), theirs).mismatch
+    assert "does not train alpha" in compared(training(reported, kernel=[4, 2]), theirs).mismatch.message
+
+
+def test_fewer_steps_are_a_mismatch_only_if_both_scripts_ran_to_their_ends(reported):
+    ours, theirs = reported(FALLING[:200]), reported(FALLING)
+    assert not compared(ours, theirs).mismatch
+    for cell in ours, theirs:
+        cell.timeline.add({"e": "end"})
+    assert "trains for 200 steps, and for 300" in compared(ours, theirs).mismatch.message
 
 
 def test_the_coarser_cell_sets_the_tolerance_and_a_note_says_so(reported):

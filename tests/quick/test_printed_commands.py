@@ -60,6 +60,7 @@ def test_every_option_comes_back_from_the_printed_command(tmp_path, monkeypatch)
         slow_ratio=1.5,
         fail_if=("it's, $(broken)", "-x"),
         compare=True,
+        seed=0,
         rtol=1e-7,
         atol=0,
         requirements=(str(tmp_path / "needs.txt"),),

@@ -48,7 +48,7 @@ def plan_again(run: Run, old: Plan, matrix: Matrix, ids: set[str], index: Index,
     cells = [_on_this_host(cell, host) for cell in cells]
 
     names = {cell.scenario for cell in cells}
-    scenarios = {name: _located(scenario, run, matrix) for name, scenario in old.scenarios.items() if name in names}
+    scenarios = {name: located(scenario, run, matrix) for name, scenario in old.scenarios.items() if name in names}
     environments = {cell.environment: old.environments[cell.environment] for cell in cells if not cell.skip}
     now = datetime.datetime.now(datetime.UTC)
     return Plan(matrix, scenarios, environments, _distinct(cells), host, now.isoformat(timespec="seconds"))
@@ -97,7 +97,7 @@ def _distinct(cells: Sequence[Cell]) -> tuple[Cell, ...]:
     return tuple(by_axes.values())
 
 
-def _located(scenario: Scenario, run: Run, matrix: Matrix) -> Scenario:
+def located(scenario: Scenario, run: Run, matrix: Matrix) -> Scenario:
     """The stored scripts are what runs. The files around them come from the original folder, if it is still there."""
     folder = matrix.options.project or scenario.folder
     if not Path(folder).is_dir():

@@ -65,6 +65,9 @@ class CleanCopy:
         bisection = self._source.bisection()
         if bisection:
             self._target.save_bisection(self.redactor.record(bisection, "bisect.json"))
+        answer = self._source.why()
+        if answer:
+            self._target.save_why(self.redactor.record(answer, "why.json"))
         return plan
 
     def repositories(self) -> list[Repository]:

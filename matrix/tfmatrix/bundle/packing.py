@@ -42,6 +42,7 @@ CONTENTS = (
     "host.json",
     "run.json",
     "bisect.json",
+    "why.json",
     "scripts/**/*",
     "cells/*/comparison.json",
     "cells/*/*/record.json",

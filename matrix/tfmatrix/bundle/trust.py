@@ -21,7 +21,7 @@ from tfmatrix.util.resources import table
 SET_BY_THE_BUNDLE = (
     *("args", "module", "requires", "strict_requirements", "setup", "system_packages"),
     *("warm", "repeat", "timeout", "stall", "memory", "steps", "for_seconds", "network"),
-    *("watch", "loss", "fail_on", "allow", "slow_ratio", "fail_if", "compare", "reference", "rtol", "atol"),
+    *("watch", "loss", "fail_on", "allow", "slow_ratio", "fail_if", "compare", "seed", "reference", "rtol", "atol"),
 )
 """Any other option may name or choose something of the host's, so only the user's own flags set it."""
 NO_INTERPRETER = os.devnull

@@ -31,6 +31,7 @@ class Count(click.IntRange):
 SECONDS = Seconds(0, 1e9, min_open=True)
 COUNT = Count(1, 10**9)
 RATIO = click.FloatRange(1, 1000, min_open=True)
+SEED = click.IntRange(0, 2**32 - 1)
 TOLERANCE = click.FloatRange(0)
 
 
@@ -121,7 +122,8 @@ running = _together(
     _many("--allow", metavar="KINDS", help="Make a silent fault, such as nan or untrained, a note."),
     click.option("--slow-ratio", type=RATIO, metavar="X", help="Slow is this many times the reference. Default: 3."),
     _many("--fail-if", metavar="REGEX", help="Fail a cell if a line of its output matches."),
-    click.option("--compare", is_flag=True, default=None, help="Check losses and arrays against the reference cell."),
+    click.option("--compare", is_flag=True, default=None, help="Check what it computes against the reference cell."),
+    click.option("--seed", type=SEED, metavar="N", help="Seed Python, NumPy and TensorFlow. With --compare: 0."),
     _many("--reference", metavar="SETTING", help="Such as 2.15 or device=cpu. Default: the CPU, else the oldest."),
     click.option(
         "--rtol", type=TOLERANCE, metavar="X", help="Relative tolerance of --compare. Default: 1e-3, or by precision."

@@ -9,6 +9,7 @@ from tfmatrix.model.axis_groups import AxisGroup, group_of
 from tfmatrix.model.matrix import Axes
 from tfmatrix.model.packages import is_tensorflow
 from tfmatrix.model.selectors import ALIASES, FIXED_AXES, TEXT_AXES, is_versioned
+from tfmatrix.model.switches import SWITCH_AXIS, switches_of
 from tfmatrix.util import versions
 from tfmatrix.util.errors import UserError, suggest
 from tfmatrix.util.nesting import parse_requirement
@@ -149,6 +150,8 @@ def _check_value(key: str, value: str) -> None:
         raise UserError(f"A value of {key} holds a NUL character.", "Remove it.")
     if key == "device":
         _check_device(value)
+    elif key == SWITCH_AXIS:
+        switches_of({key: value})
     elif key == "as_of":
         _check_date(value)
     elif key == "tensorflow":

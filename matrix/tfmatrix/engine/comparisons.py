@@ -5,15 +5,17 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from tfmatrix.config.axes import parse_settings
-from tfmatrix.judge import checks, compare, tolerance
-from tfmatrix.judge.findings import ALLOWED, fault
+from tfmatrix.engine.value_check import ValueCheck
+from tfmatrix.judge import checks, compare
+from tfmatrix.judge.findings import fault
 from tfmatrix.judge.references import references
 from tfmatrix.judge.reported import Reported
-from tfmatrix.judge.values import agreement, has_common_ground
-from tfmatrix.model.attempt import Attempt, Comparison, Outcome, Role
+from tfmatrix.model.attempt import Attempt, Comparison, Role
+from tfmatrix.model.baseline import BASELINE, Baseline
 from tfmatrix.model.kinds import Kind
 from tfmatrix.model.matrix import Axes
 from tfmatrix.model.plan import Cell, Plan
+from tfmatrix.store.attempt_files import read_timeline
 from tfmatrix.store.run import Run
 from tfmatrix.subjects.table import kind_of
 
@@ -23,6 +25,7 @@ NONE_TO_TIME_AGAINST = (
 NONE_TO_COMPARE_WITH = (
     "--compare found no other passing cell to serve as this one's reference. Add a version or a device that passes."
 )
+KEPT_FOR_LATER = "Its numbers were not compared tonight. They are kept for the night on which its versions move."
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class Comparer:
         # It is no fault of a reference's that the cells which were to be held against it failed in other ways.
         runnable = [cell for cell in cells if not cell.skip]
         meant = _as_before(self.plan.references, references(runnable, named), runnable)
-        meant_as_references = {reference.id for reference in meant.values()}
+        value_references |= {reference.id for reference in meant.values()}
         speed_references = {reference.id for reference in for_speed.values()}
 
         for cell in comparable:
@@ -52,8 +55,10 @@ class Comparer:
             if cell.id in for_values:
                 if self._compares_values(cell, for_values[cell.id]):
                     found = self.values(cell, for_values[cell.id])
-            elif options.compare and cell.id not in value_references | meant_as_references:
-                found = self.unchecked(cell, found, NONE_TO_COMPARE_WITH)
+            elif options.compare and (baseline := self.run.baseline(cell.id)):
+                found = self.values_beside_its_past(cell, baseline)
+            elif options.compare and cell.id not in value_references:
+                found = self._without_a_reference(cell)
 
             if cell.id in for_speed:
                 found = self.speed(cell, for_speed[cell.id], found)
@@ -87,58 +92,29 @@ class Comparer:
         return tracks_cpu and cell.on_gpu and not reference.on_gpu
 
     def values(self, cell: Cell, reference: Cell) -> Comparison:
-        """The cell's losses and arrays beside the reference's."""
+        """The cell's numbers beside the reference's."""
         name = _name(reference, cell)
         theirs = self.reported(self.passes(reference)[0])
-        ours_by_number = {attempt.number: self.reported(attempt) for attempt in self.passes(cell)}
-        if not all(has_common_ground(ours, theirs) for ours in ours_by_number.values()):
-            note = f"There are no losses or arrays to compare with {name}. --loss can read a loss from the output."
-            return Comparison(reference.id, notes=(note,))
+        check = ValueCheck(self.plan, self, cell, name, control_cell=reference)
+        return dataclasses.replace(check.against(theirs), reference=reference.id)
 
-        our_first = next(iter(ours_by_number.values()))
-        allowed = self._tolerance(cell, reference, our_first, theirs)
-        notes = list(tolerance.remarks(allowed, our_first.timeline, theirs.timeline))
-        mismatches: dict[int, Outcome] = {}
-        drifts = []
-        for number, ours in ours_by_number.items():
-            found = agreement(ours, theirs, allowed, name)
-            if found.mismatch:
-                mismatches[number] = found.mismatch
-            if found.drift:
-                drifts.append(found.drift)
+    def values_beside_its_past(self, cell: Cell, baseline: Baseline) -> Comparison:
+        """The old versions are not built again, so the cell's own further runs show what chance does."""
+        folder = self.run.baseline_folder(cell.id)
+        check = ValueCheck(self.plan, self, cell, baseline.name, control_cell=cell)
+        return dataclasses.replace(check.against(Reported(read_timeline(folder), folder)), reference=BASELINE)
 
-        if not mismatches:
-            notes += drifts[:1]
-            notes += _unequal_lengths(our_first, theirs, name)
-            return Comparison(reference.id, notes=tuple(notes))
+    def _without_a_reference(self, cell: Cell) -> Comparison:
+        if self.plan.is_a_night:
+            return Comparison(notes=(KEPT_FOR_LATER,))
+        return self.unchecked(cell, Comparison(), NONE_TO_COMPARE_WITH)
 
-        second = self._second_run(reference)
-        if second.outcome.status != "pass":
-            problem = f"It differs from {name}, but a second run of that cell did not pass, so it is no reference."
-            return self.unchecked(cell, Comparison(reference.id), f"{problem} {second.outcome.message}")
-        unsteadiness = _disagreement_with_itself(self.reported(second), theirs, allowed)
-        if unsteadiness:
-            note = f"Two runs of the reference ({name}) disagree with each other, so no mismatch is reported."
-            return Comparison(reference.id, notes=(f"{note} {unsteadiness.message} Seed the script.",))
-        if Kind.MISMATCH in self.plan.matrix.options.allow:
-            first_mismatch = next(iter(mismatches.values()))
-            notes.append(f"mismatch: {first_mismatch.message} {ALLOWED}")
-            return Comparison(reference.id, notes=tuple(notes))
-        return Comparison(reference.id, mismatches, tuple(notes))
-
-    def _tolerance(self, cell: Cell, reference: Cell, ours: Reported, theirs: Reported) -> tolerance.Tolerance:
-        options = self.plan.matrix.options
-        track_cpu = self.plan.scenarios[cell.scenario].track_cpu
-        if track_cpu and not options.compare:
-            return tolerance.Tolerance(track_cpu, track_cpu)
-        return tolerance.between(cell, reference, ours.timeline, theirs.timeline, options)
-
-    def _second_run(self, reference: Cell) -> Attempt:
-        whole_runs = [attempt for attempt in self.attempts(reference) if attempt.role != "timing"]
-        passed = [attempt for attempt in whole_runs if attempt.outcome.status == "pass"]
-        if len(passed) > 1:
-            return passed[1]
-        return self.again(reference, "control")
+    def extra(self, cell: Cell, role: Role, index: int = 0) -> Attempt:
+        """One of the cell's attempts in this role. It is made now, unless the run already holds it."""
+        held = [attempt for attempt in self.attempts(cell) if attempt.role == role]
+        if index < len(held):
+            return held[index]
+        return self.again(cell, role)
 
     def speed(self, cell: Cell, reference: Cell, found: Comparison) -> Comparison:
         """Add the cell's speed beside the reference's to what was `found` so far."""
@@ -157,8 +133,8 @@ class Comparer:
             loses_little = all(compare.loses_little(attempt, theirs) for attempt in ours)
             if loses_little and not fails_when_slow:  # A note on so little is not worth two more runs.
                 return _with_pace(found, compare.paces(ours[0], theirs)[0], name)
-            theirs = self._timed_alone(reference)
-            timed = self._timed_alone(cell)
+            theirs = self.extra(reference, "timing")
+            timed = self.extra(cell, "timing")
             ours = [dataclasses.replace(timed, number=attempt.number) for attempt in ours]
 
         slow = self._slow_paces(ours, theirs)
@@ -182,12 +158,6 @@ class Comparer:
                 slow[attempt.number] = pace
         return slow
 
-    def _timed_alone(self, cell: Cell) -> Attempt:
-        for attempt in self.attempts(cell):
-            if attempt.role == "timing":
-                return attempt
-        return self.again(cell, "timing")
-
     def _untimed(self, cell: Cell, found: Comparison, reason: str) -> Comparison:
         """Only the user's own `--fail-on` makes this an error. A scenario's holds for whatever grid it is run in."""
         if Kind.SLOW not in self.plan.matrix.options.fail_on:
@@ -201,24 +171,6 @@ def _as_before(earlier: dict[str, str], chosen: dict[str, Cell], comparable: Seq
         return chosen
     cells = {cell.id: cell for cell in comparable}
     return {cell: cells[reference] for cell, reference in earlier.items() if cell in cells and reference in cells}
-
-
-def _disagreement_with_itself(second: Reported, first: Reported, allowed: tolerance.Tolerance) -> Outcome | None:
-    """A mismatch accuses a cell only if a second run of the reference repeats its first."""
-    same_draws = dataclasses.replace(allowed, draws_differ=False)
-    return agreement(second, first, same_draws, "its first run").mismatch
-
-
-def _unequal_lengths(ours: Reported, theirs: Reported, name: str) -> list[str]:
-    own = _count_losses(ours)
-    other = _count_losses(theirs)
-    if own == other:
-        return []
-    return [f"This has {own:,} losses and {name} has {other:,}; only their common steps were compared."]
-
-
-def _count_losses(reported: Reported) -> int:
-    return sum(len(stream.losses) for stream in reported.timeline.loss_streams)
 
 
 def _with_pace(found: Comparison, pace: compare.Pace, name: str) -> Comparison:

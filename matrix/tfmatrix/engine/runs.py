@@ -107,4 +107,9 @@ def _save_inputs(run: Run, plan: Plan, earlier: Run | None) -> None:
             lock = earlier.lock(key)
             if lock:
                 run.save_lock(key, lock)
+    if earlier and plan.is_a_night:
+        for cell in plan.cells:
+            baseline = earlier.baseline(cell.id)
+            if baseline:
+                run.save_baseline(cell.id, baseline, earlier.baseline_folder(cell.id))
     run.save_plan(plan)

@@ -7,6 +7,7 @@ from pathlib import Path
 from tfmatrix.engine.comparisons import Comparer
 from tfmatrix.judge.reported import Reported
 from tfmatrix.model.attempt import Attempt, Comparison, Role
+from tfmatrix.model.baseline import BASELINE, Baseline
 from tfmatrix.model.kinds import Kind
 from tfmatrix.model.plan import Cell, Plan
 from tfmatrix.store.run import Run
@@ -32,13 +33,10 @@ class StoredComparer(Comparer):
         def attempts_of(cell: Cell) -> list[Attempt]:
             return attempts[cell.id]
 
-        def stored_attempt(cell: Cell, role: Role) -> Attempt:
-            for attempt in attempts_of(cell):
-                if attempt.role == role:
-                    return attempt
+        def no_other(cell: Cell, role: Role) -> Attempt:
             raise _Lacking(f"another attempt of {cell.id}")
 
-        return cls(plan, run, attempts_of, stored_attempt, without_files)
+        return cls(plan, run, attempts_of, no_other, without_files)
 
     def reported(self, attempt: Attempt) -> Reported:
         """Lost events would otherwise read as a script that has no losses, which is only a note."""
@@ -50,8 +48,17 @@ class StoredComparer(Comparer):
         try:
             return super().values(cell, reference)
         except _Lacking as lacking:
-            can_fail = Kind.MISMATCH not in self.plan.matrix.options.allow
-            return self._unsettled(cell, Comparison(reference.id), f"Comparing its values needs {lacking}.", can_fail)
+            return self._values_unsettled(cell, reference.id, lacking)
+
+    def values_beside_its_past(self, cell: Cell, baseline: Baseline) -> Comparison:
+        try:
+            return super().values_beside_its_past(cell, baseline)
+        except _Lacking as lacking:
+            return self._values_unsettled(cell, BASELINE, lacking)
+
+    def _values_unsettled(self, cell: Cell, reference: str, lacking: _Lacking) -> Comparison:
+        can_fail = Kind.MISMATCH not in self.plan.matrix.options.allow
+        return self._unsettled(cell, Comparison(reference), f"Comparing its values needs {lacking}.", can_fail)
 
     def speed(self, cell: Cell, reference: Cell, found: Comparison) -> Comparison:
         try:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tfmatrix.executors.base import Assignment
+from tfmatrix.executors.errands import errand_of
 from tfmatrix.executors.judgement import setting_of
 from tfmatrix.executors.suite_tally import SuiteTally, runs_tests
 from tfmatrix.executors.working_files import WorkingFiles
@@ -96,8 +97,17 @@ class Observer:
         with workspace(self.context, held.backend, trusted, shared_space) as space:
             space.fill(listing, overlays, self.files.data)
             watch = ReadWatch(space.work, listing)
+            errand = errand_of(self.assignment, self.files.trace_folder, space)
             execution = Execution(
-                space, held.environment, setting.scenario, cell, setting.options, self.card, finished_tests, self.zygote
+                space,
+                held.environment,
+                setting.scenario,
+                cell,
+                setting.options,
+                self.card,
+                finished_tests,
+                self.zygote,
+                errand,
             )
             seen = execution.observe(folder, self.show)
             self.files.save_reads(cell, held, watch, folder)

@@ -6,6 +6,7 @@ from pathlib import Path
 from tfmatrix.model.plan import Cell, Plan
 from tfmatrix.model.scenario import Scenario
 from tfmatrix.model.selectors import selects
+from tfmatrix.model.switches import SWITCH_AXIS
 from tfmatrix.subjects.imports import source_text
 from tfmatrix.subjects.table import kind_of
 from tfmatrix.util import versions
@@ -47,6 +48,8 @@ def why_fresh(plan: Plan, scenario: Scenario, scripts: Path) -> str:
         return "--fail-if reads the import's output too"
     if options.compare or plan.fails_when_slow(scenario.name):
         return "its cells are compared"
+    if options.seed is not None:
+        return "--seed must come before the import"
     if not kind_of(scenario).can_start_warm:
         return "it is not a script or a module"
     for name in scenario.sources:
@@ -56,7 +59,7 @@ def why_fresh(plan: Plan, scenario: Scenario, scripts: Path) -> str:
 
 
 def is_safe_to_fork(cell: Cell) -> bool:
-    if cell.on_gpu or "PYTHONPATH" in cell.variables:
+    if cell.on_gpu or "PYTHONPATH" in cell.variables or SWITCH_AXIS in cell.axes:
         return False
     version = versions.try_parse(cell.axes.get("tensorflow", ""))
     if version is None or version.is_prerelease:

@@ -10,6 +10,7 @@ from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.mounts import parse_mount
 from tfmatrix.model.plan import Cell, Plan
 from tfmatrix.model.scenario import Scenario
+from tfmatrix.model.why import TRACE_FOLDER
 from tfmatrix.runtime import usage
 from tfmatrix.runtime.context import Context
 from tfmatrix.store.run import Run
@@ -26,6 +27,7 @@ class WorkingFiles:
         self._run = run
         self._plan = plan
         self.data = [parse_mount(text) for text in plan.matrix.options.data]
+        self.trace_folder = run.folder.resolve() / TRACE_FOLDER
         self._listings: dict[tuple[str, bool], Listing] = {}
         self._read_files: dict[tuple[str, bool], ReadFiles] = {}
         self._listings_guard = threading.Lock()

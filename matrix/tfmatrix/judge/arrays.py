@@ -5,43 +5,69 @@ from collections.abc import Sequence
 from statistics import median
 
 from tfmatrix.judge.findings import fault
-from tfmatrix.judge.reported import Reported, distance
-from tfmatrix.judge.tolerance import FIRST_STEPS, ROUNDING, Tolerance, coarsest
+from tfmatrix.judge.leeway import Leeway
+from tfmatrix.judge.reported import ArrayKey, Controls, Reported, distance, size_of
+from tfmatrix.judge.tolerance import ROUNDING, SPREADS, Tolerance
 from tfmatrix.model.attempt import Outcome
 from tfmatrix.model.kinds import Kind
-from tfmatrix.model.timeline import ProbeEvent, Timeline
+from tfmatrix.model.timeline import ProbeEvent
 
-AFTER_TRAINING = 1e-2
-"""Weights, and what is made with them, drift by this share of their size before the loss shows it."""
+SUBJECTS = {"prediction": "The prediction", "evaluation": "The evaluated loss", "validation": "The validation loss"}
 
 
 def first_mismatch(
-    ours: Reported, theirs: Reported, tolerance: Tolerance, name: str, parted_at: float
+    ours: Reported, theirs: Reported, controls: Controls, tolerance: Tolerance, leeway: Leeway, name: str
 ) -> Outcome | None:
-    """`name` is the reference's. Arrays made after the time `parted_at` need only have the same shape."""
+    """`name` is the reference's. Arrays made after the runs have parted need only have the same shape."""
     their_arrays = theirs.arrays
-    # Without losses, there is no telling when other random draws began to matter.
-    may_differ_throughout = tolerance.draws_differ and not ours.timeline.loss_streams
     for key, our_array in ours.arrays.items():
         their_array = their_arrays.get(key)
         if their_array is None:
             continue
+        subject = _subject(our_array)
         shape = tuple(our_array["shape"])
         their_shape = tuple(their_array["shape"])
         if shape != their_shape:
-            return fault(Kind.MISMATCH, f"{key.name} has the shape {shape}, and {their_shape} in {name}.")
-        if our_array["t"] > parted_at or may_differ_throughout:
+            return fault(
+                Kind.MISMATCH, f"{subject} has the shape {shape}, and {their_shape} in {name}.", where=key.where
+            )
+        share = leeway.share_at(our_array["t"])
+        if share == math.inf:
             continue
 
         our_values = ours.values(our_array)
         their_values = theirs.values(their_array)
-        floor = tolerance.atol + _rounding(our_array, their_values, tolerance, ours.timeline)
+        floor = tolerance.atol + _rounding(our_array, their_values, share)
+        floor += SPREADS * _spread(key, controls)
         worst = _worst_place(our_values, their_values, floor, tolerance.rtol)
-        if worst is not None:
-            numbers = f"{our_values[worst]:.6g}, and {their_values[worst]:.6g} in {name}"
-            text = f"{key.name}, of shape {shape}, differs most at {_index_of(worst, shape)}: {numbers}."
-            return fault(Kind.MISMATCH, text)
+        if worst is None:
+            continue
+        numbers = f"{our_values[worst]:.6g}, and {their_values[worst]:.6g} in {name}"
+        text = f"{subject} is {numbers}."
+        if shape:
+            text = f"{subject}, of shape {shape}, differs most at {_index_of(worst, shape)}: {numbers}."
+        return fault(Kind.MISMATCH, text, where=key.where)
     return None
+
+
+def _subject(array: ProbeEvent) -> str:
+    if "where" not in array:  # The script reported it, under a name of its own.
+        return str(array["name"])
+    subject = SUBJECTS.get(array["name"], "The result")
+    if array["call"] > 1:
+        subject += f" number {array['call']}"
+    return subject
+
+
+def _spread(key: ArrayKey, controls: Controls) -> float:
+    """The furthest that chance moves an element."""
+    spread = 0.0
+    first = controls.first
+    for run in controls.runs:
+        if key in run.arrays and key in first.arrays:
+            gaps = map(distance, run.values(run.arrays[key]), first.values(first.arrays[key]))
+            spread = max(spread, *gaps, 0)
+    return spread
 
 
 def _worst_place(ours: Sequence[float], theirs: Sequence[float], floor: float, rtol: float) -> int | None:
@@ -49,7 +75,7 @@ def _worst_place(ours: Sequence[float], theirs: Sequence[float], floor: float, r
     worst = None
     largest_excess = 0.0
     for place, (our_value, their_value) in enumerate(zip(ours, theirs, strict=False)):
-        excess = distance(our_value, their_value) - floor - rtol * _size(their_value)
+        excess = distance(our_value, their_value) - floor - rtol * size_of(their_value)
         if excess > 0 and excess >= largest_excess:
             worst = place
             largest_excess = excess
@@ -65,25 +91,14 @@ def _index_of(place: int, shape: Sequence[int]) -> tuple[int, ...]:
     return tuple(index)
 
 
-def _size(value: float) -> float:
-    if math.isfinite(value):
-        return abs(value)
-    return 0
-
-
-def _rounding(our_array: ProbeEvent, their_values: Sequence[float], tolerance: Tolerance, timeline: Timeline) -> float:
+def _rounding(our_array: ProbeEvent, their_values: Sequence[float], share: float) -> float:
     """A sum whose terms cancel is small, and has the rounding error of its larger neighbours."""
-    if not tolerance.precision:
+    sizes = [size for size in map(size_of, their_values) if size]
+    if not share or not sizes:
         return 0
-    sizes = [size for size in map(_size, their_values) if size]
-    if not sizes:
-        return 0
-    precision = coarsest(tolerance.precision, our_array.get("precision", ""))
-    share = ROUNDING[precision]
-    if _has_trained_before(our_array["t"], timeline):
-        share = max(share, AFTER_TRAINING)
+    share = max(share, ROUNDING.get(our_array.get("precision", ""), 0))
+    # Most of a classifier's predictions are near zero, so their median says little of its scale.
+    root_mean_square = math.hypot(*sizes) / math.sqrt(len(sizes))
+    if "where" in our_array:
+        return share * root_mean_square
     return share * median(sizes)
-
-
-def _has_trained_before(time: float, timeline: Timeline) -> bool:
-    return any(loop.count > FIRST_STEPS and loop.began < time for loop in timeline.training)

@@ -1,6 +1,7 @@
 """The numbers that one attempt reported, for comparing with another's."""
 
 import array
+import functools
 import math
 from collections import Counter
 from collections.abc import Sequence
@@ -15,7 +16,9 @@ from tfmatrix.util.files import is_plain_file
 class ArrayKey(NamedTuple):
     name: str
     repeat: int
-    """How many arrays of that name came before."""
+    """How many arrays of that name and place came before."""
+    where: str = ""
+    """The script's line that the probe took it from. It is empty for an array that the script reported."""
 
 
 @dataclass(frozen=True)
@@ -23,14 +26,15 @@ class Reported:
     timeline: Timeline
     folder: Path
 
-    @property
+    @functools.cached_property
     def arrays(self) -> dict[ArrayKey, ProbeEvent]:
         found = {}
-        counts: Counter[str] = Counter()
+        counts: Counter[tuple[str, str]] = Counter()
         for event in self.timeline.all("array"):
             name = event["name"]
-            found[ArrayKey(name, counts[name])] = event
-            counts[name] += 1
+            where = event.get("where", "")
+            found[ArrayKey(name, counts[name, where], where)] = event
+            counts[name, where] += 1
         return found
 
     def values(self, event: ProbeEvent) -> Sequence[float]:
@@ -44,6 +48,14 @@ class Reported:
         return values
 
 
+@dataclass(frozen=True)
+class Controls:
+    """Further runs of one cell under other seeds. How far they lie from its first run is what chance can do."""
+
+    first: Reported
+    runs: Sequence[Reported] = ()
+
+
 def distance(ours: float, theirs: float) -> float:
     """Two NaNs, or two equal infinities, agree. Such a value is infinitely far from any other."""
     if ours == theirs:
@@ -54,3 +66,9 @@ def distance(ours: float, theirs: float) -> float:
     if not math.isfinite(difference):
         return math.inf
     return abs(difference)
+
+
+def size_of(value: float) -> float:
+    if math.isfinite(value):
+        return abs(value)
+    return 0

@@ -1,22 +1,19 @@
-"""Whether one cell's numbers agree with another's. Their losses are compared first, and then their arrays."""
+"""Whether one cell's numbers agree with another's: its weights, losses and steps, and then its results and prints."""
 
-import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from statistics import fmean, median
+from collections import Counter
+from dataclasses import dataclass, field
 
-from tfmatrix.judge import arrays
+from tfmatrix.judge import arrays, loss_gaps, prints
 from tfmatrix.judge.findings import fault
-from tfmatrix.judge.reported import Reported, distance
-from tfmatrix.judge.tolerance import FIRST_STEPS, Tolerance
+from tfmatrix.judge.leeway import Leeway
+from tfmatrix.judge.reported import Controls, Reported
+from tfmatrix.judge.tolerance import ROUNDING, Tolerance
 from tfmatrix.model.attempt import Outcome
 from tfmatrix.model.kinds import Kind
-from tfmatrix.model.timeline import Step, Stream
+from tfmatrix.model.timeline import ProbeEvent, Stream
+from tfmatrix.util import units
 
-CLOSE = 0.1
-"""Losses within this share of their bound differ only by rounding."""
-LEAP = 30
-"""Drift does not take a loss from close to this many bounds away in one step."""
+MOST_WEIGHTS_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -24,112 +21,151 @@ class Agreement:
     mismatch: Outcome | None = None
     drift: str = ""
     """A note on losses that parted in a way that accuses nobody."""
+    rests_on_chance: bool = False
+    """The losses differ, but by no more than other runs of the reference do."""
+    holds_for_any_seed: bool = False
 
 
-@dataclass(frozen=True)
-class _Pair:
-    """One step in both cells."""
-
-    step: Step
-    ours: float
-    theirs: float
-    bound: float
-
-    @property
-    def bounds_apart(self) -> float:
-        gap = distance(self.ours, self.theirs)
-        if gap in (0, math.inf):
-            return gap
-        if not self.bound:
-            return math.inf
-        return gap / self.bound
+def common_ground(ours: Reported, theirs: Reported) -> list[str]:
+    """What both cells gave, in words. With nothing, there is nothing to compare."""
+    exact = Tolerance(0, 0)
+    loops = zip(ours.timeline.loss_streams, theirs.timeline.loss_streams, strict=False)
+    counts = {
+        "loss value": sum(len(loss_gaps.pairs_of(our_loop, their_loop, exact)) for our_loop, their_loop in loops),
+        "array": len(ours.arrays.keys() & theirs.arrays.keys()),
+        "printed number": sum(1 for _ in prints.pairs(ours, theirs)),
+    }
+    return [units.plural(count, noun) for noun, count in counts.items() if count]
 
 
-def has_common_ground(ours: Reported, theirs: Reported) -> bool:
-    if ours.timeline.loss_streams and theirs.timeline.loss_streams:
-        return True
-    return bool(ours.arrays.keys() & theirs.arrays.keys())
-
-
-def agreement(ours: Reported, theirs: Reported, tolerance: Tolerance, name: str) -> Agreement:
+def agreement(
+    ours: Reported, theirs: Reported, tolerance: Tolerance, name: str, controls: Controls | None = None
+) -> Agreement:
     """`name` is the reference's, for messages.
 
     Once two runs have parted for an innocent reason, all that is left to compare is where their losses end.
     """
-    parted_at = math.inf
-    drift = ""
-    for our_loop, their_loop in zip(ours.timeline.loss_streams, theirs.timeline.loss_streams, strict=False):
-        pairs = list(_pairs(our_loop, their_loop, tolerance))
-        first_apart = _first_apart(pairs)
-        if first_apart is None:
-            continue
-        pair = pairs[first_apart]
-        step = pair.step
-
-        had_parted = tolerance.draws_differ or parted_at < step.time
-        if not had_parted:
-            if not (tolerance.precision and _is_drift(pairs, first_apart)):
-                text = f"The loss at step {step.number} is {pair.ours:.6g}, and {pair.theirs:.6g} in {name}."
-                return Agreement(fault(Kind.MISMATCH, text, step.number))
-            drift = _describe_drift(step, name)
-
-        unlike_ending = _unlike_ending(pairs, name)
-        if unlike_ending:
-            return Agreement(fault(Kind.MISMATCH, unlike_ending, step.number))
-        parted_at = min(parted_at, step.time)
-    mismatch = arrays.first_mismatch(ours, theirs, tolerance, name, parted_at)
-    return Agreement(mismatch, drift)
+    return _Comparison(ours, theirs, controls or Controls(theirs), tolerance, name).run()
 
 
-def _pairs(our_loop: Stream, their_loop: Stream, tolerance: Tolerance) -> Iterator[_Pair]:
-    twins = {step.number: step for step in their_loop.steps}
-    for step in our_loop.steps:
-        twin = twins.get(step.number)
-        if twin is None or twin.loss is None or step.loss is None:
-            continue
-        bound = tolerance.atol + tolerance.rtol * abs(twin.loss) + step.noise + twin.noise
-        yield _Pair(step, step.loss, twin.loss, bound)
+@dataclass
+class _Comparison:
+    ours: Reported
+    theirs: Reported
+    controls: Controls
+    tolerance: Tolerance
+    name: str
+    drift: str = ""
+    rests_on_chance: bool = False
+    leeway: Leeway = field(init=False)
+
+    def run(self) -> Agreement:
+        self.leeway = Leeway(ROUNDING.get(self.tolerance.precision, 0))
+        both = (self.ours, self.theirs, self.controls, self.tolerance, self.leeway, self.name)
+        if other_weights := self._other_weights():
+            return Agreement(other_weights, holds_for_any_seed=True)
+        mismatch = (
+            self._other_losses()
+            or self._other_step_counts()
+            or arrays.first_mismatch(*both)
+            or prints.first_mismatch(*both)
+        )
+        if mismatch:
+            return Agreement(mismatch)
+        return Agreement(None, self.drift, self.rests_on_chance)
+
+    def _other_weights(self) -> Outcome | None:
+        """Releases name weights differently, so they are told apart by their shapes."""
+        our_loops = self.ours.timeline.all("trainable")
+        their_loops = self.theirs.timeline.all("trainable")
+        for our_loop, their_loop in zip(our_loops, their_loops, strict=False):
+            if untrained := _only_in(their_loop, our_loop):
+                return fault(Kind.MISMATCH, f"It does not train {untrained}, which is trained in {self.name}.", 1)
+            if extra := _only_in(our_loop, their_loop):
+                return fault(Kind.MISMATCH, f"It trains {extra}, which is not trained in {self.name}.", 1)
+        return None
+
+    def _other_losses(self) -> Outcome | None:
+        loops = zip(self.ours.timeline.loss_streams, self.theirs.timeline.loss_streams, strict=False)
+        for number, (our_loop, their_loop) in enumerate(loops):
+            mismatch = self._other_losses_of(number, our_loop, their_loop)
+            if mismatch:
+                return mismatch
+        return None
+
+    def _other_losses_of(self, number: int, our_loop: Stream, their_loop: Stream) -> Outcome | None:
+        pairs = loss_gaps.pairs_of(our_loop, their_loop, self.tolerance)
+        self.leeway.gaps += [(pair.step.time, pair.share) for pair in pairs]
+        apart = loss_gaps.first_apart(pairs)
+        if apart is None:
+            return None
+        step = pairs[apart].step
+        controls = self._control_pairs(number)
+
+        text = ""
+        if self.leeway.parted_at > step.time:
+            beyond = loss_gaps.first_beyond_the_spread(pairs, controls)
+            if self.tolerance.precision and loss_gaps.is_drift(pairs, apart):
+                self.drift = _describe_drift(step.number, self.name)
+            elif beyond is None:
+                self.rests_on_chance = True
+                text = loss_gaps.unlike_mean(pairs, controls, self.name)
+            else:
+                pair = pairs[beyond]
+                step = pair.step
+                text = f"The loss at step {step.number} is {pair.ours:.6g}, and {pair.theirs:.6g} in {self.name}."
+        text = text or loss_gaps.unlike_ending(pairs, controls, self.name)
+        if text:
+            return fault(Kind.MISMATCH, text, step.number, our_loop.where)
+        self.leeway.parted_at = min(self.leeway.parted_at, step.time)
+        return None
+
+    def _control_pairs(self, number: int) -> list[list[loss_gaps.Pair]]:
+        found = []
+        for run in self.controls.runs:
+            loops = list(zip(run.timeline.loss_streams, self.controls.first.timeline.loss_streams, strict=False))
+            if number < len(loops):
+                found.append(loss_gaps.pairs_of(*loops[number], self.tolerance))
+        return [pairs for pairs in found if pairs]
+
+    def _other_step_counts(self) -> Outcome | None:
+        """Runs that have parted may stop early at different steps, and so may runs that go by the clock."""
+        ours = _step_counts(self.ours)
+        theirs = _step_counts(self.theirs)
+        have_parted = self.drift or self.rests_on_chance
+        is_unsteady = any(_step_counts(run) != _step_counts(self.controls.first) for run in self.controls.runs)
+        if ours is None or theirs is None or have_parted or is_unsteady:
+            return None
+        for our_count, their_count in zip(ours, theirs, strict=False):
+            if our_count != their_count:
+                text = f"It trains for {units.plural(our_count, 'step')}, and for {their_count:,} in {self.name}."
+                return fault(Kind.MISMATCH, text, min(our_count, their_count) + 1)
+        return None
 
 
-def _first_apart(pairs: Sequence[_Pair]) -> int | None:
-    for index, pair in enumerate(pairs):
-        if pair.bounds_apart > 1:
-            return index
-    return None
+def _step_counts(reported: Reported) -> list[int] | None:
+    """None if tfmatrix cut the run short, or did not see each step by itself."""
+    loops = reported.timeline.training
+    if not reported.timeline.last("end") or any(len(loop.steps) != loop.count for loop in loops):
+        return None
+    return [loop.count for loop in loops]
 
 
-def _is_drift(pairs: Sequence[_Pair], first_apart: int) -> bool:
-    """Whether the runs began as close as rounding allows, and then parted by degrees."""
-    if first_apart < FIRST_STEPS:
-        return False
-    if any(pair.bounds_apart > CLOSE for pair in pairs[:FIRST_STEPS]):
-        return False
-    furthest_before = max(pair.bounds_apart for pair in pairs[:first_apart])
-    longest_leap = LEAP * max(1, furthest_before / CLOSE)
-    return pairs[first_apart].bounds_apart <= longest_leap
+def _only_in(loop: ProbeEvent, other: ProbeEvent) -> str:
+    """The weights of one loop that have no twin in the other, in words."""
+    unclaimed = Counter(tuple(shape) for _, shape in other["weights"])
+    names = []
+    for name, shape in loop["weights"]:
+        unclaimed[tuple(shape)] -= 1
+        if unclaimed[tuple(shape)] < 0:
+            names.append(f"{name.removesuffix(':0')} of shape {tuple(shape)}")
+    if len(names) > MOST_WEIGHTS_NAMED:
+        return f"{names[0]} and {len(names) - 1} more weights"
+    return " and ".join(names)
 
 
-def _describe_drift(step: Step, name: str) -> str:
+def _describe_drift(step: int, name: str) -> str:
     return (
-        f"The loss follows {name} up to step {step.number - 1:,}, and then drifts, as rounding makes training do. "
+        f"The loss follows {name} up to step {step - 1:,}, and then drifts, as rounding makes training do. "
         "From there on, only the level at which it ends was compared."
     )
-
-
-def _unlike_ending(pairs: Sequence[_Pair], name: str) -> str:
-    """The last fifths must be apart by half of the larger, by a quarter of the loss's fall, and by more than noise."""
-    last_count = max(FIRST_STEPS, len(pairs) // 5)
-    ours = [pair.ours for pair in pairs[-last_count:]]
-    theirs = [pair.theirs for pair in pairs[-last_count:]]
-    overlap = min(ours) <= max(theirs) and min(theirs) <= max(ours)
-    if overlap:
-        return ""
-
-    our_level = median(ours)
-    their_level = median(theirs)
-    their_start = fmean(pair.theirs for pair in pairs[:FIRST_STEPS])
-    fall = abs(their_start - their_level)
-    allowed = max(abs(our_level) / 2, abs(their_level) / 2, fall / 4)
-    if distance(our_level, their_level) <= allowed:
-        return ""
-    return f"The loss ends near {our_level:.3g}, and near {their_level:.3g} in {name}."

@@ -81,9 +81,10 @@ def _with_previous(result: Result, plan: Plan) -> Result:
 
 def _with_comparison(base: Result, comparison: Comparison) -> Result:
     result = dataclasses.replace(base, notes=(*base.notes, *comparison.notes), reference=comparison.reference)
+    basis = f"{comparison.agreed} {comparison.pace}".strip()
     if comparison.slow_ratio is None:
-        return result
-    return dataclasses.replace(result, basis=comparison.pace, measures={"slow_ratio": comparison.slow_ratio})
+        return dataclasses.replace(result, basis=basis)
+    return dataclasses.replace(result, basis=basis, measures={"slow_ratio": comparison.slow_ratio})
 
 
 def _verdicts(base: Result, attempts: Sequence[Attempt], comparison: Comparison) -> Iterator[Result]:

@@ -6,8 +6,12 @@ from typing import Literal
 from tfmatrix.model.kinds import Status
 
 Ending = Literal["exit", "signal", "hang", "timeout", "memory", "stopped", "not-started"]
-Role = Literal["verdict", "timing", "control"]
-"""`timing` attempts measure speed alone on the host, and `control` ones rerun a reference. Neither is counted."""
+Role = Literal["verdict", "timing", "control", "undrawn", "undrawn-control", "trace"]
+"""Only `verdict` attempts are counted.
+
+A `timing` attempt measures speed alone on the host. A `control` repeats a reference under other seeds. The `undrawn`
+ones have dropout turned off. A `trace` looks inside some steps, for `why`.
+"""
 
 
 @dataclass(frozen=True)
@@ -88,6 +92,8 @@ class Comparison:
     """Its speed beside the reference's, in words."""
     slow_ratio: float | None = None
     timed_against: str = ""
+    agreed: str = ""
+    """What was compared and found alike, in words."""
 
 
 @dataclass(frozen=True)

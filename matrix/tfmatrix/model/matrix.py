@@ -47,6 +47,7 @@ class Options:
     slow_ratio: Annotated[float, Meta(gt=1, le=1000)] = 3
     fail_if: tuple[str, ...] = ()
     compare: bool = False
+    seed: Annotated[int, Meta(ge=0, lt=2**32)] | None = None
     reference: tuple[str, ...] = ()
     rtol: Tolerance = 1e-3
     atol: Tolerance = 1e-5

@@ -145,6 +145,8 @@ class Plan:
     """The Pythons that each TensorFlow of the plan has wheels for."""
     holds_probes: bool = False
     """A search chose its cells, as a bisection does, so they are no grid to draw conclusions from."""
+    is_a_night: bool = False
+    """Under `--compare`, a cell that has no reference is held against its own earlier numbers."""
     references: dict[str, str] = field(default_factory=dict)
     """In a rerun, the cell that each cell was compared with before."""
     speed_references: dict[str, str] = field(default_factory=dict)

@@ -9,7 +9,7 @@ import msgspec
 
 from tfmatrix.util import nesting
 
-PASSIVE = ("at", "gpu", "memory", "chatter", "pass", "loaded", "result", "look", "stream")
+PASSIVE = ("at", "gpu", "memory", "chatter", "pass", "loaded", "result", "look", "stream", "printed")
 """Events that a hung script can go on causing. So can steps that train nothing, which the probe weighs itself."""
 MOST_CHATTER = 16_000
 ProbeEvent = dict[str, Any]
@@ -148,6 +148,8 @@ class Raised:
     """The module that could not be found, if that was the error."""
     errno: int | None = None
     is_memory: bool = False
+    inside: tuple[str, ...] = ()
+    """The functions of libraries through which it came, from the one that the script called."""
 
 
 @dataclass

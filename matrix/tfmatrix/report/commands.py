@@ -19,6 +19,7 @@ from tfmatrix.subjects.table import kind_of
 AxisValues = Mapping[str, Sequence[str]]
 Settings = Mapping[str, str]
 
+WHY_OFFER = "To find where it begins, and what makes it pass:"
 MERGED_AXES = ("host", "run")
 """Merging grids adds these axes, so no flag sets them."""
 NAMED_WITH_THE_TARGET = ("project", "module", "args")
@@ -108,9 +109,18 @@ class StoredRequests:
 
 def rerun_command(result: Result, source: str) -> str:
     """`source` names the run, unless the result comes from a merged grid and so names its own."""
-    run = result.run or source
-    cell = result.cell or result.id
-    return shlex.join(["tfmatrix", "rerun", run, "--only", cell])
+    return rerun_cell_command(result.run or source, result.cell or result.id)
+
+
+def rerun_cell_command(source: str, cell: str) -> str:
+    return shlex.join(["tfmatrix", "rerun", source, "--only", cell])
+
+
+def why_command(source: str, cell: str = "") -> str:
+    """Without `cell`, it is about the run's first failure, or the one at a bisection's boundary."""
+    if cell:
+        return shlex.join(["tfmatrix", "why", source, "--only", cell])
+    return shlex.join(["tfmatrix", "why", source])
 
 
 def rerun_failures_command(source: str) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from tfmatrix.judge.verdict import results_of
 from tfmatrix.model.grid import Grid
 from tfmatrix.model.plan import Plan
-from tfmatrix.report.commands import Commands, StoredRequests
+from tfmatrix.report.commands import Commands, StoredRequests, rerun_cell_command
 from tfmatrix.report.explain import explain
 from tfmatrix.report.html import render_html
 from tfmatrix.report.junit import render_junit
@@ -87,7 +87,11 @@ def render_all(grid: Grid, details: RunDetails, choice: Choice, preface: str = "
 
 
 def preface_of(run: Run, bundle: str = "") -> str:
-    """A bisection's answer, which the reports show above the grid. Other runs have none."""
+    """The answer of a bisection or of `why`, which the reports show above the grid. Other runs have none."""
+    if answer := run.why():
+        if not bundle or not answer.workarounds:
+            return answer.text
+        return answer.text.replace(answer.command, rerun_cell_command(bundle, answer.workarounds[0].cell))
     bisection = run.bisection()
     if bisection is None:
         return ""

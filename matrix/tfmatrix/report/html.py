@@ -12,6 +12,7 @@ import msgspec
 from tfmatrix.model.grid import Grid
 from tfmatrix.report import text
 from tfmatrix.report.html_cells import CellData, cell_data
+from tfmatrix.report.layer_bars import bars_of
 from tfmatrix.report.layout import Choice, lay_out
 from tfmatrix.report.run_details import RunDetails
 from tfmatrix.util.resources import PACKAGE
@@ -46,6 +47,7 @@ def render_html(grid: Grid, details: RunDetails, choice: Choice, preface: str = 
         summary=text.grid_summary(grid),
         settings=text.settings,
         preface=text.clean(preface),
+        layers=bars_of(details.layers),
         hosts=[text.host_line(host) for host in grid.hosts],
         filters=_filters(cells),
         data=_json_for_a_script_element(cells),

@@ -5,8 +5,9 @@ from typing import Any
 
 from tfmatrix.model.attempt import Attempt
 from tfmatrix.model.grid import Result
+from tfmatrix.model.kinds import Kind
 from tfmatrix.report import plots, text
-from tfmatrix.report.commands import rerun_command
+from tfmatrix.report.commands import rerun_command, why_command
 from tfmatrix.report.run_details import RunDetails
 from tfmatrix.util import units
 
@@ -26,6 +27,8 @@ def cell_data(results: Sequence[Result], details: RunDetails) -> list[CellData]:
     cells = []
     for result in results:
         cell = _summary(result, details.source)
+        if result.failed and details.can_be_asked_why(result):
+            cell["why"] = text.one_line(why_command(result.run or details.source, result.cell))
         if result.id in detailed_ids:
             cell |= _detail(result, details, share)
         cells.append(cell)
@@ -109,7 +112,8 @@ def _reference_curves(result: Result, details: RunDetails) -> plots.Reference | 
     attempt = details.attempt(reference)
     if attempt is None:
         return None
-    return plots.Reference(_name_beside(reference, result), attempt.curves)
+    was_compared = bool(result.reference) and result.kind != Kind.SLOW
+    return plots.Reference(_name_beside(reference, result), attempt.curves, was_compared)
 
 
 def _beside_a_pass(result: Result, passing: Result, details: RunDetails) -> dict[str, Any]:

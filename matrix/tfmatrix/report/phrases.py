@@ -58,6 +58,8 @@ def _verb(result: Result) -> str:
         class_name = _exception_class(result)
         if class_name.isidentifier():
             return f"raises {class_name}"
+    if kind is Kind.MISMATCH and result.reference:  # Which of two cells is right, a comparison cannot say.
+        return "differs from its reference"
     if kind is Kind.CRASH:
         signal_name = signatures.particular_of(result.signature)
         if signal_name:

@@ -26,6 +26,8 @@ class Reference:
 
     name: str
     curves: Mapping[str, Points]
+    was_compared: bool = False
+    """Its losses are then meant to be the same, and two lines would lie on top of each other."""
 
 
 QUANTITIES = (
@@ -41,10 +43,25 @@ def training_plots(curves: Mapping[str, Points], reference: Reference | None, ma
         if quantity.curve not in curves:
             continue
         lines = [_scaled_line(OWN_LINE, curves[quantity.curve], quantity.scale)]
-        if reference and quantity.curve in reference.curves:
-            lines.append(_scaled_line(reference.name, reference.curves[quantity.curve], quantity.scale))
         plots.append({"title": quantity.title, "x": "step", "lines": lines, "mark": marked_step})
+        if reference is None or quantity.curve not in reference.curves:
+            continue
+        theirs = reference.curves[quantity.curve]
+        if quantity.curve == "loss" and reference.was_compared:
+            plots += _difference_plot(curves["loss"], theirs, reference.name, marked_step)
+        else:
+            lines.append(_scaled_line(reference.name, theirs, quantity.scale))
     return plots
+
+
+def _difference_plot(ours: Points, theirs: Points, name: str, marked_step: int | None) -> list[Plot]:
+    """There is none unless both cells kept a loss for the same step."""
+    their_losses = dict(theirs)
+    differences = [(step, loss - their_losses[step]) for step, loss in ours if step in their_losses]
+    if not differences:
+        return []
+    lines = [_scaled_line(OWN_LINE, differences, 1)]
+    return [{"title": f"Loss minus that of {name}", "x": "step", "lines": lines, "mark": marked_step}]
 
 
 def _scaled_line(name: str, points: Points, scale: float) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """What a report reads from the run's folder for one result. A run that holds only its grid has none of it."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ from tfmatrix.model.attempt import Attempt
 from tfmatrix.model.grid import Result
 from tfmatrix.model.lock import Lock
 from tfmatrix.model.news import Difference
+from tfmatrix.model.why import LayerDifference
 from tfmatrix.store.run import Run
 from tfmatrix.util.errors import UserError
 
@@ -23,6 +25,7 @@ class RunDetails:
         self.source = source or str(run.folder)
         """How commands name the run."""
         self._run = run
+        self._is_open_to_why = functools.cache(is_open_to_why)
         self._locks: dict[EnvironmentId, Lock | None] = {}
         self._by_run_and_cell: dict[tuple[str, str], Result] = {}
         self._passes: dict[str, dict[EnvironmentId, Result]] = defaultdict(dict)
@@ -37,6 +40,19 @@ class RunDetails:
         if result.run:
             return Run(Path(result.run))
         return self._run
+
+    @property
+    def layers(self) -> tuple[LayerDifference, ...]:
+        """The differences that `why` found, if the run is its."""
+        answer = self._run.why()
+        if answer is None:
+            return ()
+        return answer.layers
+
+    def can_be_asked_why(self, result: Result) -> bool:
+        """A bundle's reader has the zip, and no folder."""
+        is_named_by_its_folder = bool(result.run) or self.source == str(self._run.folder)
+        return is_named_by_its_folder and self._is_open_to_why(self.run_of(result).folder)
 
     def log(self, result: Result, limit: int) -> str:
         return self.run_of(result).text(result.folder, "output.log", limit)
@@ -104,6 +120,12 @@ class RunDetails:
         if old is None or new is None:
             return []
         return lock_difference(old, new)
+
+
+def is_open_to_why(folder: Path) -> bool:
+    """Whether `why` takes this folder, and has not made it itself."""
+    run = Run(folder)
+    return run.has_plan and not run.plan().matrix.untrusted and run.why() is None
 
 
 def _environment_of(result: Result) -> EnvironmentId:

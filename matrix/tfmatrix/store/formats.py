@@ -14,12 +14,14 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from tfmatrix.model.attempt import Attempt, Comparison
+from tfmatrix.model.baseline import Baseline
 from tfmatrix.model.bisection import Bisection
 from tfmatrix.model.grid import Grid
 from tfmatrix.model.lock import Lock
 from tfmatrix.model.news import Night, StoredNews
 from tfmatrix.model.plan import Plan
 from tfmatrix.model.stored_observation import StoredObservation
+from tfmatrix.model.why import Why
 from tfmatrix.util.errors import UserError
 from tfmatrix.util.files import read_bytes, to_json, write_atomic
 from tfmatrix.util.nesting import TOO_DEEP
@@ -41,15 +43,16 @@ class _Header(msgspec.Struct):
 @dataclass(frozen=True)
 class Versions:
     migrations: tuple[Migration, ...] = ()
-    """The first takes version 1 to version 2, and so on."""
+    """Each takes one version to the next."""
+    first: int = 1
 
     @property
     def current(self) -> int:
-        return len(self.migrations) + 1
+        return self.first + len(self.migrations)
 
     def upgraded(self, document: Document, written: int) -> Document:
         """`written` is the version that the document has."""
-        for migrate in self.migrations[written - 1 :]:
+        for migrate in self.migrations[written - self.first :]:
             document = migrate(document)
         return document | {"format": self.current}
 
@@ -88,7 +91,7 @@ class JsonFormat(Generic[T]):
         if written > current:
             problem = f"{path} has format {written}, and this tfmatrix reads up to {current}."
             raise UserError(problem, "Upgrade tfmatrix.")
-        if written < 1:
+        if written < self.versions.first:
             raise msgspec.DecodeError(f"there is no format {written}")
         if written == current:
             return msgspec.json.decode(data, type=self.shape)
@@ -107,5 +110,7 @@ OBSERVATION = JsonFormat(StoredObservation)
 COMPARISON = JsonFormat(Comparison)
 GRID = JsonFormat(Grid)
 BISECTION = JsonFormat(Bisection)
+WHY = JsonFormat(Why, Versions(first=2))
+BASELINE = JsonFormat(Baseline)
 NEWS = JsonFormat(StoredNews)
 NIGHT = JsonFormat(Night)

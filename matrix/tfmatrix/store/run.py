@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 from tfmatrix.model.attempt import Attempt, Comparison
+from tfmatrix.model.baseline import BASELINE, Baseline
 from tfmatrix.model.bisection import Bisection
 from tfmatrix.model.grid import Grid
 from tfmatrix.model.lock import Lock
@@ -14,8 +15,9 @@ from tfmatrix.model.news import News, StoredNews
 from tfmatrix.model.plan import Plan
 from tfmatrix.model.scenario import Scenario
 from tfmatrix.model.timeline import Timeline
+from tfmatrix.model.why import Why
 from tfmatrix.store import formats, references
-from tfmatrix.store.attempt_files import force_files_to_disk, read_timeline
+from tfmatrix.store.attempt_files import EVENTS_FILE, files_in, force_files_to_disk, read_timeline
 from tfmatrix.store.names import is_one_name, leads_outside, safe_name
 from tfmatrix.store.pylock import write_pylock
 from tfmatrix.util.errors import UserError
@@ -120,6 +122,12 @@ class Run:
     def save_bisection(self, bisection: Bisection) -> None:
         formats.BISECTION.write(self.folder / "bisect.json", bisection, self.durable)
 
+    def why(self) -> Why | None:
+        return formats.WHY.read_if_present(self.path("why.json"))
+
+    def save_why(self, answer: Why) -> None:
+        formats.WHY.write(self.path("why.json"), answer, self.durable)
+
     def news(self) -> dict[str, News]:
         stored = formats.NEWS.read_if_present(self.path("news.json"))
         if stored is None:
@@ -174,6 +182,20 @@ class Run:
 
     def save_comparison(self, cell: str, comparison: Comparison) -> None:
         formats.COMPARISON.write(self.cell_folder(cell) / "comparison.json", comparison, self.durable)
+
+    def baseline_folder(self, cell: str) -> Path:
+        return self.path("cells", cell, BASELINE)
+
+    def baseline(self, cell: str) -> Baseline | None:
+        return formats.BASELINE.read_if_present(self.path("cells", cell, BASELINE, "baseline.json"))
+
+    def save_baseline(self, cell: str, baseline: Baseline, origin: Path) -> None:
+        """`origin` is the folder that has the events and the arrays."""
+        folder = self.baseline_folder(cell)
+        for path in files_in(origin):
+            if path.name == EVENTS_FILE or path.name.startswith("array-"):
+                write_atomic(folder / path.name, read_bytes(path))
+        formats.BASELINE.write(folder / "baseline.json", baseline, self.durable)
 
     def text(self, folder: str, name: str, limit: int, from_end: bool = True) -> str:
         """Up to `limit` bytes of one of an attempt's files, or nothing if it has none."""

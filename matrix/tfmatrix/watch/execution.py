@@ -4,8 +4,8 @@ import contextlib
 import shutil
 import signal
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from tfmatrix.backends import limits
@@ -72,6 +72,8 @@ class Execution:
     card: Card | None = None
     finished_tests: Sequence[str] = ()
     zygote: Zygote | None = None
+    errand: Mapping[str, object] = field(default_factory=dict)
+    """What the attempt's role adds to the probe's job."""
 
     def observe(self, folder: Path, show: Callable[..., None]) -> Observation:
         """Run the process, and leave its files in `folder`. Raises CellError if the host is at fault."""
@@ -115,7 +117,9 @@ class Execution:
 
         With `serve`, the process only imports TensorFlow, for cells to be forked from.
         """
-        launcher = Launcher(self.space, self.scenario, self.cell, self.options, self.card, self.finished_tests)
+        launcher = Launcher(
+            self.space, self.scenario, self.cell, self.options, self.card, self.finished_tests, self.errand
+        )
         return launcher.prepare(self.environment.python, ptx_cache, serve)
 
     def _run(self, signs: Signs, disks: Disks, show: Callable[..., None]) -> _Watched:

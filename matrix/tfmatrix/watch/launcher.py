@@ -1,7 +1,7 @@
 """What a cell's process starts with: the probe's job, the variables and the command."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from tfmatrix.backends.table import runs_on_the_host
 from tfmatrix.model.matrix import Options
 from tfmatrix.model.plan import Card, Cell
 from tfmatrix.model.scenario import Scenario
+from tfmatrix.model.switches import switches_of
 from tfmatrix.subjects.table import kind_of
 from tfmatrix.util import units
 from tfmatrix.util.files import write_json
@@ -30,6 +31,7 @@ class Launcher:
     options: Options
     card: Card | None
     finished_tests: Sequence[str]
+    errand: Mapping[str, object]
 
     def prepare(self, python: str, ptx_cache: Path | None, serve: bool) -> Launch:
         space = self.space
@@ -73,7 +75,16 @@ class Launcher:
             "compare": options.compare,
             "stack_signal": STACK_SIGNAL,
             "finished_tests": self.finished_tests,
+            "seed": self._seed,
+            "switches": [dataclasses.asdict(switch) for switch in switches_of(self.cell.axes)],
+            **self.errand,
         }
+
+    @property
+    def _seed(self) -> int | None:
+        if self.options.seed is None and self.options.compare:
+            return 0
+        return self.options.seed
 
     def _card_as_cuda_names_it(self) -> str:
         """This goes in CUDA_VISIBLE_DEVICES. A container has only its own card, and needs no name for it."""
@@ -87,6 +98,8 @@ class Launcher:
         variables = self.space.variables()
         variables["TFMATRIX_JOB"] = self.space.inside(JOB_FILE)
         variables["PYTHONPATH"] = ":".join(self._import_path(serve))
+        if self._seed is not None:
+            variables["PYTHONHASHSEED"] = str(self._seed)  # It decides the order of a set of words.
         if self.card:
             variables |= kernels.prepare(self.space)
         if ptx_cache:

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from tfmatrix.config.axes import parse_settings
 from tfmatrix.util.errors import UserError
 
 
@@ -47,6 +48,7 @@ class OptionFlags:
     slow_ratio: float | None = None
     fail_if: tuple[str, ...] = ()
     compare: bool | None = None
+    seed: int | None = None
     reference: tuple[str, ...] = ()
     rtol: float | None = None
     atol: float | None = None
@@ -74,3 +76,8 @@ def at_flag(flag: str) -> Iterator[None]:
         yield
     except UserError as error:
         raise error.at(flag) from None
+
+
+def settings_at(flag: str, words: tuple[str, ...]) -> dict[str, str]:
+    with at_flag(flag):
+        return parse_settings(words)

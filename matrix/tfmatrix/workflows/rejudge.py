@@ -148,7 +148,7 @@ def _judge_attempt(run: Run, plan: Plan, cell: Cell, stored: Attempt) -> Attempt
 
 def _compared_all_its_cells(run: Run, plan: Plan, cells: dict[str, _JudgedCell]) -> bool:
     """A run does so once every cell has its attempts. A bisection compares only with its good end, as it goes."""
-    if run.bisection():
+    if plan.holds_probes or run.bisection():
         return False
     return all(cell.skip or cells[cell.id].attempts for cell in plan.cells)
 

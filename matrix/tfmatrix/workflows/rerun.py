@@ -71,6 +71,7 @@ def run_again(context: Context, earlier: EarlierRun, folder: Path | None) -> Fin
         previous={result.id: word(result) for result in earlier.results if result.cell in ids},
         pythons=earlier.plan.pythons,
         holds_probes=plan_of(earlier.run).holds_probes,
+        is_a_night=earlier.plan.is_a_night and not matrix.untrusted,
         references=references.of_values,
         speed_references=references.of_speed,
     )

@@ -16,6 +16,7 @@ COMMANDS = (
     "build",
     "shell",
     "bisect",
+    "why",
     "report",
     "nightly",
     "diff",

@@ -53,6 +53,7 @@ def bisect(
     from tfmatrix.cli.views.bisect import show_bisection
     from tfmatrix.model.bisection import Question
     from tfmatrix.workflows.bisection import run_bisection
+    from tfmatrix.workflows.flags import settings_at
     from tfmatrix.workflows.request import open_request
     from tfmatrix.workflows.run import checked_folder
 
@@ -60,8 +61,8 @@ def bisect(
         raise UserError("There is nothing to bisect.", "Name a script: tfmatrix bisect repro.py --good 2.8 --bad 2.15")
     folder = checked_folder(out, resume)
     question = Question(
-        good=_end("--good", good) or None,
-        bad=_end("--bad", bad or ("latest",)),
+        good=settings_at("--good", good) or None,
+        bad=settings_at("--bad", bad or ("latest",)),
         match=_pattern(match),
         any_failure=any_failure,
         confidence=confidence,
@@ -73,14 +74,6 @@ def bisect(
     if finished.answer.outcome == "inconclusive":
         return Exit.ERROR
     return Exit.OK
-
-
-def _end(flag: str, settings: tuple[str, ...]) -> dict[str, str]:
-    from tfmatrix.config.axes import parse_settings
-    from tfmatrix.workflows.flags import at_flag
-
-    with at_flag(flag):
-        return parse_settings(settings)
 
 
 def _pattern(match: str | None) -> str | None:

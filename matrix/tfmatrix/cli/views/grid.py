@@ -11,7 +11,9 @@ from rich.text import Text
 from tfmatrix.cli.console import make_console, print_line, styled
 from tfmatrix.model.grid import Grid, Result
 from tfmatrix.report import text
+from tfmatrix.report.commands import WHY_OFFER, why_command
 from tfmatrix.report.layout import Choice, Layout, lay_out
+from tfmatrix.report.run_details import is_open_to_why
 
 MOST_ROWS = 200
 MOST_GROUPS = 30
@@ -36,6 +38,16 @@ def show_grid(grid: Grid, folder: Path | None, choice: Choice = Choice()) -> Non
     _show_summary(console, grid)
     if folder:
         print_line(console, f"Reports: {folder} (grid.html, grid.md, grid.json, junit.xml)")
+        _offer_why(console, grid, folder)
+
+
+def _offer_why(console: Console, grid: Grid, folder: Path) -> None:
+    failures = [result for result in grid.cells if result.failed and not result.known and not result.control]
+    if not failures or grid.interrupted:
+        return
+    run = Path(failures[0].run or folder)
+    if is_open_to_why(run):
+        print_line(console, f"{WHY_OFFER} {why_command(str(run))}")
 
 
 def _show_explanations(console: Console, grid: Grid) -> None:

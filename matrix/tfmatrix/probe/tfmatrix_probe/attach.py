@@ -3,6 +3,7 @@
 import atexit
 import contextlib
 import faulthandler
+import importlib
 import os
 import sys
 from types import ModuleType
@@ -13,6 +14,7 @@ from tfmatrix_probe import backends, events, failures, imports, own_card, positi
 _stack_files: List[IO[str]] = []
 """They are held here so that they stay open for faulthandler."""
 _depth_of_imports = 0
+_changes: List[ModuleType] = []
 
 
 def attach() -> None:
@@ -34,10 +36,31 @@ def attach() -> None:
         from tfmatrix_probe import gpu
 
         gpu.register()
-    if events.job["compare"]:
-        from tfmatrix_probe import alike
+    _change_what_the_job_asks()
 
-        alike.register()
+
+def _change_what_the_job_asks() -> None:
+    """A job that asks for none of these leaves the script as it was written, and loads none of their modules."""
+    job = events.job
+    wanted = {
+        "seeding": job.get("seed") is not None,
+        "alike": job["compare"],
+        "undrawn": job.get("undrawn"),
+        "switches": job.get("switches"),
+        "tracing.entries": job.get("trace"),
+    }
+    for name, is_wanted in wanted.items():
+        if is_wanted:
+            module = importlib.import_module("tfmatrix_probe.%s" % name)
+            module.register()
+            _changes.append(module)
+
+
+def begin_script() -> None:
+    """Some changes belong to the script's own process, and not to those that it starts."""
+    for module in _changes:
+        if hasattr(module, "begin"):
+            module.begin()
 
 
 def _watch_imports_of_backends() -> None:

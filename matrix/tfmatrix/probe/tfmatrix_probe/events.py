@@ -8,7 +8,7 @@ import json
 import math
 import os
 import time
-from typing import Any, Callable, Dict, List, Optional, Set, TypeVar, cast
+from typing import Any, Callable, Dict, List, Optional, Set, Tuple, TypeVar, cast
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -16,6 +16,7 @@ job: Dict[str, Any] = {}
 serial = itertools.count(1)
 _path: Optional[str] = None
 _warned: Set[str] = set()
+_told: Set[Tuple[str, str]] = set()
 _descriptor: List[int] = []
 """The descriptor of the file of events. The list is empty while that is not open."""
 _encode = json.JSONEncoder(default=str, check_circular=False).encode
@@ -39,6 +40,13 @@ def emit(event: str, **fields: Any) -> None:
     if _path:
         fields.update(e=event, t=time.time(), pid=os.getpid())
         write(_encode(fields) + "\n")
+
+
+def tell_once(event: str, what: str) -> None:
+    news = (event, what)
+    if news not in _told:
+        _told.add(news)
+        emit(event, what=what)
 
 
 def write(line: str) -> None:

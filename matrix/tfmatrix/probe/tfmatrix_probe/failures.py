@@ -5,7 +5,7 @@ import re
 import sys
 import traceback
 from types import TracebackType
-from typing import Any, Dict, Optional
+from typing import Any, Dict, List, Optional
 
 from tfmatrix_probe import frames
 
@@ -14,6 +14,7 @@ ASKS_FOR_A_PACKAGE = re.compile(
 )
 IMPORT_NAMES = {"pillow": "PIL", "pyyaml": "yaml", "scipy": "scipy", "scikit-learn": "sklearn"}
 TENSORFLOW_FILE = re.compile(r"-packages/(tensorflow|tensorflow_core|keras|tf_keras|jax|torch)/")
+MOST_FUNCTIONS = 10
 TENSORFLOW_NAMES = {"tf", "tensorflow", "keras", "train_on_batch", "apply_gradients"}
 
 
@@ -26,7 +27,24 @@ def describe(error: BaseException) -> Dict[str, Any]:
         "module": _missing_module(error),
         "errno": _errno(error),
         "is_memory": isinstance(error, MemoryError),
+        "inside": _inside(error),
     }
+
+
+def _inside(error: BaseException) -> List[str]:
+    """The libraries' functions below the user's innermost line, each with its module."""
+    names: List[str] = []
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        code = frame.f_code
+        if code.co_filename.startswith(frames.PROBE) or "traceback_utils" in code.co_filename:
+            continue
+        if frames.is_users(code.co_filename):
+            names = []
+        else:
+            names.append("%s.%s" % (frame.f_globals.get("__name__"), code.co_name))
+    if len(names) > MOST_FUNCTIONS:
+        del names[MOST_FUNCTIONS - 1 : -1]
+    return names
 
 
 def _where(error: BaseException) -> str:

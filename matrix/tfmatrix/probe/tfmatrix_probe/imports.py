@@ -61,9 +61,15 @@ class _Loader:
 
 def wrap(owner: Any, name: str, make: Callable[[Any], Callable[..., Any]]) -> None:
     """Replace a method by a wrapper that looks like it. AutoGraph leaves it alone for seeming to be TensorFlow's."""
+    is_wrapped = getattr(vars(owner).get(name), "_tfmatrix", False)
+    if not is_wrapped:
+        wrap_again(owner, name, make)
+
+
+def wrap_again(owner: Any, name: str, make: Callable[[Any], Callable[..., Any]]) -> None:
+    """This is for a method that several parts of the probe wrap."""
     original = vars(owner).get(name)
-    is_wrapped = getattr(original, "_tfmatrix", False)
-    if original is None or is_wrapped:
+    if original is None:
         return
     wrapper: Any = make(original)
     functools.update_wrapper(wrapper, original)

@@ -65,10 +65,10 @@ def _loss_in(result: Any) -> Any:
 
 
 @harmless
-def _after_predicting(model: Any, result: Any, began: float) -> None:
+def _after_predicting(model: Any, result: Any, began: float, is_the_scripts: bool = True) -> None:
     site = frames.call_site()
     model_id = keras_models.id_of(model)
-    results.predictions(model_id, tensors.flatten(result), site)
+    results.predictions(model_id, tensors.flatten(result), site, is_the_scripts)
     steps.call("predict", site, began)
 
 
@@ -82,18 +82,18 @@ def watched_call(original: Any) -> Callable[..., Any]:
             result = original(self, *args, **kwargs)
         finally:
             thread.is_in_a_model = False
-        _after_call(self, result, began)
+        _after_call(self, result, began, sys._getframe(1).f_code.co_filename)
         return result
 
     return call
 
 
 @harmless
-def _after_call(model: Any, result: Any, began: float) -> None:
+def _after_call(model: Any, result: Any, began: float, caller: str) -> None:
     if not tensors.is_eager():
         thread.traced_model = keras_models.id_of(model)
     elif not _is_under_a_tape():
-        _after_predicting(model, result, began)
+        _after_predicting(model, result, began, frames.is_users(caller))
 
 
 def _is_under_a_tape() -> bool:

@@ -5,7 +5,18 @@ import sys
 import time
 from typing import Any, Callable, Dict, List, NamedTuple, Optional
 
-from tfmatrix_probe import events, frames, keras_models, one_shot, placement, profile, results, steps, tensors
+from tfmatrix_probe import (
+    batch_order,
+    events,
+    frames,
+    keras_models,
+    one_shot,
+    placement,
+    profile,
+    results,
+    steps,
+    tensors,
+)
 from tfmatrix_probe.keras_models import UNREAD, harmless
 
 LONG_FIT = 20
@@ -198,6 +209,8 @@ def watched_fit(original: Any, package: str) -> Callable[..., Any]:
     def fit(self: Any, *args: Any, **kwargs: Any) -> Any:
         watched = None
         if not steps.thread.covered:
+            if events.job["compare"]:
+                args, kwargs = batch_order.shuffled_once(original, self, args, kwargs) or (args, kwargs)
             watched = _add_callback(original, package, self, args, kwargs)
         if watched is None:
             return original(self, *args, **kwargs)
@@ -239,6 +252,8 @@ def _after_batch(model: Any, result: Any, began: float) -> None:
     else:
         logs = {"loss": result}
     loss, noise, _ = watcher.batch_loss(logs) or UNREAD
+    if loop.stream.count == 1 and loss != tensors.scalar(logs.get("loss")):
+        loop.stream.tell("returns_a_mean")
     if not loop.stream.count:
         watcher.describe(loop.stream)
         one_shot.check()

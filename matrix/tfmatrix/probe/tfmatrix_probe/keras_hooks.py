@@ -5,7 +5,8 @@ from types import ModuleType
 from typing import Any, Callable, Dict
 
 from tfmatrix_probe import backends, imports, keras_calls, keras_fit, profile
-from tfmatrix_probe.keras_models import PACKAGES, harmless
+from tfmatrix_probe.keras_models import harmless
+from tfmatrix_probe.keras_packages import PACKAGES
 
 
 def register() -> None:
@@ -47,7 +48,9 @@ def _wrap_call(model_class: Any) -> None:
     """The wrapper goes on `Model` itself, even where it only inherits the method, so that single layers pay nothing."""
     if "__call__" not in vars(model_class):
         model_class.__call__ = model_class.__call__
-    imports.wrap(model_class, "__call__", keras_calls.watched_call)
+    if not hasattr(model_class, "_tfmatrix_watches_calls"):
+        model_class._tfmatrix_watches_calls = True
+        imports.wrap_again(model_class, "__call__", keras_calls.watched_call)
 
 
 def _hook(package: str) -> Callable[[ModuleType], None]:

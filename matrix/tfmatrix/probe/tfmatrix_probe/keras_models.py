@@ -5,9 +5,9 @@ import sys
 import weakref
 from typing import Any, Dict, Iterable, List, Optional, Tuple
 
-from tfmatrix_probe import alike, events, frames, steps, tensors, weights
+from tfmatrix_probe import alike, compared, events, frames, steps, tensors, weights
+from tfmatrix_probe.keras_packages import PACKAGES
 
-PACKAGES = ("tensorflow.python.keras", "tensorflow.python.keras._impl.keras", "keras", "keras.src", "tf_keras.src")
 FLOAT32_EPSILON = 1.2e-7
 BatchLoss = Tuple[Optional[float], float, bool]
 """A batch's own loss, how far rounding may have moved it, and whether there was a batch at all.
@@ -82,6 +82,7 @@ class ModelWatcher:
         if _ends_in_softmax_over_one_unit(model):
             stream.tell("softmax_over_one")
         alike.describe_model(model)
+        compared.trained(stream.id, model.trainable_weights)
 
     def begin_epoch(self) -> None:
         self._sum = 0.0

@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import Any, Callable, Dict, Iterable, List, NamedTuple, Optional, Tuple
 
 from tfmatrix_probe import (
+    compared,
     events,
     frames,
     imports,
@@ -67,6 +68,7 @@ class _Loop:
         self._statistics = [weakref.ref(each) for each in _statistics_of(model)]
         self.weights = weights.Watched(self.stream, self._read)
         one_shot.check()
+        compared.trained(self.stream.id, variables)
         if all(gradient.tunes_input for gradient in gradients):
             self.stream.tell("tunes_input")
 

@@ -6,7 +6,7 @@ from types import ModuleType
 from typing import Any, Callable, Set
 
 from tfmatrix_probe import events, frames, imports, loop_hooks, steps
-from tfmatrix_probe.keras_models import PACKAGES
+from tfmatrix_probe.keras_packages import PACKAGES
 
 KERAS_MODULES = (
     "optimizer_v2.optimizer_v2",

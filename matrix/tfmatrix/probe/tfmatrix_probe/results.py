@@ -3,9 +3,9 @@
 import math
 import sys
 import time
-from typing import Any, Dict, Iterable, List, Optional, Tuple
+from typing import Any, Dict, Optional, Sequence, Tuple
 
-from tfmatrix_probe import events, frames, steps
+from tfmatrix_probe import compared, events, frames, steps, tensors
 
 BUDGET = 20
 """After predictions are read, this many times that long passes before the next are."""
@@ -15,16 +15,19 @@ _next_reading: Dict[frames.Site, float] = {}
 
 def loss(model: str, what: str, value: Optional[float], site: frames.Site) -> None:
     if value is not None:
+        compared.result(what, [sys.modules["numpy"].float64(value)], site)
         _report(model, what, site, is_finite=math.isfinite(value), value=str(value))
 
 
-def predictions(model: str, outputs: Iterable[Any], site: frames.Site) -> None:
-    """Only NaN counts, because a masked logit is rightly infinite."""
+def predictions(model: str, outputs: Sequence[Any], site: frames.Site, is_the_scripts: bool = True) -> None:
+    """Only NaN counts, because a masked logit is rightly infinite. Keras also calls a model for its own ends."""
+    if is_the_scripts:
+        compared.result("prediction", outputs, site)
     began = time.perf_counter()
     if began < _next_reading.get(site, 0.0):
         return
     numpy = sys.modules["numpy"]
-    arrays = _arrays_of_floats(outputs)
+    arrays = tensors.arrays_of_floats(outputs)
     if arrays:
         count = 0
         size = 0
@@ -34,17 +37,6 @@ def predictions(model: str, outputs: Iterable[Any], site: frames.Site) -> None:
         _report(model, "prediction", site, is_finite=not count, count=count, size=size)
     ended = time.perf_counter()
     _next_reading[site] = ended + BUDGET * (ended - began)
-
-
-def _arrays_of_floats(outputs: Iterable[Any]) -> List[Any]:
-    numpy = sys.modules["numpy"]
-    arrays = []
-    for output in outputs:
-        if type(output).__name__ == "EagerTensor":
-            output = output._numpy()
-        if isinstance(output, (numpy.ndarray, numpy.generic)) and output.dtype.kind == "f":
-            arrays.append(output)
-    return arrays
 
 
 def _report(model: str, what: str, site: frames.Site, is_finite: bool, **details: Any) -> None:

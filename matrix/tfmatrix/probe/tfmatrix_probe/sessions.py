@@ -4,7 +4,7 @@ import weakref
 import zlib
 from typing import Any, Dict, List, Optional
 
-from tfmatrix_probe import events, frames, graphs, one_shot, steps, weights
+from tfmatrix_probe import compared, events, frames, graphs, one_shot, steps, weights
 
 harmless = events.harmless("Session.run")
 
@@ -43,6 +43,7 @@ class Run:
             loss = session.graph.get_tensor_by_name(graph.losses[0])
             if graphs.is_cross_entropy(loss):
                 stream.tell("cross_entropy")
+        compared.trained(stream.id, learning)
         watched = weights.Watched(stream, lambda: self._weights(learning, others))
         watched.look()
         one_shot.check()

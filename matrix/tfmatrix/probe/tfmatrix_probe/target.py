@@ -26,6 +26,7 @@ def main() -> None:
     sys.path[0] = job["work"]
     start = OWN_STARTS.get(job["kind"], _by_python_words)
     try:
+        attach.begin_script()
         start(job["entry"])
     except SystemExit as leaving:
         _report_exit(leaving.code)

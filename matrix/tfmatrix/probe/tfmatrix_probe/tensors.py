@@ -2,7 +2,7 @@
 
 import contextlib
 import sys
-from typing import Any, ContextManager, List, Optional, cast
+from typing import Any, ContextManager, Iterable, List, Optional, cast
 
 from tfmatrix_probe import backends, events
 
@@ -41,6 +41,17 @@ def scalar(value: Any) -> Optional[float]:
     if array.size == 1:
         return float(array.item())
     return float(array.astype("float64").mean())
+
+
+def arrays_of_floats(outputs: Iterable[Any]) -> List[Any]:
+    numpy = sys.modules["numpy"]
+    arrays = []
+    for output in outputs:
+        if type(output).__name__ == "EagerTensor":
+            output = output._numpy()
+        if isinstance(output, (numpy.ndarray, numpy.generic)) and output.dtype.kind == "f":
+            arrays.append(output)
+    return arrays
 
 
 def read(variable: Any) -> float:

@@ -56,6 +56,7 @@ function open(cell) {
     cell.notes.length + measures.length > 0 && section("Notes", paragraphs([...cell.notes, ...measures])),
     cell.plots?.length > 0 && html("div", { class: "plots" }, cell.plots.map(plot)),
     cell.rerun && section("Run it again", block(cell.rerun)),
+    cell.why && section("Find where it begins, and what makes it pass", block(cell.why)),
     cell.stacks && section("Stacks", block(cell.stacks)),
     cell.log && section("The end of the log", block(cell.log)),
     cell.nearest && section("What differs from a pass", difference(cell.nearest)),

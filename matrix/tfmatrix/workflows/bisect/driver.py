@@ -1,13 +1,11 @@
 """A whole bisection: the ends, the settings that matter, the boundary on each, and the package at fault."""
 
 import dataclasses
-import datetime
 from pathlib import Path
 
 from tfmatrix.engine import runs
 from tfmatrix.engine.evaluator import Evaluator
 from tfmatrix.model.bisection import Bisection, Question
-from tfmatrix.model.selectors import is_versioned
 from tfmatrix.plan.releases import Releases
 from tfmatrix.report.files import write_run_reports
 from tfmatrix.store.run import Run
@@ -20,7 +18,7 @@ from tfmatrix.workflows.bisect.lines import Lines
 from tfmatrix.workflows.bisect.planner import Planner
 from tfmatrix.workflows.bisect.probe_runner import ProbeRunner
 from tfmatrix.workflows.bisect.searcher import Searcher
-from tfmatrix.workflows.bisect.settings import Settings, is_ordered, spelled
+from tfmatrix.workflows.bisect.settings import Settings, is_ordered
 from tfmatrix.workflows.bisect.striding import axis_to_stride, stride_back
 from tfmatrix.workflows.bisect.summary import summarise
 from tfmatrix.workflows.bisect.two_ends import search_between
@@ -30,10 +28,10 @@ AXES_THAT_MOVE_COMPANIONS = ("tensorflow", "as_of")
 
 def bisect(planner: Planner, question: Question, out: Path | None) -> tuple[Run, Bisection]:
     """Raises Cancelled if it is interrupted, having written the reports of what ran."""
-    bad = _exact(planner, question.bad)
+    bad = planner.exact(question.bad)
     good = None
     if question.good is not None:
-        good = _exact(planner, question.good)
+        good = planner.exact(question.good)
     _check_ends(planner, good, bad)
     question = dataclasses.replace(question, good=good, bad=bad, held=planner.matrix.axes)
 
@@ -52,21 +50,6 @@ def bisect(planner: Planner, question: Question, out: Path | None) -> tuple[Run,
         finally:
             write_run_reports(run, context.stop.is_set())
     return run, answer
-
-
-def _exact(planner: Planner, end: Settings) -> Settings:
-    """Replace `2.15` and `latest` by the releases that they name, and `today` by its date."""
-    for key, value in end.items():
-        if is_versioned(key) and ".." in value:
-            problem = f"An end is one version, and {key}={value} is a range."
-            raise UserError(problem, "Give its ends as --good and --bad.")
-    cell = planner.cell(end)
-    if cell.skip:
-        raise UserError(f"{spelled(end, end.keys())} cannot run: {cell.skip.reason}")
-    exact = {key: cell.axes.get(key, value) for key, value in end.items()}
-    if end.get("as_of") == "today":
-        exact["as_of"] = str(datetime.datetime.now(datetime.UTC).date())
-    return exact
 
 
 def _check_ends(planner: Planner, good: Settings | None, bad: Settings) -> None:

@@ -1,16 +1,18 @@
-"""Turns a bisection's settings into the plan of one ordinary cell."""
+"""Turns a search's settings into the plan of one ordinary cell."""
 
 import dataclasses
+import datetime
 from dataclasses import dataclass, field
 
 from tfmatrix.model.axis_groups import group_of
 from tfmatrix.model.matrix import Matrix
 from tfmatrix.model.plan import Cell, Host, Plan
 from tfmatrix.model.scenario import Scenario
+from tfmatrix.model.selectors import is_versioned
 from tfmatrix.plan.planner import make_plan
 from tfmatrix.sources.index import Index
 from tfmatrix.util.errors import UserError
-from tfmatrix.workflows.bisect.settings import Settings
+from tfmatrix.workflows.bisect.settings import Settings, spelled
 
 
 @dataclass
@@ -21,19 +23,39 @@ class Planner:
     index: Index
     host: Host
     scenarios: dict[str, Scenario]
+    purpose: str = "A bisection"
+    """What messages call the search."""
     _plans: dict[frozenset[tuple[str, str]], Plan] = field(default_factory=dict)
+
+    def with_matrix(self, matrix: Matrix) -> "Planner":
+        return dataclasses.replace(self, matrix=matrix, _plans={})
 
     def plan(self, settings: Settings) -> Plan:
         key = frozenset(settings.items())
         if key not in self._plans:
             plan = make_plan(self._matrix_for(settings), self.index, self.host, scenarios=self.scenarios)
             if len(plan.cells) > 1:
-                raise _several_cells(plan.cells[0], plan.cells[1])
+                raise _several_cells(plan.cells[0], plan.cells[1], self.purpose)
             self._plans[key] = dataclasses.replace(plan, holds_probes=True)
         return self._plans[key]
 
     def cell(self, settings: Settings) -> Cell:
         return self.plan(settings).cells[0]
+
+    def exact(self, end: Settings) -> Settings:
+        """Replace `2.15` and `latest` by the releases that they name, and `today` by its date."""
+        for key, value in end.items():
+            if is_versioned(key) and ".." in value:
+                problem = f"An end is one version, and {key}={value} is a range."
+                raise UserError(problem, "Give its ends as --good and --bad.")
+        cell = self.cell(end)
+        if cell.skip:
+            named = end or cell.axes
+            raise UserError(f"{spelled(named, named.keys())} cannot run: {cell.skip.reason}")
+        exact = {key: cell.axes.get(key, value) for key, value in end.items()}
+        if end.get("as_of") == "today":
+            exact["as_of"] = str(datetime.datetime.now(datetime.UTC).date())
+        return exact
 
     def _matrix_for(self, settings: Settings) -> Matrix:
         axes = dict(self.matrix.axes)
@@ -50,12 +72,12 @@ class Planner:
         )
 
 
-def _several_cells(first: Cell, second: Cell) -> UserError:
+def _several_cells(first: Cell, second: Cell, purpose: str) -> UserError:
     for key, value in first.axes.items():
         if second.axes.get(key) != value:
-            problem = f"A bisection holds the other axes still, and {key} has several values."
+            problem = f"{purpose} holds the other axes still, and {key} has several values."
             return UserError(problem, f"Choose one, such as {_as_an_argument(key, value)}.")
-    return UserError("A bisection follows one scenario.", "Name just one.")
+    return UserError(f"{purpose} follows one scenario.", "Name just one.")
 
 
 def _as_an_argument(key: str, value: str) -> str:

@@ -21,6 +21,7 @@ from tfmatrix.store.run import Run
 from tfmatrix.util import units
 from tfmatrix.util.errors import Cancelled
 from tfmatrix.workflows.nightly import changes, clock, webhook
+from tfmatrix.workflows.nightly.baselines import keep_baselines
 from tfmatrix.workflows.nightly.causes import find_causes
 from tfmatrix.workflows.nightly.culprits import find_culprits
 from tfmatrix.workflows.nightly.history import History
@@ -48,7 +49,7 @@ def run_night(
         earlier = _earlier_nights(context, routine)
         index = Index(context, refresh=True)
         host = dataclasses.replace(host_for(matrix), name=routine.host)
-        plan = make_plan(matrix, index, host, scenarios=scenarios)
+        plan = dataclasses.replace(make_plan(matrix, index, host, scenarios=scenarios), is_a_night=True)
         if earlier and earlier[-1].name != plan.name:
             context.events.notice(
                 f"{history.folder} holds the history of {earlier[-1].name}. Give each matrix its own folder."
@@ -101,7 +102,7 @@ class _Tonight:
     earlier: list[Night]
 
     def run(self) -> Night:
-        self.evaluator.run_plan()
+        self._run_cells()
         self._confirm()
         results = self._results()
         pasts, gone = changes.pasts_of(results, self.earlier, self._is_whole)
@@ -122,6 +123,16 @@ class _Tonight:
             cells=tuple(entries),
             summary=summarise(f"{name} on {self.routine.host}", with_news, gone),
         )
+
+    def _run_cells(self) -> None:
+        evaluator = self.evaluator
+        plan = evaluator.plan
+        evaluator.evaluate(plan.cells, plan.matrix.options.repeat, may_fork=True)
+        if plan.matrix.options.compare:
+            results = self._results()
+            pasts, _ = changes.pasts_of(results, self.earlier, self._is_whole)
+            keep_baselines(self.routine.history, evaluator.run, plan, results, pasts)
+        evaluator.compare()
 
     @property
     def _is_whole(self) -> bool:

@@ -1,0 +1,1 @@
+"""From what a traced attempt reported to the places at fault."""

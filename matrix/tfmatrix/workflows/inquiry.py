@@ -1,0 +1,117 @@
+"""Starting `why` on what a user named: a target and its ends, or an earlier run. The inquiry itself is in `why/`."""
+
+import contextlib
+import dataclasses
+from dataclasses import dataclass
+from pathlib import Path
+
+from tfmatrix.bundle.again import located, sandboxed, stored_plan
+from tfmatrix.bundle.opening import StrangersRun, check_resumable, open_to_repeat
+from tfmatrix.config.cluster import host_for
+from tfmatrix.model.kinds import Kind
+from tfmatrix.model.matrix import Matrix, Options
+from tfmatrix.model.scenario import Scenario
+from tfmatrix.model.why import Why
+from tfmatrix.runtime.context import Context
+from tfmatrix.sources.index import Index
+from tfmatrix.store.run import Run
+from tfmatrix.util.errors import UserError
+from tfmatrix.workflows.bisect.planner import Planner
+from tfmatrix.workflows.bisect.settings import Settings, spelled
+from tfmatrix.workflows.overrides import overridden
+from tfmatrix.workflows.request import Request, open_request
+from tfmatrix.workflows.rerun import attempts_for_flaky_cells
+from tfmatrix.workflows.why.driver import Inquiry, ask
+from tfmatrix.workflows.why.earlier import ends_in
+
+
+@dataclass(frozen=True)
+class WhyQuestion:
+    good: Settings
+    bad: Settings
+    """Either end is empty if it was not given."""
+    tries_switches: bool = True
+
+
+@dataclass(frozen=True)
+class FinishedWhy:
+    answer: Why
+    folder: Path
+
+
+def run_why(context: Context, request: Request, question: WhyQuestion, folder: Path | None) -> FinishedWhy:
+    if not request.targets and not request.overrides.names_a_module:
+        fix = "Name a run's folder, or a script: tfmatrix why train.py --good 2.15 --bad 2.18"
+        raise UserError("There is nothing to explain.", fix)
+    with contextlib.ExitStack() as stack:
+        if any(Run(Path(target)).has_plan for target in request.targets):
+            inquiry = _into_a_run(context, request, question, stack)
+        else:
+            inquiry = _into_a_target(context, request, question, stack)
+        check_resumable(folder, inquiry.planner.matrix)
+        run, answer = ask(inquiry, folder)
+    return FinishedWhy(answer, run.folder)
+
+
+def _into_a_target(context: Context, request: Request, question: WhyQuestion, stack: contextlib.ExitStack) -> Inquiry:
+    workload = stack.enter_context(open_request(request))
+    matrix = workload.matrix
+    good = None
+    if question.good:
+        matrix = _timing_if_asked(matrix)
+    elif matrix.options.compare:
+        raise UserError("--compare needs a second cell to compare with.", "Name one with --good.")
+    planner = _planner(context, matrix, workload.scenarios)
+    bad = planner.exact(question.bad)
+    if question.good:
+        good = planner.exact(question.good)
+        if planner.cell(good).id == planner.cell(bad).id:
+            raise UserError("--good and --bad name the same settings.", "Give the two that differ.")
+    # An end may leave TensorFlow to the other flags, or to its default.
+    version = planner.cell(bad).axes.get("tensorflow")
+    if version and not bad:
+        bad = {"tensorflow": version}
+    return Inquiry(planner, good, bad, question.tries_switches)
+
+
+def _timing_if_asked(matrix: Matrix) -> Matrix:
+    """To give a ratio is to ask why it is slow."""
+    options = matrix.options
+    if options.slow_ratio == Options.slow_ratio or Kind.SLOW in options.fail_on:
+        return matrix
+    options = dataclasses.replace(options, fail_on=(*options.fail_on, Kind.SLOW.value))
+    return dataclasses.replace(matrix, options=options)
+
+
+def _into_a_run(context: Context, request: Request, question: WhyQuestion, stack: contextlib.ExitStack) -> Inquiry:
+    source, *others = request.targets
+    if others:
+        raise UserError("A run cannot be combined with other targets.", "Name its folder alone.")
+    run = open_to_repeat(source, stack)
+    if isinstance(run, StrangersRun):
+        fix = "Name the bundle itself, and give its ends with --good and --bad."
+        raise UserError(f"{source} was made from a bundle, so a stranger chose its cells.", fix)
+    plan = stored_plan(run)
+    matrix = sandboxed(overridden(dataclasses.replace(plan.matrix, axes={}), request.overrides))
+    if question.good or question.bad or matrix.axes:
+        raise UserError("A run's own cells are the ends.", "Choose one with --only, or name the script instead.")
+
+    ends = ends_in(run, plan, matrix.options.only)
+    repeat = max(matrix.options.repeat, attempts_for_flaky_cells([ends.failure]) or 1)
+    differs = ends.failure.kind == Kind.MISMATCH and bool(ends.failure.reference)
+    compares = ends.good is not None and (matrix.options.compare or differs)
+    options = dataclasses.replace(matrix.options, repeat=repeat, compare=compares)
+    scenario = located(plan.scenarios[ends.scenario], run, matrix)
+    planner = _planner(context, dataclasses.replace(matrix, options=options), {scenario.name: scenario})
+
+    bad = planner.exact(ends.bad.settings)
+    context.events.notice(f"The bad end is {spelled(bad, bad.keys())}. --only chooses another.")
+    good = None
+    if ends.good:
+        good = ends.good.settings
+    locks = {planner.cell(end.settings).environment: end.lock for end in (ends.good, ends.bad) if end and end.lock}
+    return Inquiry(planner, good, bad, question.tries_switches, run, locks)
+
+
+def _planner(context: Context, matrix: Matrix, scenarios: dict[str, Scenario]) -> Planner:
+    return Planner(matrix, Index(context), host_for(matrix), scenarios, purpose="`why`")

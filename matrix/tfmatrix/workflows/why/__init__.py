@@ -1,0 +1,1 @@
+"""`tfmatrix why`: where a failure begins, and what makes it pass."""
