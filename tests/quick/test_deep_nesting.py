@@ -30,8 +30,9 @@ def test_in_a_bundle(here, name):
         ("s.py", f"# /// script\n# dependencies = {LISTS}\n# ///\n", TOO_DEEP),
         ("m.toml", f'scenarios = "a.py"\nfail_if = ["{BRACKETS}"]', "nested too deeply"),
         ("m.toml", f'scenarios = "a.py"\nrequires = ["six; {BRACKETS}"]', "is not a requirement"),
+        ("m.toml", f'scenarios = "a.py"\naxes.param.n = 0x{"f" * 4000}', "more than 1,000 digits"),
     ],
-    ids=["lists", "keys", "notebook", "metadata", "pattern", "marker"],
+    ids=["lists", "keys", "notebook", "metadata", "pattern", "marker", "number"],
 )
 def test_in_a_target(here, name, text, complaint):
     here.scripts(a="pass")

@@ -9,6 +9,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 
 DEEPEST = 50
 TOO_DEEP = f"it is nested more than {DEEPEST} deep"
+MOST_DIGITS = 1000
+LEAST_HUGE_NUMBER = 10**MOST_DIGITS
 KEY_PART = r"""[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'"""
 LONG_DOTTED_KEY = re.compile(rf"(?:\.[ \t]*+(?:{KEY_PART})[ \t]*+){{{DEEPEST}}}")
 """tomllib's memory grows with the square of a key's parts, so such a key is found before it is read."""
@@ -41,7 +43,16 @@ def parse_toml(text: str, parse_float: Callable[[str], Any] = float) -> dict[str
         raise ValueError(TOO_DEEP) from None
     if is_too_deep(document):
         raise ValueError(TOO_DEEP)
+    if _holds_a_huge_number(document):
+        raise ValueError(f"a number has more than {MOST_DIGITS:,} digits")
     return document
+
+
+def _holds_a_huge_number(value: object) -> bool:
+    """Python reads a hexadecimal number of any length, and then refuses to print it."""
+    if isinstance(value, int):
+        return value >= LEAST_HUGE_NUMBER
+    return any(map(_holds_a_huge_number, _values_in(value)))
 
 
 def parse_requirement(text: str) -> Requirement:
