@@ -84,3 +84,11 @@ def test_a_slow_loop_that_no_switch_helps(here):
 def test_a_model_that_is_seeded_the_usual_way_has_no_cause(here):
     answer = why(here, "healthy_seeded_model.py", "--good", KERAS_2, "--bad", KERAS_3)
     assert (answer["kind"], answer["causes"]) == (None, []), answer["text"]
+
+
+@pytest.mark.parametrize(("name", "fused"), [("compiled_nadam.py", True), ("repeated_rows.py", False)])
+def test_an_optimizer_that_differs_between_keras_2_and_3(here, name, fused):
+    """Keras 2.15's Nadam gives another step when compiled. The two Adams differ on a row that a batch repeats."""
+    answer = why(here, name, "--good", KERAS_2, "--bad", NEWEST, "--compare", "--no-switches")
+    causes = [(cause["step"], cause["stage"], cause["fused"]) for cause in answer["causes"]]
+    assert causes == [(1, "update", fused)], answer["text"]

@@ -38,6 +38,8 @@ CODE_THAT_MEASURES = re.compile(
     re.IGNORECASE,
 )
 """On such a line of the script, only a number whose label names a result is taken for one."""
+WRAPPER = re.compile(r"np|numpy|tf|tensor|array|float\d+|int\d+")
+"""Releases differ in which of these words they print around a number."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ class Printed:
     value: float
     last_place: float
     """What its last digit is worth, by which rounding for print may have moved it. It is 0 for a whole number."""
+    label: str
+    """The words before it."""
 
 
 def numbers_in(text: str, source: str) -> list[Printed]:
@@ -60,7 +64,7 @@ def numbers_in(text: str, source: str) -> list[Printed]:
         if not names_a_result and (measures or LABEL_OF_A_MEASUREMENT.search(label)):
             continue
         written = match[0].removesuffix(match["unit"] or "")
-        numbers.append(Printed(written, float(written), _last_place(written)))
+        numbers.append(Printed(written, float(written), _last_place(written), _plain(label)))
     return numbers
 
 
@@ -74,6 +78,11 @@ def _labelled(text: str) -> Iterator[tuple[str, re.Match[str]]]:
             label = between
         end_of_previous = match.start("unit") if match["unit"] else match.end()
         yield label, match
+
+
+def _plain(label: str) -> str:
+    words = re.findall(r"[a-z]\w*", label.lower())
+    return " ".join(word for word in words if not WRAPPER.fullmatch(word))
 
 
 def _last_place(written: str) -> float:

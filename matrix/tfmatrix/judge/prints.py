@@ -1,6 +1,7 @@
 """The numbers that one cell's script printed, beside another's."""
 
 import math
+import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -55,9 +56,18 @@ def pairs(ours: Reported, theirs: Reported) -> Iterator[Pair]:
         their_numbers = numbers_in(twin["text"], twin["source"])
         if len(our_numbers) != len(their_numbers):
             continue
+        our_numbers, their_numbers = _in_one_order(our_numbers, their_numbers)
         scale = _scale(twin["text"], their_numbers)
         for position, (our_number, their_number) in enumerate(zip(our_numbers, their_numbers, strict=True)):
             yield Pair(event, position, our_number, their_number, twin["text"], scale)
+
+
+def _in_one_order(ours: list[Printed], theirs: list[Printed]) -> tuple[list[Printed], list[Printed]]:
+    """Releases give the metrics of a dictionary in different orders, so numbers go by their labels where they can."""
+    by_label = operator.attrgetter("label")
+    if sorted(map(by_label, ours)) != sorted(map(by_label, theirs)):
+        return ours, theirs
+    return sorted(ours, key=by_label), sorted(theirs, key=by_label)
 
 
 def _scale(text: str, numbers: Sequence[Printed]) -> float:

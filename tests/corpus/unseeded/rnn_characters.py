@@ -21,7 +21,7 @@ text = "the quick brown fox jumps over the lazy dog " * 4
 alphabet = sorted(set(text))
 ids = np.array([alphabet.index(c) for c in text])
 model = CharModel(len(alphabet))
-optimizer = keras.optimizers.Adam(0.01)
+optimizer = keras.optimizers.SGD(0.1)
 for step in range(8):
     batch = np.stack([ids[i : i + 7] for i in np.random.randint(0, len(ids) - 7, 8)])
     with tf.GradientTape() as tape:

@@ -11,7 +11,7 @@ dataset = tf.data.Dataset.from_tensor_slices((windows, series[8:, None])).shuffl
 
 inputs = keras.Input((8, 1))
 model = keras.Model(inputs, layers.Dense(1)(layers.GRU(10)(inputs)))
-model.compile(optimizer=keras.optimizers.Nadam(5e-3), loss="mse")
+model.compile(optimizer=keras.optimizers.Adam(5e-3), loss="mse")
 history = model.fit(dataset, epochs=3, verbose=0)
 for epoch, loss in enumerate(history.history["loss"], 1):
     print(f"epoch {epoch}: mse={loss:.5f}")

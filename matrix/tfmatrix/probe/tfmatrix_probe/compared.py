@@ -49,7 +49,8 @@ def result(what: str, outputs: Iterable[Any], site: frames.Site) -> None:
 @harmless
 def trained(stream_id: str, variables: Iterable[Any]) -> None:
     if events.job["compare"]:
-        weights = [(tensors.name_of(each), [int(length) for length in each.shape]) for each in variables]
+        distinct = {id(each): each for each in variables}.values()  # A function may have been traced twice.
+        weights = [(tensors.name_of(each), [int(length) for length in each.shape]) for each in distinct]
         events.emit("trainable", id=stream_id, weights=weights)
 
 

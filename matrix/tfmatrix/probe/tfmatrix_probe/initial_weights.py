@@ -78,7 +78,7 @@ def _draw_for(initializer: Any) -> Optional[Draw]:
 
 def _initializer(draw: Draw, theirs: Any, whole_shape: Shape) -> Callable[..., Any]:
     own_seed = getattr(theirs, "_init_seed", getattr(theirs, "seed", None))
-    has_own_seed = isinstance(own_seed, int)
+    has_own_seed = isinstance(own_seed, int) and own_seed not in seeding.made_up_seeds
     seed = seeding.mixed(own_seed, whole_shape) if has_own_seed else seeding.next_seed(whole_shape)
 
     def initialise(shape: Any, dtype: Any = None, **unused: Any) -> Any:

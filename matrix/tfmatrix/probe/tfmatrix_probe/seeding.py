@@ -9,7 +9,7 @@ import functools
 import sys
 import zlib
 from types import FrameType, ModuleType
-from typing import Any, Callable, Dict, Hashable
+from typing import Any, Callable, Dict, Hashable, Set
 
 from tfmatrix_probe import events, frames, imports
 from tfmatrix_probe.keras_packages import PACKAGES
@@ -26,6 +26,8 @@ class _State:
 
 
 state = _State()
+made_up_seeds: Set[int] = set()
+"""Those that Keras 3 drew for want of one. It hands them on as though the script had given them."""
 _counts: "collections.Counter[Hashable]" = collections.Counter()
 
 
@@ -194,6 +196,15 @@ def _attach_keras_3(module: ModuleType) -> None:
 
         return initialise
 
+    def make_noting(original: Any) -> Callable[..., Any]:
+        def make_default_seed() -> Any:
+            seed = original()
+            made_up_seeds.add(seed)
+            return seed
+
+        return make_default_seed
+
+    imports.wrap(module, "make_default_seed", make_noting)
     imports.wrap(module.SeedGenerator, "__init__", make)
     imports.wrap(module.SeedGenerator, "next", imports.followed_by(lambda generator: _note_unrepeatable_draw()))
 

@@ -1,5 +1,6 @@
 """Chooses the steps to trace, and gathers the places that those traces show."""
 
+import dataclasses
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -66,6 +67,17 @@ class Locator:
             self._trace_both(good, [1, 2, *loop_starts[:MOST_LOOPS], onset - 1, onset, after_training])
         if self.bad.outcome.kind == Kind.MISMATCH:
             self.places += _running_mean(self.bad, good)
+        is_unexplained = self.bad.failed and not any(place.confirmed for place in self.places)
+        if is_unexplained and after_training > 1:
+            self._after_a_compiled_step(good)
+
+    def _after_a_compiled_step(self, good: Sighting) -> None:
+        """The first step agrees when it runs eagerly. Left compiled, it may still give other weights."""
+        trace = self.tracer.beside(good.cell, self.bad.cell, (2,), self._seed)
+        for place in differences(trace.timeline):
+            if place.stage == "update" and place.step == 1:
+                text = f"{place.text} That is so only when the step is compiled, in one cell or the other."
+                self.places.append(dataclasses.replace(place, text=text, confirmed=True, fused=True))
 
     def _trace_both(self, good: Sighting, steps: Iterable[int]) -> None:
         trace = self.tracer.beside(good.cell, self.bad.cell, _in_order(steps), self._seed)
