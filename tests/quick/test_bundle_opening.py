@@ -194,14 +194,14 @@ def test_a_run_made_from_a_bundle_is_not_resumed_as_the_users_own(here, command)
     here.write("fit.py", "print('hello')\n")
     ran = here.tfmatrix(*command, "--out", "theirs", "--resume")
     assert ran.code == 2
-    assert "only a bundle can resume it" in ran.err
+    assert "only one of those can resume it" in ran.err
 
 
 def test_a_bundle_does_not_resume_the_users_own_run(here):
     zipped(recorded_run(here.path / "own").folder, here.path / "a.zip")
     ran = here.tfmatrix("rerun", "a.zip", "--out", "own", "--resume")
     assert ran.code == 2
-    assert "a bundle cannot resume it" in ran.err
+    assert "a bundle or an issue cannot resume it" in ran.err
 
 
 @pytest.mark.parametrize(

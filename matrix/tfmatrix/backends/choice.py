@@ -113,7 +113,7 @@ class Backends:
 
     def _refusal(self, error: Unavailable) -> UserError:
         if self._untrusted:
-            problem = f"{error} A bundle is a stranger's code, so it runs in a container."
+            problem = f"{error} A bundle or an issue's text is a stranger's code, so it runs in a container."
             return UserError(problem, f"{error.fix}, or if you trust it, use --backend local.")
         if table.is_container(self._options.backend):
             return UserError(str(error), f"{error.fix}, or use --backend local.")

@@ -117,6 +117,7 @@ def under_new_axes(run: StrangersRun) -> tuple[Matrix, dict[str, Scenario]]:
         axes=_variables_and_parameters(plan.cells),
         exclude=(),
         known=(),
+        issue=None,
         scenarios=tuple(scenarios),
     )
     return matrix, scenarios

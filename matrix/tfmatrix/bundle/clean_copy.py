@@ -209,6 +209,7 @@ def _without_the_reporters_setup(matrix: Matrix) -> Matrix:
         slurm=Slurm(),
         untrusted=True,
         bundle="",
+        issue=None,
     )
 
 

@@ -109,7 +109,9 @@ def check_resumable(folder: Path | None, matrix: Matrix) -> None:
     Run(folder).refuse_links()
     was_untrusted = Run(folder).plan().matrix.untrusted
     if was_untrusted and not matrix.untrusted:
-        problem = f"The run in {folder} was made from a bundle, so only a bundle can resume it."
+        problem = f"The run in {folder} was made from a bundle or an issue, so only one of those can resume it."
         raise UserError(problem, "Repeat the command that began it, or name another folder.")
     if matrix.untrusted and not was_untrusted:
-        raise UserError(f"The run in {folder} is your own, so a bundle cannot resume it.", "Name another folder.")
+        raise UserError(
+            f"The run in {folder} is your own, so a bundle or an issue cannot resume it.", "Name another folder."
+        )

@@ -41,7 +41,7 @@ def why_fresh(plan: Plan, scenario: Scenario, scripts: Path) -> str:
     if plan.matrix.submit:
         return "it runs on Slurm"
     if plan.matrix.untrusted:
-        return "it came from a bundle"
+        return "it is a stranger's code"
     if options.memory:
         return "--memory limits a whole process"
     if options.fail_if:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from tfmatrix.model.attempt import Cause
+from tfmatrix.model.issue import Issue
 from tfmatrix.model.kinds import Status
 from tfmatrix.model.news import News
 from tfmatrix.model.plan import Host, Shard
@@ -54,6 +55,8 @@ class Result:
     """What a pass rests on: the steps and losses seen, the attempts, and its speed beside the reference's."""
     raised: str = ""
     """For an exception, the name of its class. Older runs have it only in the signature."""
+    reported_error: str = ""
+    """In the run of an issue that quotes an error, one of the words of `Sighting`."""
 
     @property
     def failed(self) -> bool:
@@ -84,3 +87,4 @@ class Grid:
     shard: Shard | None = None
     missing_shards: tuple[str, ...] = ()
     """In a merged grid, such as `2/4`."""
+    issue: Issue | None = None

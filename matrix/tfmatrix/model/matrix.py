@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from msgspec import Meta
 
+from tfmatrix.model.issue import Issue
 from tfmatrix.model.kinds import NOTE_KINDS, SILENT_KINDS
 
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
@@ -105,15 +106,16 @@ class Matrix:
     known: tuple[Known, ...] = ()
     options: Options = Options()
     untrusted: bool = False
-    """Its scripts came from a bundle, so they are a stranger's code."""
+    """Its scripts came from a bundle or from an issue's text, so they are a stranger's code."""
     bundle: str = ""
-    """The path of that bundle on this host, for the commands that reports suggest."""
+    """The path of that bundle or text on this host, for the commands that reports suggest."""
     slurm: Slurm = Slurm()
     submit: bool = False
     """--slurm: attempts run as jobs."""
     shard: tuple[int, int] | None = None
     places: dict[str, str] = field(default_factory=dict)
     """Where each key was written, such as `lab.toml:7`, for messages."""
+    issue: Issue | None = None
 
     @property
     def included_scenarios(self) -> list[str]:

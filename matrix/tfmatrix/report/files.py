@@ -13,6 +13,7 @@ from tfmatrix.report.html import render_html
 from tfmatrix.report.junit import render_junit
 from tfmatrix.report.layout import Choice
 from tfmatrix.report.markdown import render_markdown
+from tfmatrix.report.reported_error import account_of, answer_of, with_sightings
 from tfmatrix.report.run_details import RunDetails
 from tfmatrix.store import formats
 from tfmatrix.store.run import GRID_FILE, Run
@@ -33,7 +34,8 @@ def grid_of(run: Run, interrupted: bool = False, plan: Plan | None = None) -> Gr
             if result.id in news:
                 result = dataclasses.replace(result, news=news[result.id])
             results.append(result)
-    return Grid(plan.name, plan.created, (plan.host,), interrupted, tuple(results), shard=plan.shard)
+    grid = Grid(plan.name, plan.created, (plan.host,), interrupted, tuple(results), shard=plan.shard)
+    return with_sightings(grid, run, plan.matrix.issue)
 
 
 def stored_grid(run: Run) -> Grid:
@@ -78,6 +80,8 @@ def plan_of(run: Run) -> Plan:
 
 def render_all(grid: Grid, details: RunDetails, choice: Choice, preface: str = "") -> dict[str, str | bytes]:
     """Each report, under the name of its file."""
+    if grid.issue and not preface:
+        preface = "\n".join([*account_of(grid.issue), "", *answer_of(grid)])
     return {
         GRID_FILE: to_json(formats.GRID.document(grid)),
         "junit.xml": render_junit(grid, details.log),

@@ -7,6 +7,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from tfmatrix.model.axis_groups import AxisGroup
 from tfmatrix.model.bisection import Culprit
 from tfmatrix.model.grid import Grid, Result
+from tfmatrix.model.issue import Sighting
 from tfmatrix.model.kinds import Kind
 from tfmatrix.model.news import Difference, News
 from tfmatrix.model.plan import Host
@@ -42,6 +43,14 @@ NOT_THE_SCENARIOS = (Kind.LOCK, Kind.BUILD, Kind.HOST, Kind.NOT_RUN)
 SCRIPT_PREFIX = "script "
 """It begins the name of a difference whose two sides are a script's hashes."""
 MOST_DIFFERENCES = 8
+SIGHTINGS: dict[str, str] = {
+    Sighting.APPEARED: "The reported error appeared.",
+    Sighting.PRINTED: "The reported error's message is in the output, but the script did not end with that error.",
+    Sighting.SIMILAR: "An error of the reported type appeared, with another message.",
+    Sighting.OTHER: "The reported error did not appear, but the script failed in another way.",
+    Sighting.ABSENT: "The reported error did not appear.",
+    Sighting.UNKNOWN: "The script could not be tried, so the reported error may or may not be there.",
+}
 
 
 def clean(text: str) -> str:
@@ -116,6 +125,8 @@ def story(result: Result) -> list[str]:
         lines.append(result.message)
     if result.basis:
         lines.append(result.basis)
+    if result.reported_error in SIGHTINGS:
+        lines.append(SIGHTINGS[result.reported_error])
     if result.control and result.failed:
         lines.append("This is a control: the scenario caused the fault on purpose, so it is no reproduction.")
     if result.cause:

@@ -40,13 +40,16 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
+    return decoded(read_bytes(path), str(path))
+
+
+def decoded(data: bytes, place: str) -> str:
     """Decode UTF-8, UTF-16 or UTF-32, with or without a byte-order mark, and give every line ending as LF."""
-    data = read_bytes(path)
     try:
         text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise UserError(f"{path}:{line} is not UTF-8 or UTF-16 text.", "Save the file as UTF-8.") from None
+        raise UserError(f"{place}:{line} is not UTF-8 or UTF-16 text.", "Save the file as UTF-8.") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -38,4 +38,4 @@ def _grid_of(plan: Plan) -> Grid:
     # No backend has been chosen yet, so the cells name the one that was asked for.
     plan = dataclasses.replace(plan, backend=plan.matrix.options.backend)
     cells = tuple(planned(plan, cell) for cell in plan.cells)
-    return Grid(name=plan.matrix.name, created=plan.created, hosts=(plan.host,), cells=cells)
+    return Grid(name=plan.matrix.name, created=plan.created, hosts=(plan.host,), cells=cells, issue=plan.matrix.issue)

@@ -16,6 +16,7 @@ from tfmatrix.model.kinds import Kind
 from tfmatrix.model.matrix import Options
 from tfmatrix.model.plan import Cell, Plan
 from tfmatrix.report.files import grid_of
+from tfmatrix.report.reported_error import with_sightings
 from tfmatrix.store.attempt_files import EVENTS_FILE
 from tfmatrix.store.observations import Incomplete, has_observed, load_observed
 from tfmatrix.store.run import Run
@@ -74,7 +75,8 @@ def rejudge(run: Run, options: Options | None = None) -> Rejudged:
         results += results_of(plan, cell, cells[cell.id].attempts, comparisons[cell.id])
         kept += cells[cell.id].kept
     stored = grid_of(run)
-    return Rejudged(_with_results(stored, results), tuple(kept), compares_again, _count_changes(stored, results))
+    grid = with_sightings(_with_results(stored, results), run, stored.issue)
+    return Rejudged(grid, tuple(kept), compares_again, _count_changes(stored, results))
 
 
 def account_of(runs: Sequence[Rejudged]) -> list[str]:

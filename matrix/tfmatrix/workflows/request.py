@@ -14,8 +14,10 @@ from tfmatrix.model.plan import Plan
 from tfmatrix.model.scenario import Scenario
 from tfmatrix.plan.planner import make_plan
 from tfmatrix.sources.index import Index
+from tfmatrix.subjects.issues.reading import is_issue
 from tfmatrix.subjects.targets import load_scenarios
 from tfmatrix.util.errors import UserError
+from tfmatrix.workflows.issue import open_issue, with_its_versions
 from tfmatrix.workflows.overrides import Overrides, overridden
 
 
@@ -34,16 +36,20 @@ class Workload:
 
     def plan(self, index: Index, any_host: bool = False) -> Plan:
         """With `any_host`, GPU cells are planned whatever cards this host has."""
-        host = host_for(self.matrix)
-        return make_plan(self.matrix, index, host, any_host=any_host, scenarios=self.scenarios)
+        matrix = self.matrix
+        if matrix.issue:
+            matrix = with_its_versions(matrix, index)
+        return make_plan(matrix, index, host_for(matrix), any_host=any_host, scenarios=self.scenarios)
 
 
 @contextlib.contextmanager
 def open_request(request: Request) -> Iterator[Workload]:
-    """A bundle among the targets stays unpacked until the block ends."""
+    """The scripts of a bundle or an issue stay on disk until the block ends."""
     with contextlib.ExitStack() as stack:
         if any(map(is_bundle, request.targets)):
             yield _from_bundle(request, stack)
+        elif any(map(is_issue, request.targets)):
+            yield _from_issue(request, stack)
         else:
             yield _from_files(request)
 
@@ -60,4 +66,14 @@ def _from_bundle(request: Request, stack: contextlib.ExitStack) -> Workload:
     run = open_bundle(request.targets[0], stack)
     packed, scenarios = under_new_axes(run)
     matrix = overridden(packed, request.overrides)
+    return Workload(sandboxed(matrix), scenarios)
+
+
+def _from_issue(request: Request, stack: contextlib.ExitStack) -> Workload:
+    if len(request.targets) > 1 or request.overrides.names_a_module:
+        raise UserError("An issue's text cannot be combined with other targets.", "Run it by itself.")
+    taken, scenarios = open_issue(request.targets[0], stack)
+    matrix = overridden(taken, request.overrides)
+    if matrix.options.project:
+        raise UserError("An issue's script is part of no project.", "Give it the files that it reads with --data.")
     return Workload(sandboxed(matrix), scenarios)

@@ -13,6 +13,7 @@ from tfmatrix.model.grid import Grid, Result
 from tfmatrix.report import text
 from tfmatrix.report.commands import WHY_OFFER, why_command
 from tfmatrix.report.layout import Choice, Layout, lay_out
+from tfmatrix.report.reported_error import answer_of
 from tfmatrix.report.run_details import is_open_to_why
 
 MOST_ROWS = 200
@@ -35,6 +36,7 @@ def show_grid(grid: Grid, folder: Path | None, choice: Choice = Choice()) -> Non
     _show_troubles(console, grid.cells, folder)
     _show_remarks(console, "Passes", _bases_of_passes(grid.cells), grid.cells, MOST_PASSES)
     _show_remarks(console, "Notes", _notes(grid.cells), grid.cells, MOST_GROUPS)
+    _show_reported_error(console, grid)
     _show_summary(console, grid)
     if folder:
         print_line(console, f"Reports: {folder} (grid.html, grid.md, grid.json, junit.xml)")
@@ -167,6 +169,14 @@ def _describe_cell(result: Result, results: Sequence[Result]) -> str:
         if any(other.axes.get(key) != value for other in alike):
             telling_axes[key] = value
     return f"{result.scenario} on {version} {text.settings(telling_axes)}".strip()
+
+
+def _show_reported_error(console: Console, grid: Grid) -> None:
+    lines = answer_of(grid)
+    if lines:
+        console.print("\nThe issue")
+    for line in lines:
+        print_line(console, line, indent=2)
 
 
 def _show_summary(console: Console, grid: Grid) -> None:
