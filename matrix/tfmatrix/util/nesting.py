@@ -10,7 +10,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 DEEPEST = 50
 TOO_DEEP = f"it is nested more than {DEEPEST} deep"
 MOST_DIGITS = 1000
-LEAST_HUGE_NUMBER = 10**MOST_DIGITS
+LEAST_HUGE_NUMBER: int = 10**MOST_DIGITS
 KEY_PART = r"""[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+'"""
 LONG_DOTTED_KEY = re.compile(rf"(?:\.[ \t]*+(?:{KEY_PART})[ \t]*+){{{DEEPEST}}}")
 """tomllib's memory grows with the square of a key's parts, so such a key is found before it is read."""
