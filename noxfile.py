@@ -84,6 +84,12 @@ def why(session: nox.Session) -> None:
 
 
 @nox.session
+def saved_models(session: nox.Session) -> None:
+    """`crossload` on real Keras models, and when it is resumed."""
+    locked(session, "pytest", "tests/long/test_saved_models.py", *session.posargs)
+
+
+@nox.session
 def projects(session: nox.Session) -> None:
     """Packages tied to TensorFlow's minor, and a project with a custom op on three versions and both backends."""
     locked(session, "pytest", "tests/long/test_environments.py", *session.posargs)

@@ -118,6 +118,8 @@ def usual_cuda_source(cuda: str) -> str:
 
 
 def _check_cell(cell: Cell) -> None:
+    if cell.saves or cell.loads_from:
+        raise UserError("its cells hand files to one another.")
     for key in cell.axes:
         if group_of(key):
             axis_key(key)  # This refuses the variables that choose cards.

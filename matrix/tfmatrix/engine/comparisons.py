@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from tfmatrix.config.axes import parse_settings
+from tfmatrix.engine.crossload import LoadCheck
 from tfmatrix.engine.value_check import ValueCheck
 from tfmatrix.judge import checks, compare
 from tfmatrix.judge.findings import fault
@@ -38,6 +39,11 @@ class Comparer:
 
     def comparisons(self, cells: Sequence[Cell]) -> Iterator[tuple[Cell, Comparison]]:
         """Each cell of which a comparison has something to say."""
+        if self.plan.is_a_crossload:
+            return LoadCheck(self.plan, self.run, self).comparisons(cells)
+        return self._with_references(cells)
+
+    def _with_references(self, cells: Sequence[Cell]) -> Iterator[tuple[Cell, Comparison]]:
         options = self.plan.matrix.options
         named: Axes = {key: (value,) for key, value in parse_settings(options.reference).items()}
         comparable = [cell for cell in cells if self._is_comparable(cell)]

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from tfmatrix.engine.comparisons import Comparer
+from tfmatrix.engine.crossload import why_nothing_to_load
 from tfmatrix.engine.environments import Environments
 from tfmatrix.engine.pipeline import Pipeline, Prepared, Stages, Task
 from tfmatrix.engine.records import Records
@@ -40,7 +41,10 @@ class Evaluator:
         self._repairs = Repairs(self.context, run, self._fresh.sharing)
 
     def run_plan(self) -> None:
-        self.evaluate(self.plan.cells, self.plan.matrix.options.repeat, may_fork=True)
+        repeat = self.plan.matrix.options.repeat
+        self.evaluate([cell for cell in self.plan.cells if not cell.loads_from], repeat, may_fork=True)
+        if self.plan.is_a_crossload:
+            self.evaluate([cell for cell in self.plan.cells if cell.loads_from], repeat)
         self.compare()
 
     def evaluate(self, cells: Sequence[Cell], repeat: int, may_fork: bool = False) -> None:
@@ -89,7 +93,7 @@ class Evaluator:
     def compare(self) -> None:
         for cell, comparison in self.comparer.comparisons(self.plan.cells):
             self.run.save_comparison(cell.id, comparison)
-            if comparison.outcomes:
+            if comparison.outcomes or cell.loads_from:
                 self._announce(cell)
 
     def records(self, cell: Cell) -> list[Attempt]:
@@ -103,7 +107,9 @@ class Evaluator:
 
     def _announce(self, cell: Cell) -> None:
         for result in self.results(cell):
-            self.context.events.emit(Finished(result))
+            awaits_its_comparison = bool(cell.loads_from and result.attempts) and result.kind == Kind.NOT_RUN
+            if not awaits_its_comparison:
+                self.context.events.emit(Finished(result))
 
     def _in_running_order(self, cells: Sequence[Cell], warm: WarmExecutor) -> dict[str, list[Cell]]:
         """The cells of each environment."""
@@ -154,6 +160,8 @@ class Evaluator:
     def _tasks(self, warm: WarmExecutor, repeat: int, cell: Cell, prepared: Prepared) -> list[Task]:
         """A task for each attempt that the cell lacks. Without an environment, it is refused at once and has none."""
         first = self._records.next_number(cell)
+        if cell.loads_from and (reason := why_nothing_to_load(self.run, cell)):
+            prepared = CellError(Kind.NOT_RUN, reason)
         if isinstance(prepared, CellError):
             self._records.add(cell, self._refuse(cell, first, "verdict", prepared))
             return []

@@ -14,6 +14,10 @@ START_AFRESH = "Put that back, or start a new run in another folder."
 
 def resumed_plan(old: Plan, new: Plan, folder: Path) -> Plan:
     """The new plan, with all that the old one had. Raises UserError if the two cannot share the run in `folder`."""
+    if old.is_a_crossload != new.is_a_crossload:
+        raise UserError(
+            f"The run in {folder} was begun by another command.", "Repeat that one, or name another folder."
+        )
     _check_scripts(old, new, folder)
     _check_options(old.matrix.options, new.matrix.options, folder)
     if old.backend != new.backend:
@@ -24,6 +28,8 @@ def resumed_plan(old: Plan, new: Plan, folder: Path) -> Plan:
     for cell in new.cells:
         if cell.id not in cells or cells[cell.id].skip:
             cells[cell.id] = cell
+        elif cell.loads_from:  # A further version may have made the labels longer.
+            cells[cell.id] = dataclasses.replace(cells[cell.id], axes=cell.axes)
     shard = None
     if new.shard == old.shard:
         shard = new.shard

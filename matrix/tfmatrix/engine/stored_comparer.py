@@ -1,6 +1,8 @@
 """Comparing cells with only the attempts that a run already holds."""
 
+import contextlib
 import dataclasses
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,6 +45,11 @@ class StoredComparer(Comparer):
         if self.run.attempt_folder(attempt.cell, attempt.number) in self.without_files:
             raise _Lacking(f"the files of attempt {attempt.number} of {attempt.cell}")
         return super().reported(attempt)
+
+    def comparisons(self, cells: Sequence[Cell]) -> Iterator[tuple[Cell, Comparison]]:
+        """A loading cell that is left without a comparison is an error by itself."""
+        with contextlib.suppress(_Lacking):
+            yield from super().comparisons(cells)
 
     def values(self, cell: Cell, reference: Cell) -> Comparison:
         try:

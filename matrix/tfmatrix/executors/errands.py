@@ -18,6 +18,9 @@ def errand_of(assignment: Assignment, trace_folder: Path, space: Workspace) -> d
         errand["variation"] = assignment.number
     if role in ("undrawn", "undrawn-control"):
         errand["undrawn"] = True
+    if assignment.cell.saves or assignment.cell.loads_from:
+        # Under the same initial weights, a loader that restored nothing could predict what the saver did.
+        errand |= {"compare": True, "own_draws": True}
     if role == "trace":
         errand |= _trace(trace_folder, space)
     return errand

@@ -10,11 +10,14 @@ from tfmatrix.executors.judgement import setting_of
 from tfmatrix.executors.suite_tally import SuiteTally, runs_tests
 from tfmatrix.executors.working_files import WorkingFiles
 from tfmatrix.judge.setting import Setting
+from tfmatrix.model.crossload import SAVED_FOLDER
 from tfmatrix.model.observation import Circumstances, Observation, Observed
 from tfmatrix.model.plan import Card, Plan
 from tfmatrix.runtime.context import Context
 from tfmatrix.store.attempt_files import RESTART_PREFIX
+from tfmatrix.util.files import is_plain_file
 from tfmatrix.watch.execution import Execution
+from tfmatrix.watch.made_files import MadeFiles
 from tfmatrix.watch.reads import ReadWatch
 from tfmatrix.watch.workspace import workspace
 from tfmatrix.watch.zygote import Zygote
@@ -97,6 +100,9 @@ class Observer:
         with workspace(self.context, held.backend, trusted, shared_space) as space:
             space.fill(listing, overlays, self.files.data)
             watch = ReadWatch(space.work, listing)
+            made = None
+            if cell.saves:
+                made = MadeFiles(space)
             errand = errand_of(self.assignment, self.files.trace_folder, space)
             execution = Execution(
                 space,
@@ -113,6 +119,15 @@ class Observer:
             self.files.save_reads(cell, held, watch, folder)
             if seen.ending in ("exit", "stopped") and not seen.exit_code:
                 space.share_keras_downloads()
+            if made:
+                _keep_what_was_saved(made, space.work, folder)
             if setting.options.keep:
                 space.keep(folder / "work")
             return seen
+
+
+def _keep_what_was_saved(made: MadeFiles, work: Path, folder: Path) -> None:
+    """A script that wrote no file gets no folder for them. Python's own bytecode is not something that it saved."""
+    paths = [path for path in made.paths() if "__pycache__" not in path.parts]
+    if any(is_plain_file(work / path) for path in paths):
+        made.move(paths, folder / SAVED_FOLDER)

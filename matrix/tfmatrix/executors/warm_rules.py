@@ -46,7 +46,7 @@ def why_fresh(plan: Plan, scenario: Scenario, scripts: Path) -> str:
         return "--memory limits a whole process"
     if options.fail_if:
         return "--fail-if reads the import's output too"
-    if options.compare or plan.fails_when_slow(scenario.name):
+    if options.compare or plan.is_a_crossload or plan.fails_when_slow(scenario.name):
         return "its cells are compared"
     if options.seed is not None:
         return "--seed must come before the import"

@@ -52,6 +52,8 @@ class WorkingFiles:
         folders = [self._run.script_folder(scenario)]
         if self._plan.matrix.options.setup and not scenario.bundled:
             folders.append(self._made_by_setup(cell, held))
+        if cell.loads_from and (saved := self._run.saved_files(cell.loads_from)):
+            folders.append(saved)
         return folders
 
     def save_reads(self, cell: Cell, held: HeldEnvironment, watch: ReadWatch, folder: Path) -> None:

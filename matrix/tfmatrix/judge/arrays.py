@@ -24,30 +24,51 @@ def first_mismatch(
         their_array = their_arrays.get(key)
         if their_array is None:
             continue
-        subject = _subject(our_array)
-        shape = tuple(our_array["shape"])
-        their_shape = tuple(their_array["shape"])
-        if shape != their_shape:
-            return fault(
-                Kind.MISMATCH, f"{subject} has the shape {shape}, and {their_shape} in {name}.", where=key.where
-            )
         share = leeway.share_at(our_array["t"])
-        if share == math.inf:
-            continue
-
-        our_values = ours.values(our_array)
-        their_values = theirs.values(their_array)
-        floor = tolerance.atol + _rounding(our_array, their_values, share)
-        floor += SPREADS * _spread(key, controls)
-        worst = _worst_place(our_values, their_values, floor, tolerance.rtol)
-        if worst is None:
-            continue
-        numbers = f"{our_values[worst]:.6g}, and {their_values[worst]:.6g} in {name}"
-        text = f"{subject} is {numbers}."
-        if shape:
-            text = f"{subject}, of shape {shape}, differs most at {_index_of(worst, shape)}: {numbers}."
-        return fault(Kind.MISMATCH, text, where=key.where)
+        mismatch = _other_shape(our_array, their_array, name)
+        if not mismatch and share != math.inf:
+            their_values = theirs.values(their_array)
+            floor = tolerance.atol + _rounding(our_array, their_values, share)
+            floor += SPREADS * _spread(key, controls)
+            mismatch = _other_values(our_array, ours.values(our_array), their_values, floor, tolerance.rtol, name)
+        if mismatch:
+            return mismatch
     return None
+
+
+def mismatch_of(
+    our_array: ProbeEvent, ours: Reported, their_array: ProbeEvent, theirs: Reported, tolerance: Tolerance, name: str
+) -> Outcome | None:
+    """For two arrays that only rounding may set apart, with no chance or training between them."""
+    their_values = theirs.values(their_array)
+    floor = tolerance.atol + _rounding(our_array, their_values, ROUNDING.get(tolerance.precision, 0))
+    if other_shape := _other_shape(our_array, their_array, name):
+        return other_shape
+    return _other_values(our_array, ours.values(our_array), their_values, floor, tolerance.rtol, name)
+
+
+def _other_shape(our_array: ProbeEvent, their_array: ProbeEvent, name: str) -> Outcome | None:
+    shape = tuple(our_array["shape"])
+    their_shape = tuple(their_array["shape"])
+    if shape == their_shape:
+        return None
+    text = f"{_subject(our_array)} has the shape {shape}, and {their_shape} in {name}."
+    return fault(Kind.MISMATCH, text, where=our_array.get("where", ""))
+
+
+def _other_values(
+    our_array: ProbeEvent, ours: Sequence[float], theirs: Sequence[float], floor: float, rtol: float, name: str
+) -> Outcome | None:
+    worst = _worst_place(ours, theirs, floor, rtol)
+    if worst is None:
+        return None
+    subject = _subject(our_array)
+    shape = tuple(our_array["shape"])
+    numbers = f"{ours[worst]:.6g}, and {theirs[worst]:.6g} in {name}"
+    text = f"{subject} is {numbers}."
+    if shape:
+        text = f"{subject}, of shape {shape}, differs most at {_index_of(worst, shape)}: {numbers}."
+    return fault(Kind.MISMATCH, text, where=our_array.get("where", ""))
 
 
 def _subject(array: ProbeEvent) -> str:

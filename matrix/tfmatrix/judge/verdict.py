@@ -67,12 +67,21 @@ def results_of(
         comparison = Comparison()
     base = _with_comparison(base, comparison)
     counted = [attempt for attempt in attempts if attempt.role == "verdict"]
+    if cell.loads_from and not comparison.reference:
+        comparison = _with_no_pass(counted)
 
     results = []
     for verdict in _verdicts(base, counted, comparison):
         marked = _marked_if_known(verdict, plan, cell)
         results.append(_with_previous(marked, plan))
     return results
+
+
+def _with_no_pass(attempts: Sequence[Attempt]) -> Comparison:
+    """A loading script that ends well has not yet shown the same predictions."""
+    message = "It loaded, but its predictions have not been compared. Finish the run with --resume."
+    uncompared = Outcome("error", Kind.NOT_RUN, message, str(Kind.NOT_RUN))
+    return Comparison(outcomes={attempt.number: uncompared for attempt in attempts if attempt.outcome.status == "pass"})
 
 
 def _with_previous(result: Result, plan: Plan) -> Result:

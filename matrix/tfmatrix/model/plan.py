@@ -62,6 +62,12 @@ class Cell:
     compiles_ptx: bool = False
     follows: dict[str, str] = field(default_factory=dict)
     """The axes whose value can move by itself: the word that each follows, or nothing if it is left to its default."""
+    saves: bool = False
+    """Under `crossload`, the files that it writes are kept for other cells."""
+    loads_from: str = ""
+    """Under `crossload`, the id of the cell whose files it starts with."""
+    loads_at_home: bool = False
+    """It runs in the same environment as that cell."""
 
     @property
     def variables(self) -> dict[str, str]:
@@ -156,6 +162,11 @@ class Plan:
         if self.matrix.name:
             return self.matrix.name
         return ", ".join(self.scenarios)
+
+    @property
+    def is_a_crossload(self) -> bool:
+        """Its saving cells come first, so one look tells."""
+        return bool(self.cells) and self.cells[0].saves
 
     def fails_when_slow(self, scenario: str) -> bool:
         options = self.matrix.options

@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from packaging.utils import canonicalize_name
 
 from tfmatrix.model.axis_groups import group_of
+from tfmatrix.model.crossload import SAVED_BY
 from tfmatrix.model.matrix import Axes
 from tfmatrix.util import versions
 
 ALIASES = {"tf": "tensorflow", "as-of": "as_of"}
-TEXT_AXES = ("scenario", "device", "gpu", "as_of", "image", "interpreter", "host", "run")
+TEXT_AXES = ("scenario", "device", "gpu", "as_of", "image", "interpreter", "host", "run", SAVED_BY)
 FIXED_AXES = ("tensorflow", "python", "device", "gpu", "cuda", "cudnn", "as_of", "image", "interpreter")
 """In the order in which reports show them. Any other key is a package, `env.NAME` or `param.NAME`."""
 READY_MADE_AXES = ("image", "interpreter")

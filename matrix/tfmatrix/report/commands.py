@@ -38,7 +38,9 @@ class Commands:
 
     @property
     def can_name_the_scenario(self) -> bool:
-        """The first release did not record which bundle a run was made from."""
+        """The first release did not record which bundle a run was made from. No flag names a saved model."""
+        if self.plan.is_a_crossload:
+            return False
         return bool(self._bundle) or not self.plan.matrix.untrusted
 
     def run(self, axes: AxisValues, reference: Settings | None = None) -> str:

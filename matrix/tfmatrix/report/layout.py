@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from tfmatrix.model.axis_groups import group_of
+from tfmatrix.model.axis_groups import AxisGroup, group_of
+from tfmatrix.model.crossload import SAVED_BY
 from tfmatrix.model.grid import Result
 from tfmatrix.model.selectors import ALIASES, axis_order
 from tfmatrix.report.text import short_key
@@ -121,6 +122,8 @@ def _sides(results: Sequence[Result], keys: Sequence[str], choice: Choice, most_
 
     # What is run goes down the page, and what it runs on goes across.
     rows = tuple(key for key in rest if key == "scenario" or group_of(key))
+    if SAVED_BY in rest:  # Variables then belong to the loading environment, as the saving one has them in its label.
+        rows = tuple(key for key in rest if key in ("scenario", SAVED_BY) or AxisGroup.PARAMETER.holds(key))
     columns = tuple(key for key in rest if key not in rows)
     if not columns and "tensorflow" in keys:
         columns = ("tensorflow",)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from tfmatrix.model import signatures
+from tfmatrix.model.crossload import SAVED_BY
 from tfmatrix.model.grid import Result
 from tfmatrix.model.kinds import Kind
 from tfmatrix.model.selectors import is_versioned
@@ -58,6 +59,8 @@ def _verb(result: Result) -> str:
         class_name = _exception_class(result)
         if class_name.isidentifier():
             return f"raises {class_name}"
+    if kind is Kind.MISMATCH and result.reference and SAVED_BY in result.axes:
+        return "predicts otherwise than the saved model did"
     if kind is Kind.MISMATCH and result.reference:  # Which of two cells is right, a comparison cannot say.
         return "differs from its reference"
     if kind is Kind.CRASH:

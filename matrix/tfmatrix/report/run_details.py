@@ -125,7 +125,10 @@ class RunDetails:
 def is_open_to_why(folder: Path) -> bool:
     """Whether `why` takes this folder, and has not made it itself."""
     run = Run(folder)
-    return run.has_plan and not run.plan().matrix.untrusted and run.why() is None
+    if not run.has_plan:
+        return False
+    plan = run.plan()
+    return not plan.matrix.untrusted and not plan.is_a_crossload and run.why() is None
 
 
 def _environment_of(result: Result) -> EnvironmentId:

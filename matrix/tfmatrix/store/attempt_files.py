@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from tfmatrix.model.crossload import SAVED_FOLDER
 from tfmatrix.model.timeline import Timeline
 from tfmatrix.util.files import force_to_disk, is_plain_file
 
@@ -63,6 +64,9 @@ def force_files_to_disk(folder: Path) -> None:
     """The working folder that `--keep` saves is left out, since it may be large and no verdict depends on it."""
     for restart in folder.glob(f"{RESTART_PREFIX}*"):
         force_files_to_disk(restart)
+    for parent, _folder_names, _file_names in os.walk(folder / SAVED_FOLDER):
+        for path in (*files_in(Path(parent)), Path(parent)):
+            force_to_disk(path)
     for path in files_in(folder):
         force_to_disk(path)
     force_to_disk(folder)

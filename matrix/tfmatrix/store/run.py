@@ -9,6 +9,7 @@ from pathlib import Path
 from tfmatrix.model.attempt import Attempt, Comparison
 from tfmatrix.model.baseline import BASELINE, Baseline
 from tfmatrix.model.bisection import Bisection
+from tfmatrix.model.crossload import SAVED_FOLDER
 from tfmatrix.model.grid import Grid
 from tfmatrix.model.lock import Lock
 from tfmatrix.model.news import News, StoredNews
@@ -173,6 +174,13 @@ class Run:
         if attempt.cell == cell:
             return attempt
         return dataclasses.replace(attempt, cell=cell)  # Its files are found by this name.
+
+    def saved_files(self, cell: str) -> Path | None:
+        """Where a saving cell's first pass left its files, if it wrote any. None if the cell has not passed."""
+        for attempt in self.attempts(cell):
+            if attempt.outcome.status == "pass":
+                return self.path("cells", cell, str(attempt.number), SAVED_FOLDER)
+        return None
 
     def timeline(self, attempt: Attempt) -> Timeline:
         return read_timeline(self.attempt_folder(attempt.cell, attempt.number))

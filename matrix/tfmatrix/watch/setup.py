@@ -3,12 +3,9 @@
 import contextlib
 import dataclasses
 import json
-import os
-import shutil
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from tfmatrix.backends.base import Backend, Environment, Launch
 from tfmatrix.model.cell_error import CellError
@@ -20,6 +17,7 @@ from tfmatrix.runtime.stop import POLL_SECONDS
 from tfmatrix.util import units
 from tfmatrix.util.files import digest, read_cached, remove_tree, write_atomic
 from tfmatrix.watch.folder import Listing
+from tfmatrix.watch.made_files import MadeFiles
 from tfmatrix.watch.output import Output
 from tfmatrix.watch.reads import ReadWatch, Touched
 from tfmatrix.watch.workspace import Workspace, workspace
@@ -28,18 +26,6 @@ IN_BASH_IF_THERE_IS_ONE = 'command -v bash >/dev/null && exec bash -c "$0"; exec
 LONGEST_QUOTE = 300
 SETUP_FAILED = "The set-up command"
 TOUCHED_FILE = "touched.json"
-
-
-class _Stamp(NamedTuple):
-    """It changes whenever a file is written or replaced."""
-
-    inode: int
-    size: int
-    changed_at: int
-
-
-ANY_FOLDER = _Stamp(0, 0, 0)
-"""A folder counts as made only if it is new, whatever happens inside it."""
 
 
 def set_up(
@@ -64,12 +50,10 @@ def set_up(
         with workspace(context, backend, trusted) as space, context.events.activity(f"Setting up for {subject}"):
             space.fill(listing, (), data)
             watch = ReadWatch(space.work, listing)  # This changes each file's stamp, so it comes first.
-            stamps_before = _stamps(space.work)
+            made = MadeFiles(space)
             _run(options.setup, space, environment, options, result / "setup.log")
             write_atomic(result / TOUCHED_FILE, json.dumps(dataclasses.asdict(watch.touched())))
-            for path, stamp in _stamps(space.work).items():
-                if stamps_before.get(path) != stamp:
-                    _keep(space, path, result / "files")
+            made.move(made.paths(), result / "files")
         (result / "ready").touch()
     return result
 
@@ -117,48 +101,3 @@ def _telling_line(log: str) -> str:
         if "error" in line.lower() and ": E " not in line:
             return line
     return lines[-1]
-
-
-def _stamps(work: Path) -> dict[Path, _Stamp]:
-    """No link is followed, since that would count as reading it."""
-    stamps = {}
-    pending = [work]
-    while pending:
-        for entry in _entries(pending.pop()):
-            path = Path(entry.path)
-            stat = path.lstat()
-            stamp = _Stamp(stat.st_ino, stat.st_size, stat.st_ctime_ns)
-            if entry.is_dir(follow_symlinks=False):
-                stamp = ANY_FOLDER
-                pending.append(path)
-            stamps[path.relative_to(work)] = stamp
-    return stamps
-
-
-def _entries(folder: Path) -> list[os.DirEntry[str]]:
-    try:
-        return list(os.scandir(folder))
-    except PermissionError:
-        return []
-
-
-def _keep(space: Workspace, path: Path, kept_files: Path) -> None:
-    """`path` is relative to the working folder."""
-    source = space.work / path
-    target = kept_files / path
-    target.parent.mkdir(parents=True, exist_ok=True)
-    if source.is_symlink():
-        target.symlink_to(_portable_link(space, path))
-    elif source.is_dir():
-        target.mkdir(exist_ok=True)
-    elif source.is_file():
-        shutil.move(source, target)
-
-
-def _portable_link(space: Workspace, path: Path) -> str:
-    """Each attempt's working folder has another path, so a link into it is made relative."""
-    work = space.inside("work")
-    leads_to = os.readlink(space.work / path)
-    if Path(leads_to).is_relative_to(work):
-        return os.path.relpath(leads_to, Path(work, path).parent)
-    return leads_to

@@ -30,6 +30,9 @@ def write_bundle(source: str, out: str | None, include: Sequence[str], check_in:
     With `check_in`, one failing cell is run again from the zip, in the context that it opens.
     """
     run = Run.existing(Path(source))
+    if run.has_plan and run.plan().is_a_crossload:
+        fix = "Put a saved model beside the loading script, run that, and bundle its run."
+        raise UserError(f"{source} was made by crossload, and a bundle cannot hand files from cell to cell.", fix)
     default_name = f"{run.folder.resolve().name}.zip"
     path = Path(out or default_name)
     if not is_bundle(path.name) or path.is_dir():

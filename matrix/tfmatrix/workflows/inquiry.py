@@ -89,9 +89,13 @@ def _into_a_run(context: Context, request: Request, question: WhyQuestion, stack
         raise UserError("A run cannot be combined with other targets.", "Name its folder alone.")
     run = open_to_repeat(source, stack)
     if isinstance(run, StrangersRun):
-        fix = "Name the bundle itself, and give its ends with --good and --bad."
-        raise UserError(f"{source} was made from a bundle, so a stranger chose its cells.", fix)
+        fix = "Name that file itself, and give its ends with --good and --bad."
+        raise UserError(f"{source} was made from a bundle or an issue, so a stranger chose its cells.", fix)
     plan = stored_plan(run)
+    if plan.is_a_crossload:
+        raise UserError(
+            f"{source} was made by crossload.", "Put a saved model beside the loading script, and name that."
+        )
     matrix = sandboxed(overridden(dataclasses.replace(plan.matrix, axes={}), request.overrides))
     if question.good or question.bad or matrix.axes:
         raise UserError("A run's own cells are the ends.", "Choose one with --only, or name the script instead.")

@@ -14,6 +14,7 @@ from tfmatrix.engine.earlier_references import earlier_references
 from tfmatrix.model.grid import Result
 from tfmatrix.model.matrix import Matrix
 from tfmatrix.model.plan import Plan
+from tfmatrix.plan.crossload import with_what_they_need
 from tfmatrix.plan.only import choose
 from tfmatrix.report.files import grid_of, plan_of
 from tfmatrix.report.text import word
@@ -62,6 +63,7 @@ def run_again(context: Context, earlier: EarlierRun, folder: Path | None) -> Fin
     matrix = _with_enough_attempts(context, earlier)
     candidates = [cell for cell in earlier.plan.cells if cell.id in earlier.chosen_cells]
     chosen = choose(candidates, matrix.options.only)
+    chosen = with_what_they_need(chosen, earlier.plan.cells)
     references = earlier_references(earlier.run, earlier.plan, chosen)
     ids = {cell.id for cell in chosen} | references.cells
     matrix = dataclasses.replace(matrix, options=dataclasses.replace(matrix.options, only=()))

@@ -17,6 +17,7 @@ COMMANDS = (
     "shell",
     "bisect",
     "why",
+    "crossload",
     "report",
     "nightly",
     "diff",

@@ -12,8 +12,9 @@ harmless = events.harmless("the settings for --compare")
 def register() -> None:
     for name in backends.NAMES:
         imports.on_import(name, lambda module: steps.final_checks.append(_report_precision))
-    initial_weights.register()
-    batch_order.register()
+    if not events.job.get("own_draws"):
+        initial_weights.register()
+        batch_order.register()
     imports.on_import("keras", _attach_trainer)
     if events.job["gpu"]:
         imports.on_import("tensorflow.python.framework.config", _full_precision_in_tensorflow)
