@@ -144,8 +144,9 @@ def test_code_that_the_page_hides_is_not_run(read):
         ("```\nimport os\ndef f():\nreturn 1\nf()\n```", "line 4 is not valid Python"),
         ("```\nimport os\nx = 1\n\ny = = 2\nprint(y)\n```", "line 5 is not valid Python"),
         ("x" * (LONGEST_TEXT + 1), "may have 300,000 bytes"),
+        (f"```\nf{'.a' * 900}()\n```", "nested too deeply"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_text_that_cannot_run_says_what_is_missing(read, text, message):
     with pytest.raises(UserError, match=message):

@@ -36,6 +36,8 @@ def read_issue(word: str, folder: Path) -> tuple[Issue, dict[str, Scenario]]:
         return _taken_from(text, folder)
     except UserError as error:
         raise error.at(place) from None
+    except RecursionError:
+        raise UserError(f"{place}: Its code is nested too deeply to read.", "Run it as a script instead.") from None
 
 
 def _read(word: str, place: str) -> bytes:
