@@ -107,3 +107,11 @@ def test_a_reference_whose_second_run_fails_confirms_nothing(here):
     ran = here.run(*here.scripts(fit=script), *flags, tf=OLD)
     assert verdicts_by("env.A", ran) == {"0": "pass", "1": "error not-checked"}
     assert "second run" in ran.cells[1]["message"]
+
+
+def test_a_rerun_that_raises_another_exception_is_not_called_the_same(here):
+    here.write("state/divisor", "0")
+    here.run(*here.scripts(a="divisor = open('state/divisor').read()\n1 / int(divisor)"), "--data", "state", tf=OLD)
+    assert "Every verdict is the same." in here.tfmatrix("rerun", here.out).out
+    (here.path / "state/divisor").unlink()
+    assert "EXCEPTION (another)" in here.tfmatrix("rerun", here.out).out

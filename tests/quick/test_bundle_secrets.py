@@ -323,3 +323,22 @@ def test_no_ordinary_script_is_thought_to_hold_a_secret():
     assert len(scripts) > 100
     for path in scripts:
         assert found_in(path.name, path.read_text()) == {}, path
+
+
+@pytest.mark.parametrize(
+    "note", ["Dashboard login: ml / $W", "**Credentials:** `ml@lab.example` / `$W`", "creds: ml:$W"]
+)
+def test_a_password_beside_its_user_in_a_note_is_removed(tmp_path, note):
+    source, value = written(note)
+    notebook = json.dumps(
+        {"cells": [{"cell_type": "markdown", "source": source}, {"cell_type": "code", "source": "1"}]}
+    )
+    assert_gone(value, packed(tmp_path, notebook, "fit.ipynb"))
+
+
+@pytest.mark.parametrize("command", ["NEXUS_PASS=$P make data", "export NEXUS_PASS=$P; make data"])
+def test_the_rest_of_a_command_stays_when_its_secret_goes(tmp_path, command):
+    setup, value = written(command)
+    files = packed(tmp_path, "pass", setup=setup)
+    assert_gone(value, files)
+    assert setup.replace(value, "REDACTED") in files["run.json"]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tfmatrix.bundle.reproduction import Check
 from tfmatrix.model.grid import Grid, Result
-from tfmatrix.model.kinds import Kind
+from tfmatrix.model.kinds import SILENT_KINDS, Kind
 from tfmatrix.model.plan import Cell, Host, Plan
 from tfmatrix.model.reads import Repository
 from tfmatrix.model.scenario import Scenario
@@ -192,7 +192,8 @@ def _code(plan: Plan, first: Result, details: RunDetails, provenance: Provenance
 def _instructions(first: Result, cell: Cell, source: str, provenance: Provenance) -> list[str]:
     docker_folder = provenance.docker_folder
     lines = [*provenance.lines(), f"From the attached {source}:", f"  {rerun_failures_command(source)}"]
-    if docker_folder:
+    # Plain Python shows only a failure that ends the script. The others take tfmatrix's watching or its reference.
+    if docker_folder and first.kind not in SILENT_KINDS:
         docker_run = "docker run --rm"
         if cell.on_gpu:
             docker_run += " --gpus all"

@@ -55,7 +55,7 @@ def _search_the_plan(plan: Plan, search: SecretSearch) -> None:
     settings = [{key: value} for cell in plan.cells for key, value in cell.axes.items() if group_of(key)]
     search.document(settings, with_random_words=True)
     search.arguments(options.args)
-    search.text(options.setup or "", is_prose=False)
+    search.command(options.setup or "")
     search.record(msgspec.to_builtins(plan, str_keys=True))
     search.document(plan.matrix.axes)
 

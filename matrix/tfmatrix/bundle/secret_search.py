@@ -97,6 +97,11 @@ class SecretSearch:
         if not is_prose:
             self.random_words(text)
 
+    def command(self, text: str) -> None:
+        """In a shell, a value without quotes ends at the first space, and the command goes on."""
+        self.text(text, is_prose=True)
+        self.random_words(text)
+
     def arguments(self, words: Sequence[str]) -> None:
         """Call this after the scripts have been searched, since they say what a short flag stands for."""
         for flag, value in itertools.pairwise(["", *words]):

@@ -25,6 +25,8 @@ LONG_WORD = re.compile(r"[\w+/=-]{16,}", re.ASCII)
 NEARBY = 60
 
 _WORD = r"[\"']?(?P<value>(?<=')[^']+|(?<=\")[^\"]+|[^\s\"']+)"
+_NOTE_OF_A_LOGIN = r"\b(?:login|credentials?|creds|user(?:name)? ?/ ?pass\w*)[*_]*:[*_ ]+"
+"""A user and a password may follow it, as in `login: me / secret`."""
 PASSWORDS_WITHOUT_A_NAME = tuple(
     re.compile(form)
     for form in (
@@ -33,6 +35,7 @@ PASSWORDS_WITHOUT_A_NAME = tuple(
         rf"\b(?:sshpass|login|mongo\w*)\b(?: [^|;&]{{0,200}}?)? -p ?{_WORD}",
         rf"\b(?:mysql\w*|mariadb|7za?|unrar)\b[^|;&]{{0,200}}? -p(?! ){_WORD}",
         rf"\b(?:un)?zip\b[^|;&]{{0,200}}? -P ?{_WORD}",
+        rf"(?i){_NOTE_OF_A_LOGIN}`?[\w.@-]+`?(?: / |:(?!//))`?(?P<value>[^\s`\"']+)",
         rf"\bredis-cli\b[^|;&]{{0,200}}? -a {_WORD}",
         rf"\becho {_WORD}[\"']? *\|.{{0,200}}(?:login|sudo -S|-stdin|--with-token)",
     )
@@ -113,7 +116,7 @@ def _bare(name: str, word: str, at_most: Suspicion) -> Iterator[Pair]:
 def _rest_of_the_line(name: str, given: re.Match[str]) -> Iterator[Pair]:
     """In a file of settings, a password may have spaces and brackets in it."""
     rest = re.split(r"\s#", given.string[given.start("bare") :])[0].strip()
-    is_a_command_or_code = re.search(r"\s(?:[\w.-]+=|&&|\||python|\./)|[(\[][\"')]", rest)
+    is_a_command_or_code = re.search(r"\s(?:[\w.-]+=|&&|\||python|\./)|[(\[][\"')]|;\s|\s\S+\.(?:sh|py)\b", rest)
     if not is_a_command_or_code:
         yield Pair(name, rest)
 

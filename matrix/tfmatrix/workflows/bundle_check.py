@@ -32,7 +32,9 @@ def check_bundle(context: Context, plan: Plan, trial: Trial) -> Check:
     if plan.matrix.submit:
         return not_checked("The run's cells were Slurm jobs, which may be too much for this host.", failure.cell)
     duration = units.duration(failure.seconds)
-    context.events.notice(f"Running one failing cell from {trial.bundle}. It took {duration}; --no-check skips this.")
+    context.events.notice(
+        f"Running one failing cell from {trial.bundle}, which took {duration} in the run. --no-check skips this."
+    )
     try:
         results = _run_again(context, plan, trial)
     except Cancelled:

@@ -40,5 +40,5 @@ def rerun(
         finished = run_again(context, earlier, folder)
     status = conclude(finished.grid, finished.folder, as_json, exit_zero)
     if not as_json:
-        show_beside_the_old(finished.grid)
+        show_beside_the_old(finished.grid, earlier.results)
     return status
