@@ -59,7 +59,7 @@ UNSEEDED = """
 def test_an_unseeded_model_with_dropout_agrees_between_keras_2_and_3(here):
     old, new = here.run(*here.scripts(a=UNSEEDED), "--compare", "--device", "cpu", tf=f"{KERAS_2},{NEWEST}").cells
     assert (verdict(old), verdict(new)) == ("pass", "pass"), new["message"]
-    assert "in 6 loss values, 1 array and 1 printed number." in new["basis"]
+    assert "as closely as chance allows, in 6 loss values, 1 array and 1 printed number." in new["basis"]
     assert "With dropout and random layers turned off in both cells, they agree." in new["notes"]
 
 

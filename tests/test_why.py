@@ -14,9 +14,12 @@ ENDS = ("--good", "env.PLANT=0", "--bad", "env.PLANT=1")
 FIT = """
     import os, numpy as np
     from tensorflow import keras
+    class Double(keras.layers.Layer):
+        def call(self, rows):
+            return 2 * rows
     epsilon = 0.1 if os.environ["PLANT"] == "1" else 0.001
     model = keras.Sequential([keras.Input((8,)), keras.layers.Dense(16, "relu", name="hidden"),
-        keras.layers.LayerNormalization(epsilon=epsilon, name="norm"),
+        keras.layers.LayerNormalization(epsilon=epsilon, name="norm"), Double(name="double"),
         keras.layers.Dense(1, name="head")])
     model.compile("adam", "mse")
     rows = np.random.randn(64, 8).astype("float32")
@@ -79,12 +82,12 @@ def test_a_failing_grid_offers_why_and_its_page_shows_each_layer(here, page):
     ran = here.tfmatrix(*offered, "--no-switches", "--json", "--out", "answer")
     assert ran.code == 0
     assert ran.json["format"] == 2
-    assert place(ran.json, "stage", "step", "layer", "line") == ("forward", 1, "norm", "fit.py:5")
+    assert place(ran.json, "stage", "step", "layer", "line") == ("forward", 1, "norm", "fit.py:8")
     assert len(ran.json["causes"]) == 1
     assert not (here.path / "answer/trace").exists()
 
     page.goto((here.path / "answer/grid.html").as_uri())
-    assert page.locator("#layers tbody th").all_inner_texts() == ["hidden", "norm", "head"]
+    assert page.locator("#layers tbody th").all_inner_texts() == ["hidden", "norm", "double", "head"]
     assert page.locator("#layers tr:has(.large) th").all_inner_texts() == ["norm"]
 
 
@@ -186,6 +189,8 @@ def test_an_interrupted_inquiry_resumes_without_repeating_an_attempt(here):
         ([], "nothing to explain"),
         (["a.py", "--good", "2.15", "--bad", "2.15.1"], "name the same settings"),
         (["a.py", "--bad", "2.15", "--compare"], "--good"),
+        (["results/nope"], "no run's folder"),
+        (["a.py", "--good", "NEW_LOSS=0", "--bad", "NEW_LOSS=1"], "env.NEW_LOSS"),
         (["a.py", "--tf", "2.15,2.18"], "`why` holds the other axes still"),
         (["a.py", "--env", "TFMATRIX_SWITCH=eagre"], "eager"),
     ],

@@ -244,9 +244,9 @@ def test_times_sizes_addresses_and_a_last_digit_are_no_mismatch(reported, ours, 
 
 
 def test_printed_metrics_go_by_their_names_and_not_their_order(reported):
-    theirs = printing(reported, "{'loss': 0.7375, 'auc': 0.4011}")
-    assert not compared(printing(reported, "{'auc': np.float32(0.4011), 'loss': 0.7375}"), theirs).mismatch
-    assert compared(printing(reported, "{'auc': 0.7375, 'loss': 0.4011}"), theirs).mismatch
+    theirs = printing(reported, "test: {'loss': 0.7375, 'auc': 0.4011}")
+    assert not compared(printing(reported, "test: {'auc': np.float32(0.4011), 'loss': 0.7375}"), theirs).mismatch
+    assert compared(printing(reported, "test: {'auc': 0.7375, 'loss': 0.4011}"), theirs).mismatch
 
 
 def test_a_bare_number_from_a_line_that_reads_the_clock_is_not_compared(reported):

@@ -80,12 +80,14 @@ class ValueCheck:
         allowed = self._tolerance(our_first, theirs)
         notes = list(tolerance.remarks(allowed, our_first.timeline, theirs.timeline))
         mismatches: dict[int, Outcome] = {}
+        rests_on_chance = False
         for number, ours in ours_by_number.items():
             settled = self._settle(ours, theirs, allowed, "control")
             mismatch = settled.found.mismatch
             if settled.found.drift:
                 notes.append(settled.found.drift)
             if settled.controls and not mismatch:
+                rests_on_chance = True
                 notes.append(self._within_the_spread(settled.controls))
                 mismatch = self._without_dropout(ours, theirs, allowed, notes)
             if mismatch and settled.found.holds_for_any_seed:
@@ -95,7 +97,8 @@ class ValueCheck:
 
         notes = list(dict.fromkeys(notes))
         if not mismatches:
-            agreed = f"Agrees with {self.name} in {listed(common_ground(our_first, theirs), 'and')}."
+            closely = ", as closely as chance allows," if rests_on_chance else ""
+            agreed = f"Agrees with {self.name}{closely} in {listed(common_ground(our_first, theirs), 'and')}."
             return Comparison(notes=tuple(notes), agreed=agreed)
         if Kind.MISMATCH in self.plan.matrix.options.allow:
             first_mismatch = next(iter(mismatches.values()))
@@ -143,8 +146,8 @@ class ValueCheck:
     def _within_the_spread(self, controls: int) -> str:
         runs = units.plural(controls + 1, "run")
         return (
-            f"Its numbers differ from those of {self.name}, but only as far as chance goes: "
-            f"{runs} of one cell under other seeds disagree with each other too."
+            f"Chance, such as dropout's, moves this script's numbers: {runs} of one cell disagree with each other "
+            f"as much as it does with {self.name}."
         )
 
     def _without_dropout(

@@ -49,7 +49,7 @@ class Printed:
     last_place: float
     """What its last digit is worth, by which rounding for print may have moved it. It is 0 for a whole number."""
     label: str
-    """The words before it."""
+    """The word before it."""
 
 
 def numbers_in(text: str, source: str) -> list[Printed]:
@@ -64,7 +64,7 @@ def numbers_in(text: str, source: str) -> list[Printed]:
         if not names_a_result and (measures or LABEL_OF_A_MEASUREMENT.search(label)):
             continue
         written = match[0].removesuffix(match["unit"] or "")
-        numbers.append(Printed(written, float(written), _last_place(written), _plain(label)))
+        numbers.append(Printed(written, float(written), _last_place(written), _last_word(label)))
     return numbers
 
 
@@ -80,9 +80,9 @@ def _labelled(text: str) -> Iterator[tuple[str, re.Match[str]]]:
         yield label, match
 
 
-def _plain(label: str) -> str:
-    words = re.findall(r"[a-z]\w*", label.lower())
-    return " ".join(word for word in words if not WRAPPER.fullmatch(word))
+def _last_word(label: str) -> str:
+    words = [word for word in re.findall(r"[a-z]\w*", label.lower()) if not WRAPPER.fullmatch(word)]
+    return words[-1] if words else ""
 
 
 def _last_place(written: str) -> float:

@@ -41,6 +41,8 @@ class Releases:
         fix = "Check its spelling, and the index settings."
         if package_of_that_module := self.facts["imports"].get(name):
             fix = f"Did you mean {package_of_that_module}?"
+        elif name.isupper():
+            fix = f"For a variable, write env.{name}."
         raise UserError(f"The package index has no package {name} for Linux x86-64.", fix)
 
     def package(self, name: str, expression: str) -> list[Version]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,6 +44,9 @@ def run_why(context: Context, request: Request, question: WhyQuestion, folder: P
     if not request.targets and not request.overrides.names_a_module:
         fix = "Name a run's folder, or a script: tfmatrix why train.py --good 2.15 --bad 2.18"
         raise UserError("There is nothing to explain.", fix)
+    for target in request.targets:
+        if "/" in target and not Path(target).suffix and not os.path.exists(target):
+            raise UserError(f"There is no run's folder {target}.", "Name a folder that tfmatrix wrote, or a script.")
     with contextlib.ExitStack() as stack:
         if any(Run(Path(target)).has_plan for target in request.targets):
             inquiry = _into_a_run(context, request, question, stack)

@@ -200,7 +200,11 @@ class _Step:
         if not apart:
             return []
         furthest = max(apart, key=lambda value: value.error or 0)
-        text = f"The optimizer changes {furthest.subject} differently, from the same gradient."
+        others = ""
         if len(apart) > 1:
-            text += f" So it does with {len(apart) - 1} more."
+            others = f", and of {len(apart) - 1} more"
+        text = (
+            f"The same gradients lead to another change of {furthest.subject}{others}. "
+            "The optimizer differs, or else what the script does to the gradients before it applies them."
+        )
         return [furthest.place("update", text, confirmed=True)]

@@ -56,14 +56,14 @@ class Traced:
 
     @property
     def subject(self) -> str:
-        """Such as `the weight kernel of the layer head`."""
+        """Such as: the weight `kernel` of the layer `head`."""
         names = []
         if self.weight:
-            names.append(f"the weight {self.weight}")
+            names.append(f"the weight `{self.weight}`")
         if self.layer and self.is_model:
-            names.append(f"the model {self.layer}")
+            names.append(f"the model `{self.layer}`")
         elif self.layer:
-            names.append(f"the layer {self.layer}")
+            names.append(f"the layer `{self.layer}`")
         if not names and self.op:
             return f"the operation {self.op}"
         return " of ".join(names) or "the computation"

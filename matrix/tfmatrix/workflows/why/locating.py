@@ -93,7 +93,6 @@ class Locator:
         if options.seed is None and not options.compare:
             seed, seen = self._seed_that_fails()
         if seen is None:
-            self.notes.append(f"It did not fail so under any of {SEEDS_TRIED} seeds. Find one that does with --seed.")
             return
         trace = self.tracer.alone(seen.cell, _in_order([1, seen.onset - 2, seen.onset - 1, seen.onset]), seed)
         self._note_gaps(trace)
@@ -108,19 +107,28 @@ class Locator:
             outcome = trace.attempt.outcome
             if outcome.kind == self.bad.outcome.kind:
                 return seed, Sighting(self.bad.cell, trace.attempt, outcome, trace.timeline)
+            if self._has_broken(trace):
+                self._note_gaps(trace)
+                return seed, None
+        self.notes.append(f"It did not fail so under any of {SEEDS_TRIED} seeds. Find one that does with --seed.")
         return 0, None
 
     def _look_for_fusion(self) -> None:
         trace = self.tracer.alone(self.bad.cell, _in_order([1, self.bad.first_steps[-1]]), self._seed)
         self.places += _fused_in(trace)
 
+    def _has_broken(self, trace: Trace) -> bool:
+        outcome = trace.attempt.outcome
+        return outcome.status != "pass" and outcome.kind not in (*NUMERIC_KINDS, self.bad.outcome.kind)
+
     def _note_gaps(self, trace: Trace) -> None:
         """That nothing was found means little if little was seen."""
         outcome = trace.attempt.outcome
-        has_broken = outcome.status != "pass" and outcome.kind not in NUMERIC_KINDS
         self.notes += [str(event["text"]) for event in trace.timeline.all("note")]
-        if has_broken and outcome.kind != self.bad.outcome.kind:
-            self.notes.append(f"A traced run ended early, so not all was seen: {outcome.message}")
+        if self._has_broken(trace):
+            folder = self.tracer.evaluator.run.attempt_folder(trace.attempt.cell, trace.attempt.number)
+            problem = "The script broke while tfmatrix looked inside it, which may be tfmatrix's own fault"
+            self.notes.append(f"{problem}: {outcome.message} The log is in {folder}.")
         elif not trace.timeline.all("traced"):
             self.notes.append("The script ran no layer, operation or Session.run that tfmatrix can look inside.")
         if trace.is_cut_short:

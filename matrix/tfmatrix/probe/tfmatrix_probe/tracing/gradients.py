@@ -74,6 +74,7 @@ def _meet(target: Any, variables: List[Any], gradients: Any) -> Any:
     layers.finished_calls[:] = [call for call in layers.finished_calls if layers.is_model(call.layer)]
     values.forget()
 
+    owners = [Owner(owner.key, dict(owner.facts, line=line)) for owner in owners]  # An update is no layer's doing.
     before = [exchange.as_array(variable) for variable in variables]
     meet_updates = functools.partial(_in_step, window.step(), _meet_updates, number, variables, owners, before)
     window.before_the_next_pass.append(meet_updates)

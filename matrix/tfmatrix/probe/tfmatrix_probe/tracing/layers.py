@@ -1,6 +1,7 @@
 """Traces the calls of Keras layers. Keras' own layers count as one piece, since releases build them differently."""
 
 import collections
+import inspect
 import sys
 import weakref
 from types import ModuleType
@@ -53,7 +54,10 @@ _adopted: Set[Tuple[int, int]] = set()
 
 @window.harmless
 def attach(module: ModuleType) -> None:
+    signature = inspect.signature(module.Layer.__init__)
     imports.wrap_again(module.Layer, "__init__", imports.followed_by(_note_line))
+    # Keras 3 reads the parameters of a layer's `__init__`, and does not look behind a wrapper for them.
+    module.Layer.__init__.__signature__ = signature
     imports.wrap_again(module.Layer, "__call__", _traced_call)
 
 
