@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from servers import make_wheel
 from support import KERAS_2, OLD, SAMPLES, contents, verdict
 from tfmatrix.runtime.context import default_cache
 
@@ -18,7 +19,7 @@ def test_a_project_with_a_custom_op_and_an_endless_loop(here):
     assert ran.cell["message"] == "Stopped as asked, after 50 steps."
     assert ran.err.count("Setting up") <= 1
     assert here.log(ran.cell, "work/progress.log").count("\n") == 49
-    assert "tensorflow-gpu==1.14.0 gives way" in ran.cell["notes"][0]
+    assert "tensorflow-gpu==1.14.0 is taken as TensorFlow 1.14.0" in ran.cell["notes"][0]
 
     again = here.run(*flags, "--for", 1, tf=OLD)
     assert verdict(again.cell) == "pass"
@@ -73,6 +74,19 @@ def test_pins_that_cannot_hold_are_loosened_or_skip_the_cell(here):
     strict = here.run(script, "-r", "requirements.txt", "--strict-requirements").cell
     assert verdict(strict) == "skip incompatible"
     assert "cannot hold" in strict["message"]
+
+
+def test_a_freeze_chooses_tensorflow_and_installs_its_local_packages(here):
+    file_name, content = make_wheel("labkit", "1.0", "ANSWER = 1")
+    (here.path / file_name).write_bytes(content)
+    here.write("libs/tools/setup.py", "import setuptools\nsetuptools.setup(name='lab' + 'tools', py_modules=['lab'])")
+    here.write("libs/tools/lab.py", "ANSWER = 2")
+    here.write("freeze.txt", f"tensorflow=={OLD}\n./{file_name}\n-e ./libs/tools\n")
+    script = here.write("scripts/a.py", "import labkit, lab\nassert (labkit.ANSWER, lab.ANSWER) == (1, 2)")
+    before = contents(here.path / "libs")
+    cell = here.run(script, "-r", "freeze.txt", tf=None).cell
+    assert (verdict(cell), cell["axes"]["tensorflow"]) == ("pass", OLD)
+    assert contents(here.path / "libs") == before
 
 
 def test_data_is_mounted_read_only_and_the_network_can_be_cut(here, backend):

@@ -80,6 +80,47 @@ def test_a_range_gives_the_newest_patch_of_each_minor_with_its_newest_python(pla
     assert values(plan, "python") == ["3.10", "3.11"]
 
 
+@pytest.mark.parametrize(
+    ("freeze", "tensorflow", "notes"),
+    [
+        ("tensorflow==2.15.0", "2.15.0", ()),
+        ("TensorFlow==2.15", "2.15.0", ()),
+        ("tensorflow>=2.10,<2.16", "2.15.1", ()),
+        ("tensorflow", "2.16.1", ()),
+        ("dependencies: [python=3.9, tensorflow]", "2.10.1", ()),
+        ("tensorflow==2.10.1\ntensorflow-macos==2.15.0; sys_platform == 'darwin'", "2.10.1", ()),
+        ("tensorflow-macos==2.15.0", "2.15.0", ("tensorflow-macos==2.15.0 is taken as TensorFlow 2.15.0.",)),
+    ],
+)
+def test_the_tensorflow_of_the_requirements_is_the_default(here, plan_of, freeze, tensorflow, notes):
+    here.write("freeze.txt", freeze)
+    (cell,) = plan_of('requirements = ["freeze.txt"]').cells
+    assert (cell.axes["tensorflow"], cell.notes) == (tensorflow, notes)
+
+
+def test_a_tensorflow_that_the_index_lacks_is_not_replaced_in_silence(here, plan_of):
+    here.write("freeze.txt", "tensorflow==2.3.9")
+    with pytest.raises(UserError, match=r"tensorflow==2.3.9.*--tf"):
+        plan_of('requirements = ["freeze.txt"]')
+
+
+def test_the_python_of_the_requirements_gives_way_only_where_it_must(here, plan_of):
+    here.write("environment.yml", "dependencies: [python=3.10, tensorflow=2.15.1]")
+    plan = plan_of('requirements = ["environment.yml"]\naxes.tf = ["2.15", "2.16"]')
+    assert values(plan, "python") == ["3.10", "3.11"]
+    assert [len(cell.notes) for cell in plan.cells] == [0, 2]
+
+
+def test_the_cuda_of_the_requirements_applies_to_gpu_cells_and_asks_for_none(here, plan_of):
+    here.write("environment.yml", "dependencies: [cudatoolkit=11.8, cudnn=8.4, tensorflow=2.10.1]")
+    (on_the_cpu,) = plan_of('requirements = ["environment.yml"]').cells
+    assert on_the_cpu.axes["device"] == "cpu"
+    assert len(on_the_cpu.notes) == 2
+    text = 'requirements = ["environment.yml"]\naxes.device = "gpu"\naxes.tf = ["2.10", "2.16"]'
+    plan = plan_of(text, host=ONE_CARD)
+    assert (values(plan, "cuda"), values(plan, "cudnn")) == (["11.8", "12.3"], ["8.4", "8.9"])
+
+
 def test_a_cell_remembers_the_words_that_it_follows(plan_of):
     (cell,) = plan_of('axes.tf = ["latest", "2.16"]').cells
     assert cell.asked == {"tensorflow": "latest"}

@@ -4,6 +4,9 @@ from packaging.utils import canonicalize_name
 
 from tfmatrix.util.resources import table
 
+PYTHONS = tuple(f"3.{minor}" for minor in range(6, 20))
+"""Those that an environment's file may mean, oldest first. The last few do not exist yet."""
+
 
 def is_tensorflow(name: str) -> bool:
     distributions = table("packages")["names"]["tensorflow"]

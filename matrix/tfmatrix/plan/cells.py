@@ -3,10 +3,10 @@
 import itertools
 import re
 from collections.abc import Hashable, Iterator
-from pathlib import Path
 
 from tfmatrix.model.axis_groups import AxisGroup
-from tfmatrix.model.matrix import Axes, Matrix, Options
+from tfmatrix.model.kinds import Kind
+from tfmatrix.model.matrix import Axes, Matrix
 from tfmatrix.model.plan import BACKEND_AXIS, Cell, EnvironmentSpec, Host
 from tfmatrix.model.scenario import Scenario
 from tfmatrix.model.selectors import READY_MADE_AXES, axis_order, needs_a_build
@@ -14,8 +14,8 @@ from tfmatrix.plan.draft import Draft
 from tfmatrix.plan.environments import EnvironmentPlanner
 from tfmatrix.plan.expressions import ResolvedAxes
 from tfmatrix.plan.parameters import Parameters
+from tfmatrix.plan.project import ProjectEnvironment
 from tfmatrix.plan.releases import Releases
-from tfmatrix.subjects.requirements import Requirements
 from tfmatrix.util import versions
 from tfmatrix.util.files import digest
 
@@ -33,6 +33,7 @@ class CellMaker:
         releases: Releases,
         host: Host,
         environment_planner: EnvironmentPlanner,
+        project: ProjectEnvironment,
     ) -> None:
         self.matrix = matrix
         self.scenarios = scenarios
@@ -43,10 +44,7 @@ class CellMaker:
         """Those of the cells that have been made, by key."""
         self.pythons: dict[str, tuple[str, ...]] = {}
         """Those that each TensorFlow of these cells has wheels for."""
-        project_needs = _project_requirements(matrix.options)
-        self._project_requirements = project_needs.result()
-        self._project_constraints = project_needs.constraints()
-        self._project_notes = project_needs.notes
+        self.project = project
         self._drafts: dict[Hashable, Draft] = {}
 
     def cells(self, resolved: ResolvedAxes) -> Iterator[Cell]:
@@ -96,7 +94,7 @@ class CellMaker:
             axes=axes,
             environment=draft.key,
             skip=draft.skip,
-            notes=(*draft.notes, *self._project_notes, *scenario.notes),
+            notes=(*draft.notes, *self.project.notes_for(axes), *scenario.notes),
             asked={key: word for key, word in words.items() if not versions.try_parse(word)},
             compiles_ptx=draft.compiles_ptx,
             follows=_named_or_defaulted(environment, axes) | words,
@@ -106,9 +104,12 @@ class CellMaker:
         """Many cells share an environment, which is drafted once."""
         question = (scenario.requires, scenario.constraints, *environment.items())
         if question not in self._drafts:
-            loose = tuple(dict.fromkeys(self._project_requirements + scenario.requires))
-            constraints = tuple(dict.fromkeys(self._project_constraints + scenario.constraints))
-            draft = self.environment_planner.draft(environment, loose, constraints)
+            loose = tuple(dict.fromkeys(self.project.requirements + scenario.requires))
+            constraints = tuple(dict.fromkeys(self.project.constraints + scenario.constraints))
+            for defaults in self.project.defaults_for(environment):
+                draft = self.environment_planner.draft(environment | defaults, loose, constraints)
+                if draft.skip is None or draft.skip.kind != Kind.INCOMPATIBLE:
+                    break
             self._drafts[question] = draft
             if draft.pythons:
                 self.pythons[draft.axes["tensorflow"]] = draft.pythons
@@ -128,16 +129,6 @@ def cell_id(scenario: str, axes: Combination) -> str:
     slug = re.sub(r"[^A-Za-z0-9_.]+", "-", "-".join(words))
     slug = slug.strip("-.")[:90]
     return f"{slug}-{digest(scenario, axes, length=8)}"
-
-
-def _project_requirements(options: Options) -> Requirements:
-    needs = Requirements()
-    for written in options.requirements:
-        path = Path(options.project or ".", written)
-        if not path.exists():
-            path = Path(written)
-        needs.add_file(path)
-    return needs
 
 
 def _sources(axes: Axes) -> list[Axes]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from tfmatrix.model.matrix import Axes, Matrix
 from tfmatrix.model.plan import Host
 from tfmatrix.model.selectors import READY_MADE_AXES, is_package, needs_a_build
+from tfmatrix.plan.project import ProjectEnvironment
 from tfmatrix.plan.releases import Releases
 from tfmatrix.runtime.event_stream import EventStream
 from tfmatrix.util import versions
@@ -32,6 +33,7 @@ class AxisResolver:
     releases: Releases
     host: Host
     events: EventStream
+    project: ProjectEnvironment
 
     def resolve(self, written: Axes) -> ResolvedAxes:
         resolved = ResolvedAxes()
@@ -51,7 +53,7 @@ class AxisResolver:
             if any(key in axes for key in READY_MADE_AXES):
                 _refuse_axes_of_a_build(axes)
             else:
-                axes["tensorflow"] = ("latest",)
+                axes["tensorflow"] = (self.project.tensorflow(axes.get("python", ())),)
 
         has_gpu_axes = any(key in axes for key in GPU_AXES)
         axes.setdefault("device", self._default_devices(has_gpu_axes))

@@ -16,6 +16,7 @@ from tfmatrix.plan.cells import CellMaker
 from tfmatrix.plan.environments import EnvironmentPlanner
 from tfmatrix.plan.expressions import AxisResolver
 from tfmatrix.plan.only import choose
+from tfmatrix.plan.project import ProjectEnvironment, read_project_files
 from tfmatrix.plan.releases import Releases
 from tfmatrix.plan.shards import shard_of
 from tfmatrix.sources.http import Unreachable
@@ -57,9 +58,10 @@ class _Planner:
         self.host = host
         self.events = index.context.events
         self.releases = Releases(index)
-        self.resolver = AxisResolver(matrix, self.releases, host, self.events)
+        project = ProjectEnvironment(read_project_files(matrix.options), self.releases)
+        self.resolver = AxisResolver(matrix, self.releases, host, self.events, project)
         environment_planner = EnvironmentPlanner(matrix, self.releases, host, any_host)
-        self.maker = CellMaker(matrix, scenarios, self.releases, host, environment_planner)
+        self.maker = CellMaker(matrix, scenarios, self.releases, host, environment_planner, project)
 
     def plan(self) -> Plan:
         every_cell = self._every_cell()

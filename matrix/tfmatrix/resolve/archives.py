@@ -14,6 +14,7 @@ from packaging.version import Version
 from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.kinds import Kind
 from tfmatrix.model.lock import Archive
+from tfmatrix.resolve.local import staged_copy
 from tfmatrix.resolve.unresolved import Unresolved
 from tfmatrix.runtime.tools import run_tool
 from tfmatrix.sources.downloads import Downloads, public_address
@@ -63,6 +64,8 @@ def choose_archives(downloads: Downloads, pylock: Path, python: str) -> list[Arc
     for package in answer.packages:
         if package.vcs:
             archive = _from_repository(downloads, package, package.vcs, pylock.parent)
+        elif package.archive and (copy := staged_copy(package.archive.filename, pylock.parent)):
+            archive = Archive(package.name, package.version, copy.name, "", downloads.adopt(copy), copy.stat().st_size)
         elif package.archive:
             archive = _locked(package, package.archive, without_credentials(package.archive.url))
         else:

@@ -12,6 +12,7 @@ from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.kinds import Kind
 from tfmatrix.model.lock import Archive
 from tfmatrix.resolve.archives import choose_archives
+from tfmatrix.resolve.local import staged
 from tfmatrix.resolve.requirements import name_of
 from tfmatrix.resolve.unresolved import Unresolved
 from tfmatrix.resolve.uv import complaint, cutoff_arguments, run_uv
@@ -49,7 +50,7 @@ class Resolver:
         sources = self.downloads.index.sources_that_answer(names)
         with tempfile.TemporaryDirectory(dir=self.downloads.context.cache.scratch()) as scratch:
             folder = Path(scratch)
-            _write_lines(folder / "in.txt", request.requirements)
+            _write_lines(folder / "in.txt", [staged(line, folder) for line in request.requirements])
             _write_lines(folder / "overrides.txt", request.overrides)
             _write_lines(folder / "excludes.txt", request.excludes)
             arguments = self._arguments(request)

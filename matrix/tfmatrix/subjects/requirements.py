@@ -1,4 +1,4 @@
-"""A project's requirements, from requirements files, inline metadata and `pip install` lines."""
+"""A project's requirements, from the files that describe environments, inline metadata and `pip install` lines."""
 
 import re
 import shlex
@@ -6,16 +6,24 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote, unquote
 
 from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from tfmatrix.model.packages import is_tensorflow
+from tfmatrix.resolve.local import local_requirement
 from tfmatrix.sources.settings import without_credentials
+from tfmatrix.subjects.listings.formats import read_listing
+from tfmatrix.subjects.listings.listing import AxisLine
+from tfmatrix.subjects.listings.locks import is_lock
+from tfmatrix.subjects.listings.pasted import without_the_terminal
 from tfmatrix.subjects.project_file import read_dependencies
 from tfmatrix.util.errors import UserError
 from tfmatrix.util.files import read_text, user_path
 from tfmatrix.util.nesting import DEEPEST, parse_requirement, parse_toml
+from tfmatrix.util.resources import table
 
 LONGEST_QUOTE = 200
 REQUIREMENT_OPTIONS = ("-r", "--requirement")
@@ -34,9 +42,14 @@ OTHER_OPTIONS_WITH_A_VALUE = (
 )
 OPTION_JOINED_TO_ITS_VALUE = re.compile(r"(--[a-z-]+)=(.*)|(-[rce])(.+)")
 OPTIONS_AFTER_A_REQUIREMENT = re.compile(r"\s--[a-z].*")
-COMMENT = re.compile(r"(^|\s)#.*")
 CONDA_PIN = re.compile(r"(?P<name>[\w.-]+)\s*=\s*(?P<version>[\w.]+)(=\w+)?")
 NVIDIA_LIBRARY = re.compile(r"nvidia-.*-cu\d+")
+AXES_OF_NVIDIA_LIBRARIES = {"nvidia-cuda-runtime": "cuda", "nvidia-cudnn": "cudnn"}
+EDITABLE = re.compile(r"(?:-e\s*|--editable[\s=]+)(?P<target>.+)")
+LOCAL_PATH = re.compile(r"[./\\~].*|[A-Za-z]:[/\\].*|file:.*|[\w.-]+[/\\][^@]*|[^@\s]+\.(?:whl|tar\.gz|zip)", re.DOTALL)
+REMOTE_ADDRESS = re.compile(r"(?!file:)[a-z+]+://")
+EXTRAS = re.compile(r"(?P<path>.*?)(?P<extras>\[[\w,. -]*\])?", re.DOTALL)
+VERSION_IN_A_FILE_NAME = re.compile(r"-(\d+(?:\.\d+)+(?:rc\d+|\.dev\d+)?)[^/]*\.whl")
 INLINE_BLOCK = re.compile(r"^# /// script[ \t]*\n((?:#(?: .*)?\n)+?)# ///[ \t]*$", re.M)
 
 
@@ -46,6 +59,9 @@ class Requirements:
 
     lines: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    is_an_environment: bool = False
+    """The user named these files, so their local packages are installed, and their versions go to `axis_lines`."""
+    axis_lines: list[AxisLine] = field(default_factory=list)
     _constraints: dict[str, list[Requirement]] = field(default_factory=dict)
     _files_read: set[tuple[Path, bool]] = field(default_factory=set)
     """Each with whether it was read as constraints, since one file may be named in both ways."""
@@ -70,10 +86,11 @@ class Requirements:
         if reading in self._files_read:
             return
         self._files_read.add(reading)
-        if path.suffix.lower() == ".toml":
+        text = without_the_terminal(read_text(path))
+        if path.suffix.lower() == ".toml" and not is_lock(text):
             self._add_project_file(path, constraints)
         else:
-            self._add_requirements_file(path, constraints)
+            self._add_listing(text, path, constraints)
 
     def add_arguments(self, words: list[str], folder: Path) -> None:
         """The arguments of `pip install`, or an option line of a requirements file."""
@@ -91,22 +108,82 @@ class Requirements:
             elif not word.startswith("-"):
                 self.add(word)
 
-    def add(self, text: str, constraint: bool = False) -> None:
-        text = _with_a_name(text.strip())
-        if text.startswith((".", "/")):
-            self.notes.append(f"The local path {text} is not installed; the working folder is on the import path.")
+    def add(self, text: str, constraint: bool = False, folder: Path = Path()) -> None:
+        """A relative path starts from `folder`, or else from the current one."""
+        text = text.strip()
+        if LOCAL_PATH.fullmatch(text) and not REMOTE_ADDRESS.match(text):
+            self._add_local(text, folder)
             return
-        requirement = _parse(text)
+        requirement = _parse(_with_a_name(text))
         name = canonicalize_name(requirement.name)
-        limits_the_version = requirement.specifier or requirement.url
-        if _is_chosen_by_the_axes(name):
-            if limits_the_version:
-                self.notes.append(f"{without_credentials(str(requirement))} gives way to the matrix's axes.")
-        elif not constraint:
+        if re.fullmatch(table("packages")["names"]["other_systems"], name):
+            if not requirement.marker:  # With one, the line itself says where it applies.
+                self.notes.append(f"{_shown(requirement)} is left out: it is for Windows or macOS.")
+        elif _is_chosen_by_the_axes(name):
+            self._add_to_the_axes(requirement)
+        else:
+            self._add_package(requirement, constraint)
+
+    def _add_package(self, requirement: Requirement, constraint: bool) -> None:
+        if requirement.url and requirement.url.startswith("file:"):
+            if not constraint and self._install(_path_in(requirement.url), _extras_of(requirement)):
+                return
+            requirement = self._from_the_index(requirement)
+        if not constraint:
             self.lines.append(str(requirement))
-        elif limits_the_version:
+        elif requirement.specifier or requirement.url:
             requirement.extras = set()
-            self._constraints.setdefault(name, []).append(requirement)
+            self._constraints.setdefault(canonicalize_name(requirement.name), []).append(requirement)
+
+    def _from_the_index(self, requirement: Requirement) -> Requirement:
+        """`pip freeze` in a conda environment writes the builder's own paths in place of versions."""
+        requirement.specifier = _versions_of(requirement)
+        requirement.url = None
+        taken = f"{requirement} is taken from the index"
+        if not requirement.specifier:
+            taken += ", at a version that the line does not give"
+        self.notes.append(f"{requirement.name} was installed from a file of another machine, so {taken}.")
+        return requirement
+
+    def _add_to_the_axes(self, requirement: Requirement) -> None:
+        name = canonicalize_name(requirement.name)
+        written = _shown(requirement)
+        if not self.is_an_environment:
+            if requirement.specifier or requirement.url:
+                self.notes.append(f"{written} gives way to the matrix's axes.")
+            return
+        library, _, _ = name.rpartition("-")
+        axis = "tensorflow" if is_tensorflow(name) else AXES_OF_NVIDIA_LIBRARIES.get(library)
+        if axis is None:
+            self.notes.append(f"{written} is left out: the cuda axis chooses NVIDIA's libraries.")
+            return
+        allowed = _versions_of(requirement)
+        if requirement.url and not allowed:
+            self.notes.append(f"{written} gives no version, so the matrix's axes choose one.")
+            return
+        self.axis_lines.append(AxisLine(axis, allowed, written, str(requirement.marker or "")))
+
+    def _add_local(self, text: str, folder: Path) -> None:
+        parts = EXTRAS.fullmatch(text)
+        assert parts
+        written = _path_in(parts["path"])
+        wheel_of, _, _ = Path(written).name.partition("-")
+        if written.endswith(".whl") and is_tensorflow(wheel_of):
+            self._add_to_the_axes(_parse(f"{wheel_of} @ file:{quote(written)}"))
+        elif not self.is_an_environment or Path(written) == Path():
+            self.notes.append(f"The local path {text} is not installed; the working folder is on the import path.")
+        elif not self._install(written, parts["extras"] or "", folder):
+            self.notes.append(f"The local path {text} is left out: this machine has no package there.")
+
+    def _install(self, written: str, extras: str, folder: Path = Path()) -> bool:
+        """Whether there is a package to install at that path."""
+        if not self.is_an_environment:
+            return False
+        for start in (folder, Path()):
+            if line := local_requirement(user_path(written, start), extras):
+                self.lines.append(str(_parse(line)))
+                return True
+        return False
 
     def _constrained(self, line: str) -> str:
         requirement = Requirement(line)
@@ -127,15 +204,24 @@ class Requirements:
         finally:
             self._depth -= 1
 
-    def _add_requirements_file(self, path: Path, constraints: bool) -> None:
-        for number, line in _whole_lines(read_text(path)).items():
+    def _add_listing(self, text: str, path: Path, constraints: bool) -> None:
+        listing = read_listing(text, str(path))
+        self.notes += listing.notes
+        self.axis_lines += listing.axis_lines
+        for place, line in listing.lines.items():
             try:
-                if line.startswith("-"):
-                    self.add_arguments(_shell_words(line), path.parent)
-                else:
-                    self.add(OPTIONS_AFTER_A_REQUIREMENT.sub("", line), constraints)
+                self._add_line(line, path.parent, constraints)
             except UserError as error:
-                raise error.at(f"{path}:{number}") from None
+                raise error.at(f"{path}:{place}") from None
+
+    def _add_line(self, line: str, folder: Path, constraints: bool) -> None:
+        if editable := EDITABLE.fullmatch(line):
+            target = OPTIONS_AFTER_A_REQUIREMENT.sub("", editable["target"])
+            self.add(_as_a_path_or_address(target.strip("'\"")), folder=folder)
+        elif line.startswith("-"):
+            self.add_arguments(_shell_words(line), folder)
+        else:
+            self.add(OPTIONS_AFTER_A_REQUIREMENT.sub("", line), constraints, folder)
 
     def _add_project_file(self, path: Path, constraints: bool) -> None:
         dependencies = read_dependencies(path)
@@ -165,21 +251,6 @@ def inline_metadata(text: str, place: str) -> dict[str, Any]:
         raise UserError(f"{place}: The `# /// script` block is not valid TOML: {error}.", "Correct it.") from None
 
 
-def _whole_lines(text: str) -> dict[int, str]:
-    """The lines without comments, joined where one ends in a backslash, by the number of the line that ends each."""
-    whole_lines = {}
-    beginning = ""
-    written_lines = [*text.split("\n"), ""]  # The empty one ends a last line that has a backslash.
-    for number, written in enumerate(written_lines, 1):
-        line = beginning + COMMENT.sub("", written).strip()
-        beginning = ""
-        if line.endswith("\\"):
-            beginning = line.removesuffix("\\") + " "
-        elif line.strip():
-            whole_lines[number] = line
-    return whole_lines
-
-
 def _shell_words(line: str) -> list[str]:
     try:
         return shlex.split(line)
@@ -205,9 +276,43 @@ def _parse(text: str) -> Requirement:
         if pin := CONDA_PIN.fullmatch(text):
             fix = f"Did you mean {pin['name']}=={pin['version']}?"
         raise UserError(f"{without_credentials(text)[:LONGEST_QUOTE]!r} is not a requirement.", fix) from None
-    if requirement.url and requirement.url.startswith("file:"):
-        requirement.url = None  # `pip freeze` in a conda environment writes the builder's own paths.
     return requirement
+
+
+def _shown(requirement: Requirement) -> str:
+    """For a note, which has no need of the marker or of a folder on someone's machine."""
+    if not requirement.url:
+        return f"{requirement.name}{requirement.specifier}"
+    if requirement.url.startswith("file:"):
+        return f"{requirement.name} @ {Path(_path_in(requirement.url)).name}"
+    return f"{requirement.name} @ {without_credentials(requirement.url)}"
+
+
+def _versions_of(requirement: Requirement) -> SpecifierSet:
+    if in_the_name := VERSION_IN_A_FILE_NAME.search(requirement.url or ""):
+        return SpecifierSet(f"=={in_the_name[1]}")
+    return requirement.specifier
+
+
+def _extras_of(requirement: Requirement) -> str:
+    if not requirement.extras:
+        return ""
+    return f"[{','.join(requirement.extras)}]"
+
+
+def _path_in(text: str) -> str:
+    """The path that a `file:` address or a Windows path means."""
+    if text.startswith("file:"):
+        path, _, _fragment = re.sub(r"^file:(//)?", "", text).partition("#")
+        text = unquote(path)
+    return text.replace("\\", "/")
+
+
+def _as_a_path_or_address(target: str) -> str:
+    """After `-e`, a bare word is a folder."""
+    if LOCAL_PATH.fullmatch(target) or "@" in target or REMOTE_ADDRESS.match(target):
+        return target
+    return f"./{target}"
 
 
 def _is_chosen_by_the_axes(name: str) -> bool:
@@ -216,7 +321,7 @@ def _is_chosen_by_the_axes(name: str) -> bool:
 
 def _with_a_name(text: str) -> str:
     """pip takes a bare address; give it the name that a standard requirement needs."""
-    if not re.match(r"[a-z+]+://", text):
+    if not REMOTE_ADDRESS.match(text):
         return text
     url, _, fragment = text.partition("#")
     named = f"{_package_at(url, fragment)} @ {url}"
