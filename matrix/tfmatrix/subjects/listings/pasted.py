@@ -8,6 +8,7 @@ LISTING_COMMAND = re.compile(
     re.IGNORECASE,
 )
 IDLE_PROMPT = re.compile(r"(?:\([^()]*\) *)?(?:(?:PS )?[A-Z]:\\[^>]*>|PS /[^>]*>|(?:\[?[\w.-]+@[^=#]*)?[$#%])", re.I)
+COLOUR = re.compile(r"\x1b\[[\d;]*m")
 CHATTER = re.compile(
     r"```|~~~|\[notice\]|(?:warning|deprecation|note): |you should consider upgrading|you are using pip version"
     r"|using python \S+ environment",
@@ -17,7 +18,7 @@ CHATTER = re.compile(
 
 def without_the_terminal(text: str) -> str:
     """Such lines become blank, so that every other keeps its number."""
-    lines = text.replace("\N{NO-BREAK SPACE}", " ").split("\n")
+    lines = COLOUR.sub("", text).replace("\N{NO-BREAK SPACE}", " ").split("\n")
     return "\n".join("" if _is_the_terminals(line.strip()) else line for line in lines)
 
 
