@@ -98,7 +98,14 @@ def projects(session: nox.Session) -> None:
 @nox.session
 def bisections(session: nox.Session) -> None:
     """Bisect real bugs, and check the pairs that they end on."""
-    locked(session, "pytest", "tests/long/test_bisections.py", "-rP", *session.posargs)
+    locked(
+        session,
+        "pytest",
+        "tests/long/test_bisections.py",
+        "tests/long/test_two_environments.py",
+        "-rP",
+        *session.posargs,
+    )
 
 
 @nox.session

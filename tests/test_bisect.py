@@ -27,6 +27,17 @@ def culprits(answer):
     return [boundary(culprit) for culprit in answer["culprits"]]
 
 
+def test_two_files_end_on_the_package_at_fault(here):
+    here.write("works.txt", f"tensorflow=={OLD}\nsix==1.13.0\npywin32==305")
+    here.write("fails.yml", f"dependencies: [python=3.7, tensorflow={OLD}, six=1.14.0, toml=0.10.0]")
+    script = here.write("repro.py", SIX + "assert six < (1, 14)")
+    answer = here.run(script, "--good", "works.txt", "--bad", "fails.yml", verb="bisect", tf=None).json
+    assert culprits(answer) == [SIX_1_14]
+    assert answer["warnings"] == []
+    assert "works.txt: pywin32==305 is left out" in answer["text"]
+    assert answer["command"] == "tfmatrix bisect repro.py --good works.txt --bad fails.yml --backend local"
+
+
 def test_a_killed_bisection_resumes_without_repeating_a_probe(here):
     def records():
         return list(here.path.glob("out/cells/*/*/record.json"))

@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfmatrix.config.axes import parse_settings
+from tfmatrix.config.axes import parse_end
 from tfmatrix.config.options import check_pattern
 from tfmatrix.judge.verdict import exit_status
 from tfmatrix.model.bisection import Bisection, Culprit, Question
@@ -44,6 +44,7 @@ __all__ = [
 ]
 
 _Path = str | os.PathLike[str]
+_End = _Path | Sequence[_Path]
 _Axes = Mapping[str, str | int | Sequence[str | int]] | None
 _Options = Mapping[str, object] | None
 
@@ -90,8 +91,8 @@ def run(
 def bisect(
     target: _Path,
     *,
-    good: str | Sequence[str] | None = None,
-    bad: str | Sequence[str] = "latest",
+    good: _End | None = None,
+    bad: _End = "latest",
     axes: _Axes = None,
     options: _Options = None,
     match: str | None = None,
@@ -99,7 +100,7 @@ def bisect(
     out: _Path | None = None,
     resume: bool = False,
 ) -> Bisection:
-    """Find where a failure begins. An end is a setting, such as "2.15" or "numpy=1.26", or a list of them."""
+    """Find where a failure begins. An end is a setting, such as "2.15", "numpy=1.26" or a file, or a list."""
     folder = checked_folder(out, resume)
     check_pattern(match or "")
     good_end = None
@@ -115,8 +116,8 @@ def bisect(
 def why(
     target: _Path,
     *,
-    good: str | Sequence[str] = (),
-    bad: str | Sequence[str] = (),
+    good: _End = (),
+    bad: _End = (),
     axes: _Axes = None,
     options: _Options = None,
     switches: bool = True,
@@ -143,15 +144,15 @@ def _request(targets: Sequence[_Path], axes: _Axes, options: _Options, slurm: bo
     return Request(words, overrides)
 
 
-def _end(settings: str | Sequence[str]) -> dict[str, str]:
-    words = _listed(settings)
+def _end(settings: _End) -> dict[str, str]:
+    words = [os.fspath(word) if isinstance(word, os.PathLike) else word for word in _listed(settings)]
     if not all(isinstance(word, str) for word in words):
         raise UserError(f"{settings!r} is not text, and 2.10 as a number is 2.1.", "Put it in quotes.")
-    return parse_settings(words)
+    return parse_end(words)
 
 
-def _listed(settings: str | Sequence[str]) -> list[str]:
-    if isinstance(settings, str | float):
+def _listed(settings: _End) -> list[_Path]:
+    if isinstance(settings, str | float | os.PathLike):
         return [settings]
     return list(settings)
 

@@ -4,6 +4,8 @@ import pytest
 
 from servers import make_wheel
 from support import SAMPLES
+from tfmatrix.config.axes import parse_end
+from tfmatrix.model.selectors import FILE_KEY
 from tfmatrix.plan.project import ProjectEnvironment
 from tfmatrix.subjects.requirements import Requirements
 from tfmatrix.util.errors import UserError
@@ -16,6 +18,7 @@ WAYS_TO_SAVE = {
     "Windows prompt": lambda text: f"(tf) PS C:\\work> pip freeze\n{text}(tf) PS C:\\work> ".encode(),
     "Unix prompt": lambda text: f"me@lab:~/work$ conda list -n tf\n{text}me@lab:~/work$".encode(),
     "fenced": lambda text: f"```text\n{text}\n[notice] A new release of pip is available\n```".encode(),
+    "coloured": lambda text: f"\x1b[1m{text}\x1b[0m".encode(),
     "other case": lambda text: text.replace("tensorflow", "TensorFlow").replace("numpy", "NumPy").encode(),
     "indented": lambda text: "".join(f"    {line}" for line in text.splitlines(keepends=True)).encode(),
 }
@@ -120,3 +123,18 @@ def test_a_script_cannot_have_a_local_package_built(here):
 def test_a_damaged_file_is_refused_with_its_cause(here, text, complaint):
     with pytest.raises(UserError, match=complaint):
         read(here, text)
+
+
+def test_an_end_may_be_one_file_with_settings(here, monkeypatch):
+    monkeypatch.chdir(here.path)
+    for name in ("freeze", "2.15", "b.txt"):
+        here.write(name, "six")
+    assert parse_end(["freeze", "2.15", "env.A=x/y.txt"]) == {
+        FILE_KEY: "freeze",
+        "tensorflow": "2.15",
+        "env.A": "x/y.txt",
+    }
+    with pytest.raises(UserError, match=r"There is no file a\.txt"):
+        parse_end(["a.txt"])
+    with pytest.raises(UserError, match="An end is one environment"):
+        parse_end(["freeze", "b.txt"])

@@ -4,6 +4,7 @@ import itertools
 
 import pytest
 
+from tfmatrix.workflows.bisect.chain import needed_changes
 from tfmatrix.workflows.bisect.subsets import search_groups, smallest
 
 
@@ -16,6 +17,29 @@ def needing(needed):
 def test_every_small_set_of_needed_changes_is_found(total, size):
     for needed in itertools.combinations(range(total), size):
         assert smallest(range(total), needing(needed)) == needed
+        assert needed_changes(range(total), needing(needed)) == needed
+
+
+@pytest.mark.parametrize("guilty", range(32))
+def test_a_chain_finds_one_change_among_32_in_six_trials(guilty):
+    trials = set()
+
+    def flips(trial):
+        trials.add(trial)
+        return guilty in trial
+
+    assert needed_changes(range(32), flips) == (guilty,)
+    assert len(trials) <= 6
+
+
+@pytest.mark.parametrize(("guilty", "needed"), [(0, (0,)), (2, (2, 9)), (5, (5,)), (9, (2, 9)), (11, (11,))])
+def test_a_chain_steps_around_changes_that_work_only_together(guilty, needed):
+    def flips(trial):
+        if (2 in trial) != (9 in trial):
+            return None
+        return guilty in trial
+
+    assert needed_changes(range(12), flips) == needed
 
 
 def test_many_changes_that_are_all_needed_are_all_kept():

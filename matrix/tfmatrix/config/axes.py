@@ -1,5 +1,6 @@
 """Axes as users write them, in flags, settings and matrix files."""
 
+import os
 import re
 from collections.abc import Iterable
 
@@ -8,15 +9,18 @@ from packaging.requirements import InvalidRequirement
 from tfmatrix.model.axis_groups import AxisGroup, group_of
 from tfmatrix.model.matrix import Axes
 from tfmatrix.model.packages import is_tensorflow
-from tfmatrix.model.selectors import ALIASES, FIXED_AXES, TEXT_AXES, is_versioned
+from tfmatrix.model.selectors import ALIASES, FILE_KEY, FIXED_AXES, READY_MADE_AXES, TEXT_AXES, is_versioned
 from tfmatrix.model.switches import SWITCH_AXIS, switches_of
 from tfmatrix.util import versions
 from tfmatrix.util.errors import UserError, suggest
+from tfmatrix.util.files import user_path
 from tfmatrix.util.nesting import parse_requirement
 
 PACKAGE_NAME = r"[A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?"
 PACKAGE_AXIS = re.compile(rf"\s*(?P<name>{PACKAGE_NAME})\s*=(?!=)(?P<values>.*)")
 UNESCAPED_COMMA = re.compile(r"(?<!\\),")
+SETTING = re.compile(r"\s*[\w.-]+\s*=|(latest|nightly)(:|$)")
+ENVIRONMENT_SUFFIXES = (".txt", ".yml", ".yaml", ".lock", ".toml")
 GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES")
 DEVICES = ("cpu", "gpu")
 DATES_IN_WORDS = ("release", "today")
@@ -68,6 +72,27 @@ def parse_settings(texts: Iterable[str]) -> dict[str, str]:
             value = text
         settings[key] = axis_values(key, [value])[0]
     return settings
+
+
+def parse_end(texts: Iterable[str]) -> dict[str, str]:
+    """An end of a search: settings, of which one may be the path of an environment's file."""
+    words = list(texts)
+    files = [word for word in words if _names_a_file(word)]
+    settings = parse_settings(word for word in words if word not in files)
+    if not files:
+        return settings
+    if len(files) > 1 or any(key in settings for key in READY_MADE_AXES):
+        raise UserError("An end is one environment.", "Name one file, interpreter or image.")
+    (file,) = files
+    if not user_path(file).is_file():
+        raise UserError(f"There is no file {file}.", "Name a list of packages, an environment.yml or a lock.")
+    return {FILE_KEY: file} | settings
+
+
+def _names_a_file(word: str) -> bool:
+    if SETTING.match(word) or versions.try_parse(word):
+        return False
+    return "/" in word or word.lower().endswith(ENVIRONMENT_SUFFIXES) or os.path.isfile(word)
 
 
 def requirement(text: str) -> str:

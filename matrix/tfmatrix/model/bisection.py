@@ -73,6 +73,8 @@ class Bisection:
     """The axes that had one value in every probe."""
     evidence: tuple[TestedValue, ...] = ()
     notes: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    """What must be read before the answer, such as that a rebuilt end does not behave like its original."""
     compare_url: str = ""
     """Between two nightlies, a link to the commits that separate them."""
     command: str = ""

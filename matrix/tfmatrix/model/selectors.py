@@ -16,10 +16,12 @@ FIXED_AXES = ("tensorflow", "python", "device", "gpu", "cuda", "cudnn", "as_of",
 """In the order in which reports show them. Any other key is a package, `env.NAME` or `param.NAME`."""
 READY_MADE_AXES = ("image", "interpreter")
 """Each names an environment that is used as it is."""
+FILE_KEY = "(file)"
+"""In an end of a search, this key holds the path of an environment's file. No cell has it."""
 
 
 def is_versioned(key: str) -> bool:
-    return key not in TEXT_AXES and group_of(key) is None
+    return key not in (*TEXT_AXES, FILE_KEY) and group_of(key) is None
 
 
 def is_package(key: str) -> bool:

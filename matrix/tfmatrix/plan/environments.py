@@ -67,7 +67,7 @@ class EnvironmentPlanner:
         if image := draft.axes.get("image"):
             check_image(image)
             return EnvironmentSpec(image=image)
-        return EnvironmentSpec(interpreter=_find_interpreter(draft.axes["interpreter"]))
+        return EnvironmentSpec(interpreter=find_interpreter(draft.axes["interpreter"]))
 
     def _built(self, draft: Draft, loose: tuple[str, ...], constraints: tuple[str, ...]) -> EnvironmentSpec:
         axes = draft.axes
@@ -186,7 +186,7 @@ class EnvironmentPlanner:
         return default_image
 
 
-def _find_interpreter(written: str) -> str:
+def find_interpreter(written: str) -> str:
     path = os.path.expanduser(written)
     if os.path.isdir(path):
         path = os.path.join(path, "bin", "python")

@@ -13,7 +13,7 @@ from tfmatrix.model.flag_names import SWITCHES_THAT_TURN_OFF, flag_of
 from tfmatrix.model.grid import Result
 from tfmatrix.model.matrix import Options
 from tfmatrix.model.plan import Plan
-from tfmatrix.model.selectors import axis_order, is_package
+from tfmatrix.model.selectors import FILE_KEY, axis_order, is_package
 from tfmatrix.subjects.table import kind_of
 
 AxisValues = Mapping[str, Sequence[str]]
@@ -202,7 +202,7 @@ def _ends(good: Settings | None, bad: Settings) -> list[str]:
 def _repeated(flag: str, settings: Settings) -> list[str]:
     words = []
     for key, value in settings.items():
-        if key == "tensorflow":
+        if key in ("tensorflow", FILE_KEY):
             words += [flag, value]
         else:
             words += [flag, f"{key}={value}"]

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tfmatrix.config.axes import parse_settings
+from tfmatrix.config.axes import parse_end
 from tfmatrix.util.errors import UserError
 
 
@@ -80,4 +80,4 @@ def at_flag(flag: str) -> Iterator[None]:
 
 def settings_at(flag: str, words: tuple[str, ...]) -> dict[str, str]:
     with at_flag(flag):
-        return parse_settings(words)
+        return parse_end(words)

@@ -12,11 +12,13 @@ from tfmatrix.config.cluster import host_for
 from tfmatrix.model.kinds import Kind
 from tfmatrix.model.matrix import Matrix, Options
 from tfmatrix.model.scenario import Scenario
+from tfmatrix.model.selectors import FILE_KEY
 from tfmatrix.model.why import Why
 from tfmatrix.runtime.context import Context
 from tfmatrix.sources.index import Index
 from tfmatrix.store.run import Run
 from tfmatrix.util.errors import UserError
+from tfmatrix.workflows.bisect.environments.rebuilding import rebuild_both, rebuild_one
 from tfmatrix.workflows.bisect.planner import Planner
 from tfmatrix.workflows.bisect.settings import Settings, spelled
 from tfmatrix.workflows.overrides import overridden
@@ -66,6 +68,8 @@ def _into_a_target(context: Context, request: Request, question: WhyQuestion, st
     elif matrix.options.compare:
         raise UserError("--compare needs a second cell to compare with.", "Name one with --good.")
     planner = _planner(context, matrix, workload.scenarios)
+    if FILE_KEY in question.good | question.bad:
+        return _between_files(planner, question)
     bad = planner.exact(question.bad)
     if question.good:
         good = planner.exact(question.good)
@@ -76,6 +80,18 @@ def _into_a_target(context: Context, request: Request, question: WhyQuestion, st
     if version and not bad:
         bad = {"tensorflow": version}
     return Inquiry(planner, good, bad, question.tries_switches)
+
+
+def _between_files(planner: Planner, question: WhyQuestion) -> Inquiry:
+    good = None
+    if question.good:
+        ends = rebuild_both(planner, question.good, question.bad)
+        good = ends.good
+    else:
+        ends = rebuild_one(planner, question.bad)
+    for note in ends.notes:
+        planner.index.context.events.notice(note)
+    return Inquiry(ends.planner, good, ends.bad, question.tries_switches)
 
 
 def _timing_if_asked(matrix: Matrix) -> Matrix:

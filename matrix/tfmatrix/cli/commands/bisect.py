@@ -45,7 +45,8 @@ def bisect(
     """Find the version, and the package, where a failure begins or is fixed.
 
     A SETTING is KEY=VALUE, such as tensorflow=2.15, numpy=1.26, python=3.9, cuda=11.2, as_of=2023-01-01 or
-    env.NAME=1. A bare version means TensorFlow. --repeat is the least number of attempts at each end.
+    env.NAME=1. A bare version means TensorFlow. A file that -r takes, or interpreter=PATH, stands for all of its
+    versions. --repeat is the least number of attempts at each end.
 
     Exit status: 0 for an answer; 3 for none.
     """

@@ -13,6 +13,7 @@ from tfmatrix.util.errors import UserError
 from tfmatrix.util.files import write_atomic
 from tfmatrix.workflows.bisect.blame import Blame, blame
 from tfmatrix.workflows.bisect.boundary import Boundary
+from tfmatrix.workflows.bisect.environments.search import EnvironmentSearch
 from tfmatrix.workflows.bisect.failures import Follower
 from tfmatrix.workflows.bisect.lines import Lines
 from tfmatrix.workflows.bisect.planner import Planner
@@ -28,10 +29,10 @@ AXES_THAT_MOVE_COMPANIONS = ("tensorflow", "as_of")
 
 def bisect(planner: Planner, question: Question, out: Path | None) -> tuple[Run, Bisection]:
     """Raises Cancelled if it is interrupted, having written the reports of what ran."""
-    bad = planner.exact(question.bad)
-    good = None
-    if question.good is not None:
-        good = planner.exact(question.good)
+    environments = EnvironmentSearch.if_asked(planner, question)
+    if environments:
+        planner = environments.ends.planner
+    good, bad = _exact_ends(planner, question, environments)
     _check_ends(planner, good, bad)
     question = dataclasses.replace(question, good=good, bad=bad, held=planner.matrix.axes)
 
@@ -44,12 +45,25 @@ def bisect(planner: Planner, question: Question, out: Path | None) -> tuple[Run,
         )
         searcher = _searcher_for(planner, evaluator, question, bad)
         try:
-            answer = _answer(searcher, question)
+            answer = _answer(searcher, question, environments)
+            if environments:
+                answer = environments.completed(answer, searcher)
             run.save_bisection(answer)
             write_atomic(run.folder / "bisect.txt", answer.text + "\n")
         finally:
             write_run_reports(run, context.stop.is_set())
     return run, answer
+
+
+def _exact_ends(
+    planner: Planner, question: Question, environments: EnvironmentSearch | None
+) -> tuple[Settings | None, Settings]:
+    if environments:
+        return environments.ends.good, environments.ends.bad
+    bad = planner.exact(question.bad)
+    if question.good is None:
+        return None, bad
+    return planner.exact(question.good), bad
 
 
 def _check_ends(planner: Planner, good: Settings | None, bad: Settings) -> None:
@@ -68,8 +82,11 @@ def _searcher_for(planner: Planner, evaluator: Evaluator, question: Question, ba
     return Searcher(runner, lines, question.confidence, least_at_ends=planner.matrix.options.repeat)
 
 
-def _answer(searcher: Searcher, question: Question) -> Bisection:
-    boundaries = _find_boundaries(searcher, question.good, question.bad)
+def _answer(searcher: Searcher, question: Question, environments: EnvironmentSearch | None) -> Bisection:
+    if environments:
+        boundaries = environments.boundaries(searcher)
+    else:
+        boundaries = _find_boundaries(searcher, question.good, question.bad)
     blamed = Blame(is_untried=any(boundary.key in AXES_THAT_MOVE_COMPANIONS for boundary in boundaries))
     if question.blame and _may_be_a_companion(boundaries):
         blamed = blame(searcher, boundaries[0])

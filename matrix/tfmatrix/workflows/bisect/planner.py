@@ -8,9 +8,13 @@ from tfmatrix.model.axis_groups import group_of
 from tfmatrix.model.matrix import Matrix
 from tfmatrix.model.plan import Cell, Host, Plan
 from tfmatrix.model.scenario import Scenario
-from tfmatrix.model.selectors import is_versioned
+from tfmatrix.model.selectors import is_package, is_versioned
 from tfmatrix.plan.planner import make_plan
+from tfmatrix.plan.releases import Releases
+from tfmatrix.resolve.companions import is_tied
+from tfmatrix.sources.http import Unreachable
 from tfmatrix.sources.index import Index
+from tfmatrix.util import versions
 from tfmatrix.util.errors import UserError
 from tfmatrix.workflows.bisect.settings import Settings, spelled
 
@@ -48,6 +52,7 @@ class Planner:
             if is_versioned(key) and ".." in value:
                 problem = f"An end is one version, and {key}={value} is a range."
                 raise UserError(problem, "Give its ends as --good and --bad.")
+        end = {key: self._release_of(key, value) for key, value in end.items()}
         cell = self.cell(end)
         if cell.skip:
             named = end or cell.axes
@@ -57,10 +62,20 @@ class Planner:
             exact["as_of"] = str(datetime.datetime.now(datetime.UTC).date())
         return exact
 
+    def _release_of(self, key: str, word: str) -> str:
+        if not is_package(key):
+            return word
+        try:
+            return str(Releases(self.index).package(key, word)[-1])
+        except UserError as error:
+            raise error.at(key) from None
+        except Unreachable as error:
+            raise UserError(str(error), "Check the network, and the index and proxy settings.") from None
+
     def _matrix_for(self, settings: Settings) -> Matrix:
         axes = dict(self.matrix.axes)
         for key, value in settings.items():
-            axes[key] = (value,)
+            axes[key] = (_as_one_release(key, value),)
         if self.host.cards:
             axes.setdefault("device", ("gpu",))
             if axes["device"] == ("gpu",):
@@ -70,6 +85,16 @@ class Planner:
         return dataclasses.replace(
             self.matrix, axes=axes, options=options, include=(), exclude=(), known=(), shard=None
         )
+
+
+def _as_one_release(key: str, value: str) -> str:
+    """In a search, a package's 3.1 is that release. On an axis it would be the newest of 3.1.*."""
+    if not is_package(key) or is_tied(key):  # A tied package is given by TensorFlow's minor.
+        return value
+    version = versions.try_parse(value)
+    if version is None or not versions.is_prefix(version):
+        return value
+    return str(version) + ".0" * (3 - len(version.release))
 
 
 def _several_cells(first: Cell, second: Cell, purpose: str) -> UserError:

@@ -15,7 +15,7 @@ from tfmatrix.workflows.bisect.boundary import Boundary
 from tfmatrix.workflows.bisect.failures import can_be_followed
 from tfmatrix.workflows.bisect.probe_runner import ProbeRunner
 from tfmatrix.workflows.bisect.scan import axes_to_scan
-from tfmatrix.workflows.bisect.settings import Settings, is_ordered
+from tfmatrix.workflows.bisect.settings import UNSET, Settings, is_ordered
 from tfmatrix.workflows.bisect.wording import describe, why_inconclusive
 
 WORTH_A_SCAN = ("bad-end-passes", "inconsistent", "undecided")
@@ -138,6 +138,8 @@ def _least_confidence(boundaries: list[Boundary]) -> float:
 
 
 def _is_a_fix(culprit: Culprit) -> bool:
+    if UNSET in (culprit.good, culprit.bad):
+        return False
     return is_ordered(culprit.axis) and versions.natural(culprit.good) > versions.natural(culprit.bad)
 
 

@@ -11,7 +11,7 @@ from tfmatrix.workflows.bisect.subsets import smallest
 def search_between(searcher: Searcher, good: Settings, bad: Settings) -> list[Boundary]:
     """One boundary for each setting that matters. Those that are answers come first."""
     keys = sorted(_differing_keys(good, bad), key=axis_order)
-    _take_as_reference(searcher, good)
+    take_as_reference(searcher, good)
     if len(keys) == 1 and _is_given(good, keys[0]) and _is_given(bad, keys[0]):
         key = keys[0]
         return [searcher.along(bad, key, good[key], bad[key])]
@@ -32,7 +32,7 @@ def _is_given(end: Settings, key: str) -> bool:
     return key in end and end[key] != "release"
 
 
-def _take_as_reference(searcher: Searcher, good: Settings) -> None:
+def take_as_reference(searcher: Searcher, good: Settings) -> None:
     runner = searcher.runner
     runner.reference = good
     if runner.needs_reference and not runner.attempts(good):

@@ -6,6 +6,7 @@ from tfmatrix.model.bisection import Bisection, Culprit, TestedValue
 from tfmatrix.report.text import axis_name, one_line, settings
 from tfmatrix.util.units import plural
 from tfmatrix.workflows.bisect.boundary import Boundary
+from tfmatrix.workflows.bisect.settings import UNSET
 from tfmatrix.workflows.bisect.tally import Tally
 
 LONGEST_REASON = 160
@@ -46,6 +47,7 @@ def _why_untestable(good: Tally, bad: Tally) -> str:
 
 def describe(result: Bisection) -> str:
     paragraphs = [
+        list(result.warnings),
         [_headline(result) + _other_conditions(result), *_facts(result)],
         *_tables_of_evidence(result),
         [*_remarks(result), *result.notes],
@@ -70,6 +72,10 @@ def _headline(result: Bisection) -> str:
     if result.outcome == "inconclusive":
         return f"{scenario}: no answer."
     name = axis_name(result.axis)
+    if result.good == UNSET:
+        return f"{scenario} fails with {name} {result.bad}, and passes without it."
+    if result.bad == UNSET:
+        return f"{scenario} passes with {name} {result.good}, and fails without it."
     if result.untested:
         somewhere = f"somewhere between {name} {result.good} (good) and {result.bad} (bad)"
         if result.finds_fix:
