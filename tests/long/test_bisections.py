@@ -39,3 +39,9 @@ def test_where_fit_began_to_return_without_training(here):
     answer = bisect(here, "empty_train_set", "--param", "pipeline=arrays", "--good", "2.12", "--bad", NEWEST)
     assert answer["outcome"] in ("found", "range")
     assert answer["failure"].startswith("untrained")
+
+
+def test_seeded_tf_keras_begins_to_fail_in_python_3_12(here):
+    ends = ["--good", "python=3.10", "--bad", "python=3.12", "--tf", "2.18.1", "--with", "tf-keras"]
+    (culprit,) = bisect(here, SAMPLES / "seeded_initializer.py", *ends)["culprits"]
+    assert (culprit["axis"], culprit["good"], culprit["bad"]) == ("python", "3.11", "3.12")

@@ -52,6 +52,8 @@ def test_each_kind_of_file_reads_the_same_however_it_was_saved(here, sample, way
         ("Package Version Location\nmine 0.1 C:\\no\\such\n-umpy 1.0", [], ["-umpy", "C:\\no\\such"]),
         ("six @ file:///croot/six_16/work", ["six"], ["does not give"]),
         ("six @ file:///tmp/no/six-1.16.0-py3-none-any.whl", ["six==1.16.0"], ["six==1.16.0"]),
+        ("# conda create --name tf --file this.txt\nsix==1.16.0", ["six==1.16.0"], []),
+        ("dependencies: [six=1.15.0, {pip: [Six==1.16.0]}]", ["Six==1.16.0"], ["six==1.15.0"]),
         ("tensorflow-metal==1.1.0", [], ["tensorflow-metal"]),
         (
             "dependencies: [pytorch=2.1, librosa, libpng, numpy>=1.2]",
@@ -112,8 +114,9 @@ def test_a_script_cannot_have_a_local_package_built(here):
     ("text", "complaint"),
     [
         ("Package Version\nsix", r":2: 'six' is not a row of `pip list`"),
-        ("# Name Version Build\nsix 1.0", r":2: .* is not a row of `conda list`"),
+        ("# Name Version Build\ntoml 1.0 py_0\nsix 1.0", r":3: .* is not a row of `conda list`"),
         ("dependencies: [six", "not a valid environment.yml"),
+        ("dependencies: six", "not a valid environment.yml"),
         ("dependencies:\n", "not a valid environment.yml"),
         ("dependencies: ['six=>?']", "is not a conda package"),
         ("[[package]]\nname = 1", "not a valid uv.lock"),

@@ -7,17 +7,18 @@ from typing import Any
 import msgspec
 import yaml
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
 
 from tfmatrix.subjects.listings.listing import AxisLine, Listing
 from tfmatrix.util.errors import UserError
 from tfmatrix.util.resources import table
 
-HEADER = re.compile(r"^\s*#?\s*name\s+version\s+build\b|^\s*#.*conda create --name|^\s*@explicit", re.I | re.M)
+HEADER = re.compile(r"^[ \t#]*name +version +build\b", re.I | re.M)
 TITLE = re.compile(r"name\s+version\s+build.*|list of packages in environment.*|[─\s-]+|@explicit", re.IGNORECASE)
 ROW = re.compile(r"(?P<name>\w[\w.-]*)[\s=]+(?P<version>\d[\w.!+-]*)[\s=]+(?P<build>[\w.+]+|<\w+>)(?:\s+\S+)?")
 BUILD = re.compile(r"\d+|main|.*_\w+|<\w+>")
 ADDRESS = re.compile(r"\S+/(?P<name>[\w.-]+)-(?P<version>[\w.!+]+)-(?P<build>[\w.+]+)\.(?:conda|tar\.bz2)(?:#\S*)?")
-DEPENDENCIES = re.compile(r"^\s*dependencies\s*:", re.I | re.M)
+DEPENDENCIES = re.compile(r"^ *dependencies *:", re.I | re.M)
 PYTHON_BUILD = re.compile(r"py(?:\d|h|_|pi)|<\w+>")
 FROM_PIP = ("pypi_0", "<pip>", "<develop>")
 WHOLE_VERSION = re.compile(r"(\d+\.\d+\.[\d.]+)\.\*")
@@ -39,15 +40,16 @@ class _Pip(msgspec.Struct):
 
 
 class _EnvironmentFile(msgspec.Struct):
-    dependencies: list[str | _Pip]
+    dependencies: list[Any]
 
 
 def is_conda_list(text: str, lines: dict[int, str]) -> bool:
     """Its header may have been cut off."""
-    if HEADER.search(text):
-        return True
-    rows = [ROW.fullmatch(line) for line in lines.values()]
-    return bool(rows) and all(row and BUILD.fullmatch(row["build"]) for row in rows[:2])
+    first = next((line.lower() for line in lines.values() if not TITLE.fullmatch(line)), "")
+    row = ROW.fullmatch(first)
+    if row is None:
+        return ADDRESS.fullmatch(first) is not None and "@explicit" in text.lower()
+    return bool(HEADER.search(text) or BUILD.fullmatch(row["build"]))
 
 
 def is_environment_file(text: str) -> bool:
@@ -75,7 +77,12 @@ def read_environment_file(text: str, file_name: str) -> Listing:
             packages[f" {entry}"] = _parse(entry, file_name)
         else:
             pip_lines += entry.pip or ()
+    # conda runs pip last, so pip's version is the one that stays.
+    from_pip = {canonicalize_name(re.split(r"[^\w.-]", line)[0]) for line in pip_lines}
+    replaced = [place for place, package in packages.items() if canonicalize_name(package.name) in from_pip]
+    dropped = [str(packages.pop(place)) for place in replaced]
     listing = _as_pip_has_them(packages)
+    listing.note_left_out(dropped, "the file has pip install the same package")
     listing.lines |= {f" {line}": line for line in pip_lines}
     return listing
 
@@ -83,9 +90,9 @@ def read_environment_file(text: str, file_name: str) -> Listing:
 def _dependencies(text: str, file_name: str) -> list[str | _Pip]:
     try:
         document = _with_lower_keys(yaml.load(text, yaml.BaseLoader))
-        document["dependencies"] = list(map(_with_lower_keys, document["dependencies"]))
-        return msgspec.convert(document, _EnvironmentFile).dependencies
-    except (yaml.YAMLError, msgspec.ValidationError, RecursionError, TypeError, KeyError) as error:
+        entries = msgspec.convert(document, _EnvironmentFile).dependencies
+        return msgspec.convert([_with_lower_keys(entry) for entry in entries], list[str | _Pip])
+    except (yaml.YAMLError, msgspec.ValidationError, RecursionError) as error:
         reason = " ".join(str(error).split())[:300]
         problem = f"{file_name} is not a valid environment.yml: {reason}."
         raise UserError(problem, "`conda env export` writes one.") from None

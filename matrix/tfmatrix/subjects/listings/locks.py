@@ -16,7 +16,7 @@ from tfmatrix.subjects.listings.listing import AxisLine, Listing
 from tfmatrix.util.errors import UserError
 from tfmatrix.util.nesting import parse_toml
 
-SIGN_OF_A_LOCK = re.compile(r"^\s*(?:\[\[packages?\]\]|lock-version\s*=)", re.I | re.M)
+SIGN_OF_A_LOCK = re.compile(r"^[ \t]*(?:\[\[packages?\]\]|lock-version\s*=)", re.I | re.M)
 LINUX = {"sys_platform": "linux", "platform_system": "Linux", "platform_machine": "x86_64", "os_name": "posix"}
 POETRY_RANGE = re.compile(r"(?P<sign>[~^]?)(?P<version>\d+\.\d+)(?:\.\d+)?")
 

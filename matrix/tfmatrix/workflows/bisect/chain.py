@@ -7,7 +7,7 @@ needed. If it is not enough by itself, the search goes on among those before it.
 import itertools
 from collections.abc import Sequence
 
-from tfmatrix.workflows.bisect.subsets import Flips, T
+from tfmatrix.workflows.bisect.subsets import Flips, T, smallest
 
 
 def needed_changes(changes: Sequence[T], flips: Flips[T]) -> tuple[T, ...]:
@@ -23,7 +23,7 @@ def needed_changes(changes: Sequence[T], flips: Flips[T]) -> tuple[T, ...]:
         if rest and flips(found):
             break
     if has_doubtful:
-        return _without_spares(found, flips)
+        return smallest(found, flips)
     return found
 
 
@@ -44,12 +44,3 @@ def _gap(changes: tuple[T, ...], found: tuple[T, ...], flips: Flips[T]) -> tuple
             high = middle
         else:
             low = middle
-
-
-def _without_spares(found: tuple[T, ...], flips: Flips[T]) -> tuple[T, ...]:
-    """A change may become spare only once another has gone, so each removal starts the round again."""
-    for change in found:
-        others = tuple(other for other in found if other != change)
-        if others and flips(others):
-            return _without_spares(others, flips)
-    return found
