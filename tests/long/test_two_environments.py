@@ -1,6 +1,6 @@
 """Real bisections between two environments. Most use small packages beside one TensorFlow, which keeps them cheap."""
 
-import json
+import pytest
 
 from support import OLD
 from tfmatrix import api
@@ -59,9 +59,7 @@ def test_freezes_that_differ_in_22_packages_take_at_most_12_environments(here):
     answer = bisect(here, "import attr\nattr.ib(convert=int)", *freezes(here, good, bad))
     assert culprits(answer) == {("attrs", "19.1.0", "19.2.0")}
     assert "differ in 22 settings" in answer["text"]
-    plan = json.loads((here.out / "plan.json").read_text())
-    print(len(plan["environments"]), "environments")
-    assert len(plan["environments"]) <= 12
+    assert len(list(here.out.glob("environments/*"))) <= 12
 
 
 def test_two_packages_that_fail_only_together_are_both_named(here):
@@ -76,13 +74,23 @@ def test_a_release_with_two_numbers_is_not_taken_for_its_series(here):
     assert culprits(answer) == {("markdown", "3.1", "3.1.1")}
 
 
-def test_tensorflow_is_blamed_only_where_it_matters(here):
-    ends = freezes(here, ["toml==0.10.0"], ["toml==0.10.1"], tensorflows=("2.12.1", "2.13.0"))
-    assert culprits(bisect(here, "import toml\nassert toml.__version__ == '0.10.0'", *ends)) == {
-        ("toml", "0.10.0", "0.10.1")
-    }
-    answer = bisect(here, "import keras.engine", *ends)
-    assert (answer["axis"], answer["good"], answer["bad"]) == ("tensorflow", "2.12.1", "2.13.0")
+@pytest.mark.parametrize(
+    ("failing", "axes"),
+    [
+        ("new_toml", {"toml"}),
+        ("new_tensorflow and new_toml", {"tensorflow", "toml"}),
+        ("new_tensorflow", {"tensorflow"}),
+    ],
+)
+def test_tensorflow_is_blamed_only_where_it_matters(here, failing, axes):
+    script = f"""
+        import pathlib, toml
+        new_tensorflow = any(pathlib.Path(toml.__file__).parents[1].glob("tensorflow-{OLD}.dist-info"))
+        new_toml = toml.__version__ != "0.10.0"
+        assert not ({failing})
+    """
+    ends = freezes(here, ["toml==0.10.0"], ["toml==0.10.1"], tensorflows=("1.13.2", OLD))
+    assert {axis for axis, _, _ in culprits(bisect(here, script, *ends))} == axes
 
 
 def test_two_interpreters_end_on_a_package(here):
