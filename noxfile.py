@@ -78,6 +78,12 @@ def corpus(session: nox.Session) -> None:
 
 
 @nox.session
+def causes(session: nox.Session) -> None:
+    """A script for each known cause, on four versions, before and after the next step that it advises."""
+    locked(session, "pytest", "tests/long/test_cause_corpus.py", *session.posargs)
+
+
+@nox.session
 def why(session: nox.Session) -> None:
     """Real differences between releases, and unseeded models with and without a planted error."""
     locked(session, "pytest", "tests/long/test_why_corpus.py", *session.posargs)

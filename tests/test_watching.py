@@ -183,7 +183,10 @@ def test_silent_faults_in_every_kind_of_loop(here):
     assert "hidden" in ran.of("nan_weights")["message"]
     assert ran.of("starved_loop")["notes"][0].startswith("starved: Steps spend ")
     assert "waiting for input" in ran.of("stuck_on_input")["message"]
-    assert ran.of("old_api")["cause"]["cause"] == "This version of TensorFlow has no placeholder."
+    assert (
+        ran.of("old_api")["cause"]["cause"]
+        == f"TensorFlow {NEWEST} has no tf.placeholder, which is a name of TensorFlow 1."
+    )
     assert "cannot watch Keras" in ran.of("odd_callbacks")["notes"][0]
 
     unwatched = here.run("nan_in_fit.py", "--no-watch", tf=NEWEST).cell

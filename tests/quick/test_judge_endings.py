@@ -61,6 +61,47 @@ def test_the_message_is_dug_out_of_tensorflows_own_stack(message):
 
 
 @pytest.mark.parametrize(
+    ("message", "kept", "signed"),
+    [
+        (
+            "Data cardinality is ambiguous:\n  x sizes: 8\n  y sizes: 6",
+            "Data cardinality is ambiguous: x sizes: 8 | y sizes: 6",
+            "Data cardinality is ambiguous:",
+        ),
+        (
+            "in user code:\n\n  File x\n\n  ValueError: Exception encountered when calling layer 'a'.\n\n"
+            "  Shapes differ\n\n  Call arguments received by layer 'a':\n  • x=1",
+            "Shapes differ",
+            "Exception encountered when calling layer 'a'.",
+        ),
+        (
+            "A could not be deserialized.\n\nconfig={}.\n\nException encountered: B failed.\n\n"
+            "Exception encountered: No class C.",
+            "No class C.",
+            "A could not be deserialized.",
+        ),
+        (
+            'Traceback (most recent call last):\n  File "a.py", line 1\nImportError: no libx',
+            "ImportError: no libx",
+            "Traceback (most recent call last):",
+        ),
+        ("Too wide.\n" + "1 " * 400, "Too wide.", "Too wide."),
+        ("in user code:", "in user code:", "in user code:"),
+    ],
+)
+def test_the_useful_lines_are_kept_and_the_signature_is_that_of_stored_runs(message, kept, signed):
+    outcome = from_exception(Raised("ValueError", message))
+    assert outcome.message == f"ValueError: {kept}"
+    assert outcome.signature == f"exception ValueError: {signed}"
+
+
+def test_a_module_that_left_python_is_not_called_a_package():
+    outcome = from_exception(Raised("ModuleNotFoundError", module="imp"))
+    assert outcome.message.endswith("Add --python 3.11.")
+    assert outcome.signature == "missing-module imp"
+
+
+@pytest.mark.parametrize(
     ("module", "status"),
     [("cv2", "error"), ("google.colab", "error"), ("tensorflow.contrib", "fail"), ("keras.engine", "fail")],
 )

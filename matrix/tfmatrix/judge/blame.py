@@ -21,7 +21,7 @@ def explained(outcome: Outcome, seen: Observation, setting: Setting, raised: Rai
     text = outcome.message
     if raised:
         text = f"{raised.type}: {raised.message}"
-    diagnosis = diagnose(seen.output, text, setting.cell.on_gpu)
+    diagnosis = diagnose(seen.output, text, setting.cell.on_gpu, raised)
     if diagnosis and diagnosis.rule.unless and seen.timeline.last(diagnosis.rule.unless):
         diagnosis = None
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from tfmatrix.judge import hangs, loops
 from tfmatrix.judge.findings import fault
+from tfmatrix.judge.gist import gist
 from tfmatrix.judge.signatures import headline, without_particulars
 from tfmatrix.model.attempt import Outcome
 from tfmatrix.model.kinds import Kind
@@ -45,6 +46,9 @@ def _missing_module(raised: Raised) -> Outcome | None:
     if _needs_colab(raised):
         module = "google.colab"
         text = "This uses google.colab, which works only in Colab. Remove that cell, and give its files with --data."
+    elif last_python := table("packages")["left_python"].get(raised.module):
+        module = raised.module
+        text = f"The module {module} is missing, since Python {last_python} was its last. Add --python {last_python}."
     elif _is_another_package(raised.module):
         module = raised.module
         package = table("packages")["imports"].get(module, module)
@@ -72,9 +76,9 @@ def _is_another_package(module: str) -> bool:
 def _uncaught(raised: Raised, step: int | None) -> Outcome:
     line = headline(raised)
     if raised.is_memory or raised.type == "ResourceExhaustedError" or OUT_OF_MEMORY.search(line):
-        return fault(Kind.OOM, line, step)
+        return fault(Kind.OOM, gist(raised), step)
     signature = signature_of(Kind.EXCEPTION, without_particulars(line))
-    return Outcome("fail", Kind.EXCEPTION, line, signature, step=step)
+    return Outcome("fail", Kind.EXCEPTION, gist(raised), signature, step=step)
 
 
 def from_ending(seen: Observation, options: Options) -> Outcome | None:

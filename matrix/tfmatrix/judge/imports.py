@@ -1,7 +1,10 @@
 """Whether the framework that a cell names is the one that its script imported."""
 
+import dataclasses
+
 from tfmatrix.judge import endings
 from tfmatrix.judge.findings import error
+from tfmatrix.judge.gist import gist
 from tfmatrix.judge.setting import Setting
 from tfmatrix.judge.signatures import headline, without_particulars
 from tfmatrix.model.attempt import Outcome
@@ -9,7 +12,7 @@ from tfmatrix.model.kinds import Kind
 from tfmatrix.model.observation import Observation
 from tfmatrix.model.plan import OTHER_BACKENDS, Cell
 from tfmatrix.model.signatures import signature_of
-from tfmatrix.model.timeline import ProbeEvent
+from tfmatrix.model.timeline import ProbeEvent, Raised
 from tfmatrix.util import versions
 
 TENSORFLOW = "tensorflow"
@@ -47,15 +50,27 @@ def _framework_of(cell: Cell) -> str:
 def _never_imported(needed: str, seen: Observation, setting: Setting) -> Outcome | None:
     timeline = seen.timeline
     if raised := timeline.raised("import-failed"):
-        return _does_not_import(needed, headline(raised), raised.type)
+        return _import_raised(needed, raised)
     if timeline.is_importing:
         ending = endings.from_ending(seen, setting.options)
         if ending:
-            return _does_not_import(needed, ending.message, ending.raised)
+            return _import_ended(needed, ending, timeline.raised())
     does_without_tensorflow = needed != TENSORFLOW or bool(timeline.last("backend"))
     if setting.import_error and not does_without_tensorflow:
         return _does_not_import(needed, _last_error(setting.import_error))
     return None
+
+
+def _import_ended(framework: str, ending: Outcome, raised: Raised | None) -> Outcome:
+    if raised and ending.kind in (Kind.EXCEPTION, Kind.OOM):
+        return _import_raised(framework, raised)
+    return _does_not_import(framework, ending.message, ending.raised)
+
+
+def _import_raised(framework: str, raised: Raised) -> Outcome:
+    outcome = _does_not_import(framework, gist(raised), raised.type)
+    signature = signature_of(Kind.IMPORT, without_particulars(headline(raised)))
+    return dataclasses.replace(outcome, signature=signature)
 
 
 def _does_not_import(framework: str, detail: str, raised: str = "") -> Outcome:

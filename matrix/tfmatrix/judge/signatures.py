@@ -16,7 +16,7 @@ MARKUP = re.compile(f"{COLOUR}|{NODE_TAG}")
 
 
 def headline(raised: Raised) -> str:
-    """The exception's type, with the line that says what went wrong."""
+    """The exception's type, with one line of its message. Stored signatures are made of this, so it must stay as is."""
     line = MARKUP.sub("", _telling_line(raised.message))
     line = line.removeprefix(f"{raised.type}: ")
     if not line:

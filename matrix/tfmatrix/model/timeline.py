@@ -150,6 +150,14 @@ class Raised:
     is_memory: bool = False
     inside: tuple[str, ...] = ()
     """The functions of libraries through which it came, from the one that the script called."""
+    package: str = ""
+    """The installed package in which a name was missing, if that was the error."""
+    version: str = ""
+    """That package's version."""
+    keras: str = ""
+    """The version of Keras, if it had been imported."""
+    abi: str = ""
+    """The `_GLIBCXX_USE_CXX11_ABI` of TensorFlow's wheel, if that had been imported."""
 
 
 @dataclass

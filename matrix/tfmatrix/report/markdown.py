@@ -75,7 +75,7 @@ def _section(group: Sequence[Result], details: RunDetails) -> str:
     word = plain(text.word(first), LONGEST_WORD)
     heading = plain(text.heading(group), LONGEST_HEADING)
     paragraphs = [f"### {word}: {heading}"]
-    paragraphs += [plain(line) for line in text.story(first)]
+    paragraphs += [plain(line) for line in text.group_story(group)]
     if not _is_skipped(group):
         log = details.end_of_output(first, LOG_BYTES)
         if log.strip():

@@ -142,6 +142,18 @@ def story(result: Result) -> list[str]:
     return lines
 
 
+def group_story(group: Sequence[Result]) -> list[str]:
+    """The first cell's story, and then each other cause in the group, such as one that names another version."""
+    first, *others = group
+    lines = story(first)
+    told = {first.cause}
+    for result in others:
+        if result.cause and result.cause not in told:
+            told.add(result.cause)
+            lines.append(f"Cause with {settings(result.axes)}: {result.cause.cause}")
+    return lines
+
+
 def _news_lines(news: News) -> list[str]:
     lines = []
     if news.differences is not None:

@@ -104,7 +104,7 @@ def _show_troubles(console: Console, results: Sequence[Result], folder: Path | N
         first = group[0]
         console.print()
         console.print(styled(first), text.heading(group), soft_wrap=True)
-        for line in text.story(first):
+        for line in text.group_story(group):
             print_line(console, line, indent=2)
         if folder and first.folder:
             _show_log(console, Path(first.run or folder, first.folder))

@@ -7,7 +7,7 @@ import traceback
 from types import TracebackType
 from typing import Any, Dict, List, Optional
 
-from tfmatrix_probe import frames
+from tfmatrix_probe import frames, owners
 
 ASKS_FOR_A_PACKAGE = re.compile(
     r"pip install ([A-Za-z][\w-]*)|[Cc]ould not import `?([A-Za-z]\w*)|requires `?(?!the\b|an?\b)([A-Za-z]\w*)"
@@ -15,20 +15,35 @@ ASKS_FOR_A_PACKAGE = re.compile(
 IMPORT_NAMES = {"pillow": "PIL", "pyyaml": "yaml", "scipy": "scipy", "scikit-learn": "sklearn"}
 TENSORFLOW_FILE = re.compile(r"-packages/(tensorflow|tensorflow_core|keras|tf_keras|jax|torch)/")
 MOST_FUNCTIONS = 10
+LONGEST_MESSAGE = 8000
+LONGEST_LINE = 1200
+STACK_LINE = re.compile(r'\s*File ".*", line \d+')
 TENSORFLOW_NAMES = {"tf", "tensorflow", "keras", "train_on_batch", "apply_gradients"}
 
 
 def describe(error: BaseException) -> Dict[str, Any]:
     where = _where(error)
+    message = _message(error)
+    owner = owners.of_what_is_missing(error, message)
     return {
         "type": type(error).__name__,
-        "message": _message(error),
+        "message": message,
         "where": where,
         "module": _missing_module(error),
         "errno": _errno(error),
         "is_memory": isinstance(error, MemoryError),
         "inside": _inside(error),
+        "package": owner.package,
+        "version": owner.version,
+        "keras": _loaded_value("keras", "__version__"),
+        "abi": _loaded_value("tensorflow.python.framework.versions", "CXX11_ABI_FLAG"),
     }
+
+
+def _loaded_value(module: str, name: str) -> str:
+    """This reads the module's dictionary, so that it makes no lazy module import anything."""
+    values = getattr(sys.modules.get(module), "__dict__", {})
+    return str(values.get(name, ""))
 
 
 def _inside(error: BaseException) -> List[str]:
@@ -63,9 +78,19 @@ def _message(error: BaseException) -> str:
         message = str(error)
     except Exception:
         return ""
-    if len(message) < 8000:
+    if len(message) < LONGEST_MESSAGE:
         return message
-    return message[:4000] + "\n...\n" + message[-4000:]
+    # What makes a message long is a stack or a model's whole configuration, and the reason can lie between two of them.
+    lines = [line for line in message.splitlines() if not STACK_LINE.match(line)]
+    shorter = "\n".join(_ends_of(line, LONGEST_LINE, " ... ") for line in lines)
+    return _ends_of(shorter, LONGEST_MESSAGE, "\n...\n")
+
+
+def _ends_of(text: str, longest: int, gap: str) -> str:
+    if len(text) < longest:
+        return text
+    half = longest // 2
+    return text[:half] + gap + text[-half:]
 
 
 def _errno(error: BaseException) -> Optional[int]:

@@ -5,6 +5,7 @@ import dataclasses
 import re
 from dataclasses import dataclass
 
+from tfmatrix.judge.causes import is_a_missing_api
 from tfmatrix.model.attempt import Attempt, Outcome
 from tfmatrix.model.kinds import Kind
 from tfmatrix.util.errors import UserError
@@ -88,7 +89,7 @@ def _exception_type(outcome: Outcome) -> str:
 
 
 def _lacks_an_api(outcome: Outcome) -> bool:
-    return outcome.cause is not None and outcome.cause.id == "missing-api"
+    return outcome.cause is not None and is_a_missing_api(outcome.cause)
 
 
 def _cannot_express_the_script(outcome: Outcome, target: Outcome) -> bool:

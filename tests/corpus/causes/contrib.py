@@ -1,0 +1,5 @@
+"""A layer from tf.contrib."""
+
+import tensorflow as tf
+
+print(tf.contrib.__name__)

@@ -1,0 +1,5 @@
+"""An Estimator's settings."""
+
+import tensorflow as tf
+
+tf.estimator.RunConfig()

@@ -1,0 +1,13 @@
+"""A saved model with a layer of the script's own."""
+
+from parts import FIXED, model_of
+from tensorflow import keras
+
+
+class Twice(keras.layers.Layer):
+    def call(self, x):
+        return x * 2
+
+
+model_of(Twice()).save("model.keras")
+keras.models.load_model("model.keras", custom_objects={"Twice": Twice} if FIXED else None)
