@@ -115,6 +115,12 @@ def bisections(session: nox.Session) -> None:
 
 
 @nox.session
+def keras_bisections(session: nox.Session) -> None:
+    """Bisect the change from Keras 2 to 3, and two real regressions down to their commits."""
+    locked(session, "pytest", "tests/long/test_keras_bisections.py", "-rP", *session.posargs)
+
+
+@nox.session
 def full_queue(session: nox.Session) -> None:
     """A real Slurm whose whole queue is full. sbatch takes two minutes to give up on one."""
     locked(session, "pytest", "tests/long/test_full_queue.py", "--numprocesses=2", *session.posargs)

@@ -97,6 +97,8 @@ def bisect(
     options: _Options = None,
     match: str | None = None,
     blame: bool = True,
+    commits: bool = False,
+    repository: _Path | None = None,
     out: _Path | None = None,
     resume: bool = False,
 ) -> Bisection:
@@ -107,7 +109,8 @@ def bisect(
     if good:
         good_end = _end(good)
     bad_end = _end(bad or "latest")
-    question = Question(good_end, bad_end, match, blame=blame)
+    location = os.fspath(repository) if repository else None
+    question = Question(good_end, bad_end, match, blame=blame, commits=commits, repository=location)
     request = _request([target], axes, options)
     with open_request(request) as workload:
         return run_bisection(Context(), workload, question, folder).answer

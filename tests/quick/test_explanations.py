@@ -167,3 +167,14 @@ def cells_on_three_backends(devices, releases_of_cuda, fails):
 def test_cuda_is_not_blamed_for_the_backend_that_has_it(devices, releases_of_cuda, fails, sentence):
     found = explanation(cells_on_three_backends(devices, releases_of_cuda, fails))
     assert found.text == f"fit hangs {sentence}."
+
+
+@pytest.mark.parametrize(("first_bad", "is_said"), [("2.16.1", True), ("2.18.1", False)])
+def test_a_failure_that_begins_with_keras_3_says_so_before_it_mentions_python(first_bad, is_said):
+    pythons = {"2.15.1": "3.11", "2.16.1": "3.12", "2.18.1": "3.12"}
+    cells = []
+    for tensorflow, python in pythons.items():
+        kind = "exception" if tensorflow >= first_bad else None
+        cells.append(result("train", {"tensorflow": tensorflow, "python": python}, kind))
+    before_python, _, _ = explanation(cells).text.partition("Python")
+    assert ("Keras changes there too" in before_python) == is_said

@@ -6,8 +6,8 @@ import pytest
 
 from tfmatrix.model.switches import all_switches
 from tfmatrix.workflows.bisect.tally import Tally
+from tfmatrix.workflows.switching import Change, Subject
 from tfmatrix.workflows.why.confirming import confirmed, passes_needed
-from tfmatrix.workflows.why.switching import Change, Subject
 
 SWITCHES = range(8)
 

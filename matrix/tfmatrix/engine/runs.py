@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from tfmatrix.executors.slurm.executor import SlurmExecutor
 from tfmatrix.executors.slurm.job_queue import check_cluster
 from tfmatrix.model.grid import Grid
 from tfmatrix.model.plan import Plan
+from tfmatrix.model.revisions import REVISION_AXIS
 from tfmatrix.report.files import write_run_reports
 from tfmatrix.sources.index import Index
 from tfmatrix.store.names import new_folder
@@ -107,6 +109,12 @@ def _save_inputs(run: Run, plan: Plan, earlier: Run | None) -> None:
             lock = earlier.lock(key)
             if lock:
                 run.save_lock(key, lock)
+    if earlier and not plan.matrix.untrusted:
+        for name in {cell.axes[REVISION_AXIS] for cell in plan.cells if REVISION_AXIS in cell.axes}:
+            if earlier.revision_folder(name).is_dir():
+                shutil.copytree(
+                    earlier.revision_folder(name), run.revision_folder(name), symlinks=True, dirs_exist_ok=True
+                )
     if earlier and plan.is_a_night:
         for cell in plan.cells:
             baseline = earlier.baseline(cell.id)

@@ -108,7 +108,7 @@ class Observer:
                 space,
                 held.environment,
                 setting.scenario,
-                cell,
+                self.files.with_its_revision(cell, space),
                 setting.options,
                 self.card,
                 finished_tests,

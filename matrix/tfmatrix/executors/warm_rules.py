@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from tfmatrix.model.plan import Cell, Plan
+from tfmatrix.model.revisions import REVISION_AXIS
 from tfmatrix.model.scenario import Scenario
 from tfmatrix.model.selectors import selects
 from tfmatrix.model.switches import SWITCH_AXIS
@@ -59,7 +60,7 @@ def why_fresh(plan: Plan, scenario: Scenario, scripts: Path) -> str:
 
 
 def is_safe_to_fork(cell: Cell) -> bool:
-    if cell.on_gpu or "PYTHONPATH" in cell.variables or SWITCH_AXIS in cell.axes:
+    if cell.on_gpu or "PYTHONPATH" in cell.variables or cell.axes.keys() & {SWITCH_AXIS, REVISION_AXIS}:
         return False
     version = versions.try_parse(cell.axes.get("tensorflow", ""))
     if version is None or version.is_prerelease:

@@ -1,14 +1,19 @@
 """The files that a cell starts with: its script's folder, the run's copy of the scripts, and what `--setup` made."""
 
+import dataclasses
 import shutil
 import threading
 from pathlib import Path
 
+from tfmatrix.backends.base import layered
 from tfmatrix.executors.held_environment import HeldEnvironment
 from tfmatrix.executors.read_files import READS, READS_FILE, ReadFiles
+from tfmatrix.model.axis_groups import AxisGroup
 from tfmatrix.model.cell_error import CellError
+from tfmatrix.model.kinds import Kind
 from tfmatrix.model.mounts import parse_mount
 from tfmatrix.model.plan import Cell, Plan
+from tfmatrix.model.revisions import REVISION_AXIS
 from tfmatrix.model.scenario import Scenario
 from tfmatrix.model.why import TRACE_FOLDER
 from tfmatrix.runtime import usage
@@ -17,6 +22,7 @@ from tfmatrix.store.run import Run
 from tfmatrix.watch.folder import Listing, list_folder
 from tfmatrix.watch.reads import ReadWatch
 from tfmatrix.watch.setup import set_up, touched_by_setup
+from tfmatrix.watch.workspace import Workspace
 
 
 class WorkingFiles:
@@ -55,6 +61,20 @@ class WorkingFiles:
         if cell.loads_from and (saved := self._run.saved_files(cell.loads_from)):
             folders.append(saved)
         return folders
+
+    def with_its_revision(self, cell: Cell, space: Workspace) -> Cell:
+        """The cell with its commit or nightly first on the import path. Raises CellError if the run lacks that."""
+        name = cell.axes.get(REVISION_AXIS)
+        if not name:
+            return cell
+        folder = self._run.revision_folder(name)
+        if not folder.is_dir():
+            raise CellError(Kind.LOCK, f"This run does not hold the files of {name}. Repeat `bisect --commits`.")
+        seen_at = space.expose(folder.resolve(), "revision")
+        variables = layered(cell.variables, {"PYTHONPATH": seen_at})
+        return dataclasses.replace(
+            cell, axes=cell.axes | {AxisGroup.VARIABLE.key("PYTHONPATH"): variables["PYTHONPATH"]}
+        )
 
     def save_reads(self, cell: Cell, held: HeldEnvironment, watch: ReadWatch, folder: Path) -> None:
         """Record in `folder` what the attempt, and `--setup` before it, used of the script's folder."""

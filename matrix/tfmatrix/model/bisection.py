@@ -19,6 +19,16 @@ class Question:
     blame: bool = True
     held: Axes = field(default_factory=dict)
     """The axes that were given besides the ends."""
+    commits: bool = False
+    repository: str | None = None
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    title: str
+    date: str
+    url: str = ""
 
 
 @dataclass(frozen=True)
@@ -32,6 +42,10 @@ class Culprit:
     """The values between them, none of which could be tested."""
     yanked: tuple[str, ...] = ()
     """The releases between them that were yanked, and so were not tried."""
+    commit: Commit | None = None
+    """Under `--commits`, the one that brings the change."""
+    possible_commits: tuple[Commit, ...] = ()
+    """If some commits could not be tested, those among which the change lies."""
 
 
 @dataclass(frozen=True)

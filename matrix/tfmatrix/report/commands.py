@@ -56,6 +56,10 @@ class Commands:
             words += ["--confidence", _as_text(question.confidence)]
         if not question.blame:
             words.append("--no-blame")
+        if question.commits:
+            words.append("--commits")
+        if question.repository:
+            words += _option("--repository", question.repository)
         return self._command("bisect", question.held, words)
 
     def _command(self, verb: str, axes: AxisValues, own_words: Sequence[str]) -> str:

@@ -1,9 +1,12 @@
 """For each failure in a grid, a sentence that says when it occurs."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 
+from tfmatrix.model.axis_groups import AxisGroup
 from tfmatrix.model.grid import Explanation, Result
+from tfmatrix.model.keras_versions import first_with_keras_3, has_keras_3
 from tfmatrix.model.selectors import axis_order
 from tfmatrix.report import phrases
 from tfmatrix.report.commands import StoredRequests
@@ -16,6 +19,9 @@ from tfmatrix.util import versions
 MOST_FAILURES = 50
 """Of each scenario's distinct failures, only this many of the commonest are explained."""
 CUDA_AXES = ("cuda", "cudnn")
+KERAS_CHANGES = "Keras changes there too: from TensorFlow {first} on, tf.keras is Keras 3 and no longer Keras 2."
+SET_KERAS = frozenset({"keras", AxisGroup.VARIABLE.key("TF_USE_LEGACY_KERAS")})
+"""With one of these axes, a cell's Keras does not follow from its TensorFlow."""
 NO_REQUESTS = StoredRequests({})
 
 
@@ -87,6 +93,8 @@ def _explanation(
     confounded = _add_confounded_axes(conditions, terms)
     when = tuple(_in_reading_order(term, conditions) for term in terms)
     sentences = [phrases.statement(failing, when, conditions, len(cells))]
+    if any(_turns_with_keras(term, conditions) for term in terms):
+        sentences.append(KERAS_CHANGES.format(first=first_with_keras_3()))
     first_command = ""
     for group in confounded:
         advice = separation(group, Failure(failing, others, skipped), requests)
@@ -104,6 +112,17 @@ def _explanation(
         confounded=confounded,
         separate=first_command,
     )
+
+
+def _turns_with_keras(term: Term, conditions: Conditions) -> bool:
+    """Whether the failure begins or ends between the last TensorFlow with Keras 2 and the first with Keras 3."""
+    if "tensorflow" not in term or not SET_KERAS.isdisjoint(conditions.keys):
+        return False
+    tried = sorted(filter(versions.try_parse, conditions.tried("tensorflow")), key=versions.natural)
+    for older, newer in itertools.pairwise(tried):
+        if has_keras_3(newer) and not has_keras_3(older):
+            return (older in term["tensorflow"]) != (newer in term["tensorflow"])
+    return False
 
 
 def _without_a_rule(conditions: Conditions, failing: Sequence[Result], cell_count: int) -> Explanation:

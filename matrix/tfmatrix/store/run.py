@@ -14,6 +14,7 @@ from tfmatrix.model.grid import Grid
 from tfmatrix.model.lock import Lock
 from tfmatrix.model.news import News, StoredNews
 from tfmatrix.model.plan import Plan
+from tfmatrix.model.revisions import REVISIONS
 from tfmatrix.model.scenario import Scenario
 from tfmatrix.model.timeline import Timeline
 from tfmatrix.model.why import Why
@@ -137,6 +138,9 @@ class Run:
 
     def save_news(self, news: dict[str, News]) -> None:
         formats.NEWS.write(self.folder / "news.json", StoredNews(news), self.durable)
+
+    def revision_folder(self, name: str) -> Path:
+        return self.path(REVISIONS, name)
 
     def cell_folder(self, cell: str) -> Path:
         return self.path("cells", cell)

@@ -24,6 +24,10 @@ if TYPE_CHECKING:
 @click.option("--any-failure", is_flag=True, help="Count any failure as bad, not only the bad end's.")
 @click.option("--confidence", type=click.FloatRange(0.5, 0.9999), default=0.98, metavar="P", help="Default: 0.98.")
 @click.option("--no-blame", is_flag=True, help="Stop at the neighbouring releases, without swapping their packages.")
+@click.option(
+    "--commits", is_flag=True, help="Go on from two releases of Keras, or of a pure-Python package, to a commit."
+)
+@click.option("--repository", metavar="URL|DIR", help="The package's git repository. Default: Keras', on GitHub.")
 @flags.axes
 @flags.environment
 @flags.running
@@ -38,6 +42,8 @@ def bisect(
     any_failure: bool,
     confidence: float,
     no_blame: bool,
+    commits: bool,
+    repository: str | None,
     out: str | None,
     resume: bool,
     as_json: bool,
@@ -68,6 +74,8 @@ def bisect(
         any_failure=any_failure,
         confidence=confidence,
         blame=not no_blame,
+        commits=commits,
+        repository=repository,
     )
     with open_request(request) as workload, attended(show_results=False) as context:
         finished = run_bisection(context, workload, question, folder)

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
+from tfmatrix.model.bisection import Culprit
 from tfmatrix.model.lock import Lock
 from tfmatrix.model.selectors import is_package
 from tfmatrix.resolve.wheels import declared_requirements
 from tfmatrix.workflows.bisect.boundary import Boundary
 from tfmatrix.workflows.bisect.companions import Move, Moves, changed_companions, good_versions
+from tfmatrix.workflows.bisect.keras_2 import blame_keras
 from tfmatrix.workflows.bisect.searcher import Searcher
 from tfmatrix.workflows.bisect.settings import Settings
 from tfmatrix.workflows.bisect.subsets import search_groups
@@ -25,6 +27,8 @@ class Blame:
     notes: tuple[str, ...] = ()
     is_untried: bool = False
     """Companions change too, and none was swapped."""
+    culprits: tuple[Culprit, ...] = ()
+    """What is at fault although it has no boundary of its own, as Keras 3 is."""
 
 
 def blame(searcher: Searcher, boundary: Boundary) -> Blame:
@@ -66,6 +70,11 @@ def _blame_companions(
 ) -> Blame:
     """Give the bad end the good end's companions, and see which of them cure it. `caveats` are told if none does."""
     bad = bad | {"python": bad_lock.python}
+    keras, on_keras = blame_keras(searcher, bad, good_lock, bad_lock)
+    if keras:
+        return Blame(notes=(on_keras,), culprits=(keras,))
+    if on_keras:
+        caveats = (on_keras, *caveats)
     moves = changed_companions(good_lock, bad_lock, held=bad)
 
     def cures(names: tuple[str, ...]) -> bool | None:

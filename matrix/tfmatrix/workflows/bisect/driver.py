@@ -6,13 +6,18 @@ from pathlib import Path
 from tfmatrix.engine import runs
 from tfmatrix.engine.evaluator import Evaluator
 from tfmatrix.model.bisection import Bisection, Question
+from tfmatrix.model.selectors import is_package
 from tfmatrix.plan.releases import Releases
 from tfmatrix.report.files import write_run_reports
+from tfmatrix.sources import git
+from tfmatrix.sources.settings import without_credentials
 from tfmatrix.store.run import Run
+from tfmatrix.util import versions
 from tfmatrix.util.errors import UserError
 from tfmatrix.util.files import write_atomic
 from tfmatrix.workflows.bisect.blame import Blame, blame
 from tfmatrix.workflows.bisect.boundary import Boundary
+from tfmatrix.workflows.bisect.commits import narrow
 from tfmatrix.workflows.bisect.environments.search import EnvironmentSearch
 from tfmatrix.workflows.bisect.failures import Follower
 from tfmatrix.workflows.bisect.lines import Lines
@@ -29,6 +34,10 @@ AXES_THAT_MOVE_COMPANIONS = ("tensorflow", "as_of")
 
 def bisect(planner: Planner, question: Question, out: Path | None) -> tuple[Run, Bisection]:
     """Raises Cancelled if it is interrupted, having written the reports of what ran."""
+    if question.repository and not question.commits:
+        raise UserError("--repository is for a search over commits.", "Add --commits.")
+    if question.commits:
+        git.check_location(planner.index.context, question.repository)
     environments = EnvironmentSearch.if_asked(planner, question)
     if environments:
         planner = environments.ends.planner
@@ -90,7 +99,23 @@ def _answer(searcher: Searcher, question: Question, environments: EnvironmentSea
     blamed = Blame(is_untried=any(boundary.key in AXES_THAT_MOVE_COMPANIONS for boundary in boundaries))
     if question.blame and _may_be_a_companion(boundaries):
         blamed = blame(searcher, boundaries[0])
-    return summarise(searcher.runner, question, boundaries, blamed)
+    narrowed = []
+    if question.commits and boundaries[0].is_answer and not blamed.culprits:
+        at_fault = blamed.boundaries or boundaries
+        of_packages = [boundary for boundary in at_fault if boundary.is_answer and _is_between_releases(boundary)]
+        narrowed = [narrow(searcher, boundary, question.repository) for boundary in of_packages]
+    return summarise(searcher.runner, _without_credentials(question), boundaries, blamed, narrowed)
+
+
+def _is_between_releases(boundary: Boundary) -> bool:
+    culprit = boundary.culprit
+    return is_package(culprit.axis) and all(map(versions.try_parse, (culprit.good, culprit.bad)))
+
+
+def _without_credentials(question: Question) -> Question:
+    if not question.repository:
+        return question
+    return dataclasses.replace(question, repository=without_credentials(question.repository))
 
 
 def _find_boundaries(searcher: Searcher, good: Settings | None, bad: Settings) -> list[Boundary]:

@@ -1,6 +1,7 @@
 """Runs the search along one axis with real probes, and says what each step showed."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from tfmatrix.model.events import Notice
@@ -34,6 +35,11 @@ class Searcher:
         points = [with_value(base, key, value) for value in line.values]
         labels = [f"{key}={value}" for value in line.values]
         return self._search(base, key, line, points, labels)
+
+    def among(self, base: Settings, key: str, values: list[str], prepare: Callable[[str], None]) -> Boundary:
+        """Search these values, from the good end to the bad. Each is prepared just before it is tried."""
+        points = [with_value(base, key, value) for value in values]
+        return self._search(base, key, Line(values), points, values, prepare)
 
     def across(self, good: Settings, bad: Settings, labels: list[str]) -> Boundary:
         """Try two ends that differ in several settings, with nothing between them."""
@@ -72,7 +78,15 @@ class Searcher:
         self.runner.evaluator.context.events.emit(Notice(text))
         return probe.seen
 
-    def _search(self, base: Settings, key: str, line: Line, points: list[Settings], labels: list[str]) -> Boundary:
+    def _search(
+        self,
+        base: Settings,
+        key: str,
+        line: Line,
+        points: list[Settings],
+        labels: list[str],
+        prepare: Callable[[str], None] | None = None,
+    ) -> Boundary:
         # The bad end is read first, since its failure is the one that the others are held against.
         tallies = [self.runner.tally(point) for point in reversed(points)]
         tallies.reverse()
@@ -84,6 +98,8 @@ class Searcher:
         search = Search(tallies, self.confidence, self.least_at_ends, line.prior, cost)
 
         def probe(position: int) -> Seen:
+            if prepare:
+                prepare(line.values[position])
             return self.try_once(points[position], labels[position], _progress(search))
 
         boundary = Boundary(key, base, line, tallies, search.run(probe))

@@ -12,6 +12,7 @@ from tfmatrix.report.commands import Commands
 from tfmatrix.util import versions
 from tfmatrix.workflows.bisect.blame import Blame
 from tfmatrix.workflows.bisect.boundary import Boundary
+from tfmatrix.workflows.bisect.commits import Narrowed
 from tfmatrix.workflows.bisect.failures import can_be_followed
 from tfmatrix.workflows.bisect.probe_runner import ProbeRunner
 from tfmatrix.workflows.bisect.scan import axes_to_scan
@@ -20,10 +21,17 @@ from tfmatrix.workflows.bisect.wording import describe, why_inconclusive
 
 WORTH_A_SCAN = ("bad-end-passes", "inconsistent", "undecided")
 COMPARE = "https://github.com/tensorflow/tensorflow/compare"
+NO_COMMITS = "No commits were tried, since the change is not between two releases of one pure-Python package."
 COMMIT = re.compile(r"-g([0-9a-f]{7,40})$")
 
 
-def summarise(runner: ProbeRunner, question: Question, boundaries: list[Boundary], blamed: Blame) -> Bisection:
+def summarise(
+    runner: ProbeRunner,
+    question: Question,
+    boundaries: list[Boundary],
+    blamed: Blame,
+    narrowed: Sequence[Narrowed] = (),
+) -> Bisection:
     """The first of `boundaries` is the one that the answer is about."""
     main = boundaries[0]
     failure = _quoted(_failure_at(runner, main))
@@ -43,6 +51,8 @@ def summarise(runner: ProbeRunner, question: Question, boundaries: list[Boundary
     if main.is_answer:
         result = _with_the_answer(result, boundaries, blamed)
         result = dataclasses.replace(result, compare_url=_compare_url(runner, main))
+        if question.commits:
+            result = _with_commits(result, narrowed)
     else:
         result = _without_an_answer(result, main, question, commands)
     return dataclasses.replace(result, text=describe(result))
@@ -63,13 +73,30 @@ def _with_the_answer(result: Bisection, boundaries: list[Boundary], blamed: Blam
         bad=culprit.bad,
         untested=culprit.untested,
         yanked=culprit.yanked,
-        culprits=tuple(boundary.culprit for boundary in at_fault),
+        culprits=blamed.culprits or tuple(boundary.culprit for boundary in at_fault),
         confidence=_least_confidence([*boundaries, *blamed.boundaries]),
         rate=round(main.answer.rate, 2),
         finds_fix=_is_a_fix(culprit),
         first_failure=main.first_failure,
         notes=(*notes, *blamed.notes),
         companions_untried=blamed.is_untried,
+    )
+
+
+def _with_commits(result: Bisection, narrowed: Sequence[Narrowed]) -> Bisection:
+    if not narrowed:
+        return dataclasses.replace(result, notes=(*result.notes, NO_COMMITS))
+    by_axis = {each.culprit.axis: each.culprit for each in narrowed}
+    boundaries = [boundary for each in narrowed for boundary in each.boundaries]
+    confidence = result.confidence
+    if boundaries:
+        confidence = min(confidence, _least_confidence(boundaries))
+    return dataclasses.replace(
+        result,
+        culprits=tuple(by_axis.get(culprit.axis, culprit) for culprit in result.culprits),
+        evidence=(*result.evidence, *_evidence(boundaries)),
+        confidence=confidence,
+        notes=(*result.notes, *(note for each in narrowed for note in each.notes)),
     )
 
 

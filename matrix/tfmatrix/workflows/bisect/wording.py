@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 
-from tfmatrix.model.bisection import Bisection, Culprit, TestedValue
+from tfmatrix.model.bisection import Bisection, Commit, Culprit, TestedValue
+from tfmatrix.model.revisions import REVISION_AXIS
 from tfmatrix.report.text import axis_name, one_line, settings
 from tfmatrix.util.units import plural
 from tfmatrix.workflows.bisect.boundary import Boundary
@@ -10,6 +11,7 @@ from tfmatrix.workflows.bisect.settings import UNSET
 from tfmatrix.workflows.bisect.tally import Tally
 
 LONGEST_REASON = 160
+MOST_COMMITS = 10
 
 
 def why_inconclusive(boundary: Boundary) -> str:
@@ -122,7 +124,8 @@ def _tables_of_evidence(result: Bisection) -> list[list[str]]:
 
 def _table(axis: str, rows: list[TestedValue]) -> list[str]:
     width = max(len(row.value) for row in rows)
-    lines = [f"{axis_name(axis)}, from the good end to the bad:"]
+    name = "Revisions" if axis == REVISION_AXIS else axis_name(axis)
+    lines = [f"{name}, from the good end to the bad:"]
     for row in rows:
         lines.append(f"  {row.value:<{width}}  {_finding(row)}")
     return lines
@@ -150,7 +153,24 @@ def _remarks(result: Bisection) -> list[str]:
         remarks.append(_not_blamed(result.culprits))
     elif result.culprits:
         remarks.append(_at_fault(result.culprits))
+    for culprit in result.culprits:
+        remarks += _commits_of(culprit)
     return remarks + _remarks_on_yanked(result)
+
+
+def _commits_of(culprit: Culprit) -> list[str]:
+    if culprit.commit:
+        return ["The change is this commit:", *_commit(culprit.commit)]
+    if not culprit.possible_commits:
+        return []
+    lines = [f"The change is one of these {len(culprit.possible_commits):,} commits, which could not be told apart:"]
+    for commit in culprit.possible_commits[:MOST_COMMITS]:
+        lines += _commit(commit)
+    return lines
+
+
+def _commit(commit: Commit) -> list[str]:
+    return [f"  {commit.date}  {commit.title}", f"  {commit.url or commit.id}"]
 
 
 def _not_blamed(culprits: tuple[Culprit, ...]) -> str:

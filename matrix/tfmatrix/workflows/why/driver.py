@@ -12,16 +12,15 @@ from tfmatrix.model.why import Why
 from tfmatrix.report.commands import rerun_cell_command
 from tfmatrix.report.files import write_run_reports
 from tfmatrix.store.run import PLAN_FILE, Run
-from tfmatrix.subjects.imports import source_text
 from tfmatrix.util.files import remove_tree, write_atomic
 from tfmatrix.workflows.bisect.failures import Follower
 from tfmatrix.workflows.bisect.planner import Planner
 from tfmatrix.workflows.bisect.probe_runner import ProbeRunner
 from tfmatrix.workflows.bisect.settings import Settings, spelled
+from tfmatrix.workflows.switching import Subject, source_of
 from tfmatrix.workflows.why.failure import Sighting, sight
 from tfmatrix.workflows.why.locating import Locator
 from tfmatrix.workflows.why.remedies import Remedies
-from tfmatrix.workflows.why.switching import Subject
 from tfmatrix.workflows.why.tracer import Tracer
 from tfmatrix.workflows.why.wording import in_words
 
@@ -147,10 +146,7 @@ class _Asking:
         return dataclasses.replace(answer, where=where, causes=tuple(causes), layers=tuple(locator.layers.values()))
 
     def _with_workarounds(self, answer: Why, bad: Sighting) -> Why:
-        scenario = self.evaluator.plan.scenarios[bad.cell.scenario]
-        folder = self.evaluator.run.script_folder(scenario)
-        source = "\n".join(source_text(folder / name) for name in scenario.sources)
-        subject = Subject(bad.cell.axes | bad.attempt.labels, source)
+        subject = Subject(bad.cell.axes | bad.attempt.labels, source_of(self.evaluator, bad.cell))
         remedies = Remedies(self.runner, self.inquiry.bad, bad, subject)
         workarounds = tuple(remedies.find())
         command = ""

@@ -11,9 +11,9 @@ from tfmatrix.workflows.bisect.probe_runner import ProbeRunner
 from tfmatrix.workflows.bisect.settings import Settings
 from tfmatrix.workflows.bisect.subsets import smallest
 from tfmatrix.workflows.bisect.tally import Tally
+from tfmatrix.workflows.switching import Change, Subject
 from tfmatrix.workflows.why.confirming import MOST_ATTEMPTS, confirmed
 from tfmatrix.workflows.why.failure import Sighting
-from tfmatrix.workflows.why.switching import Change, Subject
 
 LEAST_AT_THE_BAD_END = 2
 UNCHANGED = Change(())

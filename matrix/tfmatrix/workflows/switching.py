@@ -6,12 +6,16 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
+from tfmatrix.engine.evaluator import Evaluator
 from tfmatrix.model.axis_groups import AxisGroup
+from tfmatrix.model.plan import Cell
 from tfmatrix.model.selectors import READY_MADE_AXES
 from tfmatrix.model.switches import SEPARATOR, SWITCH_AXIS, Switch, all_switches, switches_of
 from tfmatrix.report.phrases import listed
+from tfmatrix.subjects.imports import source_text
 from tfmatrix.util import versions
-from tfmatrix.workflows.bisect.settings import Settings
+
+Settings = dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -82,6 +86,12 @@ class Change:
             lines.append(" ".join(f"{name}={value}" for name, value in switch.variables.items()))
             lines.append(switch.edit or switch.code)
         return "\n".join(filter(None, lines))
+
+
+def source_of(evaluator: Evaluator, cell: Cell) -> str:
+    scenario = evaluator.plan.scenarios[cell.scenario]
+    folder = evaluator.run.script_folder(scenario)
+    return "\n".join(source_text(folder / name) for name in scenario.sources)
 
 
 def _minor(subject: Subject) -> str:
