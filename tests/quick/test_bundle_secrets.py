@@ -193,6 +193,9 @@ def test_a_secret_in_a_projects_file_is_removed(tmp_path, name, form):
         {"axes": {"env.DATABASE_URL": "mysql://me:$P@db/x"}},
         {"axes": {"param.password": "$P"}},
         {"log": "GET https://example.org/a?api_key=$W failed"},
+        {"log": "CalledProcessError: Command '['curl', '-u', 'me:$P', 'https://example.org']' returned 22."},
+        {"log": "CalledProcessError: Command '['sshpass', '-p', '$P', 'scp', 'a', 'b:']' returned 1."},
+        {"log": "CalledProcessError: Command '['mysql', '-u', 'me', '-p$P', 'labels']' returned 1."},
         {"log": "environ({'LANG': 'C', 'MY_SECRET': '$P'})"},
     ],
 )
@@ -342,3 +345,9 @@ def test_the_rest_of_a_command_stays_when_its_secret_goes(tmp_path, command):
     files = packed(tmp_path, "pass", setup=setup)
     assert_gone(value, files)
     assert setup.replace(value, "REDACTED") in files["run.json"]
+
+
+def test_a_file_of_credentials_keeps_the_names_of_its_settings():
+    search = SecretSearch()
+    search.file_of_credentials(".env", f"BATCH=32\nAZURE_OPENAI_KEY={VALUES['$H']}\n")
+    assert list(search.found) == [VALUES["$H"]]

@@ -28,6 +28,7 @@ SETTINGS_SUFFIXES = {
 }
 """Any other text is read as prose, since it may be data."""
 RANDOM_WORD = re.compile(r"(?<![\w+-])[A-Za-z0-9_+-]{20,200}={0,2}(?![\w+-])")
+NAME_OF_A_SETTING = re.compile(r"^[ \t]*(?:export )?[A-Za-z_]\w*=(?=[^=\s])", re.MULTILINE)
 MOST_RANDOM_WORDS = 10
 """A text with more of them is encoded data, or a list of ids."""
 SHORTEST_FROM_THE_SCANNER = 8
@@ -66,7 +67,8 @@ class SecretSearch:
     def file_of_credentials(self, name: str, text: str) -> None:
         self.file(name, text)
         self.text(text, is_prose=False)
-        self.pairs(Pair("key", word) for word in re.split(r"[\s,:\"']+", text))
+        without_names = NAME_OF_A_SETTING.sub("", text)
+        self.pairs(Pair("key", word) for word in re.split(r"[\s,:\"']+", without_names))
         if len(text.split()) == 1 and not re.search(r"[=:{]", text.strip().rstrip("=")):
             self.pairs([Pair("secret", text.strip())])
 

@@ -23,6 +23,8 @@ END_OF_A_BARE_VALUE = re.compile(r"[,;&)\]}<\\]")
 EXPRESSION = re.compile(r"[A-Za-z_][\w.]*[(\[].*")
 LONG_WORD = re.compile(r"[\w+/=-]{16,}", re.ASCII)
 NEARBY = 60
+BETWEEN_LISTED_WORDS = re.compile(r"""\\?["'], ?\\?["']""")
+"""A command may be a list of words, as in the message of a subprocess that has failed."""
 
 _WORD = r"[\"']?(?P<value>(?<=')[^']+|(?<=\")[^\"]+|[^\s\"']+)"
 _NOTE_OF_A_LOGIN = r"\b(?:login|credentials?|creds|user(?:name)? ?/ ?pass\w*)[*_]*:[*_ ]+"
@@ -54,6 +56,8 @@ def pairs_in_text(text: str, is_prose: bool) -> Iterator[Pair]:
         if HINT.search(line.lower()):
             yield from _named_values(line, is_prose)
             yield from _values_known_by_their_place(line)
+            if BETWEEN_LISTED_WORDS.search(line):
+                yield from _values_known_by_their_place(BETWEEN_LISTED_WORDS.sub(" ", line))
 
 
 def _named_values(line: str, is_prose: bool) -> Iterator[Pair]:
