@@ -113,7 +113,7 @@ def test_the_python_example(project):
     project.scripts(train="import os, sys\nassert os.environ.get('A') != '1' and sys.argv[1:] != ['--batch=32']")
     ran = shell(project, "python example.py")
     assert ran.returncode == 0, ran.stdout
-    assert ran.stdout.splitlines()[-1] == "found env.A 0 1"
+    assert ran.stdout.splitlines()[-2:] == ["found env.A 0 1", "None ()"]
     assert ran.stdout.count("planned") == 4
     assert ran.stdout.count("exception") == 2
 

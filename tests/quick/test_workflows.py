@@ -97,7 +97,7 @@ def test_the_rarest_flaky_failure_sets_the_attempts_of_a_rerun():
 
 
 def test_a_rerun_marks_the_verdicts_that_changed(capsys):
-    show_beside_the_old(Grid(cells=(result("pass", previous="HANG"), result("pass", previous="pass"))))
+    show_beside_the_old(Grid(cells=(result("pass", previous="HANG"), result("pass", previous="pass"))), earlier=())
     assert capsys.readouterr().out.splitlines() == [
         "",
         "Before  Now",
