@@ -2,13 +2,17 @@
 
 import hashlib
 import os
+import shutil
 import sys
 from typing import Any, Hashable, Optional
 
 from tfmatrix_probe import events
 from tfmatrix_probe.tracing import window
 
-MOST_BYTES = 2**30
+MOST_BYTES = 4 * 2**30
+LEAST_FREE_BYTES = 2**30
+CUT = ".cut"
+"""A file with this ending marks the first value that the good cell had no room for."""
 MOST_REPORTS = 20000
 UNLIKE = 1e6
 """The error between two values of different sizes, or of which only one is finite."""
@@ -60,16 +64,25 @@ def theirs(key: Hashable, ours: Any, same_as: Optional[Hashable] = None) -> Any:
         if found.size == ours.size:
             return found.reshape(ours.shape)
         return found
+    if side() == "bad" and os.path.exists(path + CUT):
+        window.leave()  # From here on it would go on with its own values, and each later one would seem a cause.
     if side() != "good" or os.path.exists(path):
         return None
     if same_as is not None and os.path.exists(_path(same_as)):
         os.symlink(os.path.basename(_path(same_as)), path)
-    elif _Spent.bytes + ours.nbytes <= MOST_BYTES:
+    elif _has_room_for(ours.nbytes):
         _Spent.bytes += ours.nbytes
         numpy.save(path, ours, allow_pickle=False)
     else:
         events.tell_once("trace-limit", "bytes")
+        open(path + CUT, "w").close()
+        window.leave()
     return None
+
+
+def _has_room_for(size: int) -> bool:
+    free = shutil.disk_usage(events.job["exchange"]).free
+    return _Spent.bytes + size <= MOST_BYTES and free - size >= LEAST_FREE_BYTES
 
 
 def can_stand_in(their_array: Any, ours: Any) -> bool:

@@ -88,10 +88,14 @@ def begin_pass() -> None:
         return
     finish_pass()
     if step() > max(request()["steps"]):
-        events.emit("end", code=0, message="")
-        for stream in sys.stdout, sys.stderr:
-            stream.flush()
-        os._exit(0)
+        leave()
+
+
+def leave() -> None:
+    events.emit("end", code=0, message="")
+    for stream in sys.stdout, sys.stderr:
+        stream.flush()
+    os._exit(0)
 
 
 def tensorflow() -> Any:
