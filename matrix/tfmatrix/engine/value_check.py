@@ -124,7 +124,7 @@ class ValueCheck:
             controls.append(self._further_run(self.control_cell, role, len(controls)))
             found = agreement(ours, theirs, allowed, self.name, Controls(centre, controls))
             is_quiet = not any(agreement(control, centre, strict, "").mismatch for control in controls)
-            if is_quiet:
+            if is_quiet or found.is_settled:
                 break
         return _Settled(found, len(controls))
 

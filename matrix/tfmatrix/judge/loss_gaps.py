@@ -16,6 +16,8 @@ LEAP = 30
 """Drift does not take a loss from close to this many bounds away in one step."""
 LOOKAHEAD = 10
 """A step's spread also takes in this many later steps, since a few steps can agree by luck."""
+BEYOND_LUCK = 100
+"""A control is this many times closer than the cell only seldom, if both differ by chance."""
 LEAST_SHIFT = 0.05
 """Where chance moves the loss, a mean over all steps must differ by at least this share."""
 
@@ -80,6 +82,15 @@ def first_beyond_the_spread(pairs: Sequence[Pair], controls: Sequence[Sequence[P
         if pair.bounds_apart > 1 and pair.gap > SPREADS * spread:
             return index
     return None
+
+
+def differs_before_any_update(pairs: Sequence[Pair], controls: Sequence[Sequence[Pair]]) -> bool:
+    """A deep model magnifies rounding with each update, but that cannot excuse its very first loss."""
+    first = pairs[0]
+    repeats = [control[0] for control in controls]
+    if not repeats or first.bounds_apart <= 1:
+        return False
+    return all(each.bounds_apart <= CLOSE and BEYOND_LUCK * each.gap < first.gap for each in repeats)
 
 
 def is_drift(pairs: Sequence[Pair], apart: int) -> bool:

@@ -7,7 +7,7 @@ from tfmatrix.judge import arrays, loss_gaps, prints
 from tfmatrix.judge.findings import fault
 from tfmatrix.judge.leeway import Leeway
 from tfmatrix.judge.reported import Controls, Reported
-from tfmatrix.judge.tolerance import ROUNDING, Tolerance
+from tfmatrix.judge.tolerance import ROUNDING, Tolerance, has_draws
 from tfmatrix.model.attempt import Outcome
 from tfmatrix.model.kinds import Kind
 from tfmatrix.model.timeline import ProbeEvent, Stream
@@ -24,6 +24,8 @@ class Agreement:
     rests_on_chance: bool = False
     """The losses differ, but by no more than other runs of the reference do."""
     holds_for_any_seed: bool = False
+    is_settled: bool = False
+    """No further control could explain the mismatch."""
 
 
 def common_ground(ours: Reported, theirs: Reported) -> list[str]:
@@ -57,6 +59,7 @@ class _Comparison:
     name: str
     drift: str = ""
     rests_on_chance: bool = False
+    is_settled: bool = False
     leeway: Leeway = field(init=False)
 
     def run(self) -> Agreement:
@@ -71,7 +74,7 @@ class _Comparison:
             or prints.first_mismatch(*both)
         )
         if mismatch:
-            return Agreement(mismatch)
+            return Agreement(mismatch, is_settled=self.is_settled)
         return Agreement(None, self.drift, self.rests_on_chance)
 
     def _other_weights(self) -> Outcome | None:
@@ -105,6 +108,10 @@ class _Comparison:
         text = ""
         if self.leeway.parted_at > step.time:
             beyond = loss_gaps.first_beyond_the_spread(pairs, controls)
+            may_draw = has_draws(self.ours.timeline, self.theirs.timeline)
+            if number == 0 and not may_draw and loss_gaps.differs_before_any_update(pairs, controls):
+                beyond = 0
+                self.is_settled = True
             if self.tolerance.precision and loss_gaps.is_drift(pairs, apart):
                 self.drift = _describe_drift(step.number, self.name)
             elif beyond is None:
