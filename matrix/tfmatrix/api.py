@@ -1,4 +1,4 @@
-"""tfmatrix from Python: `plan`, `run`, `bisect`, `why` and `load`. docs/python.md describes these public names.
+"""tfmatrix from Python: a function for each job. docs/python.md describes these public names.
 
 A target is what the command line takes. `axes` and `options` have a matrix file's keys, and override its values.
 Nothing is printed, and wrong input raises `UserError`.
@@ -15,6 +15,8 @@ from tfmatrix.judge.verdict import exit_status
 from tfmatrix.model.bisection import Bisection, Culprit, Question
 from tfmatrix.model.events import Event, Finished
 from tfmatrix.model.grid import Explanation, Grid, Result
+from tfmatrix.model.reduction import Reduction
+from tfmatrix.model.triage import Triage
 from tfmatrix.model.why import Place, Why, Workaround
 from tfmatrix.runtime.context import Context
 from tfmatrix.util.errors import UserError
@@ -22,24 +24,30 @@ from tfmatrix.workflows.bisection import run_bisection
 from tfmatrix.workflows.inquiry import WhyQuestion, run_why
 from tfmatrix.workflows.overrides import Overrides
 from tfmatrix.workflows.plan import planned_grid
+from tfmatrix.workflows.reduction import ReduceQuestion, run_reduce
 from tfmatrix.workflows.report import load_run
 from tfmatrix.workflows.request import Request, open_request
 from tfmatrix.workflows.run import checked_folder, run_matrix
+from tfmatrix.workflows.triaging import TriageQuestion, run_triage
 
 __all__ = [
     "Bisection",
     "Culprit",
     "Explanation",
     "Place",
+    "Reduction",
     "Result",
     "Results",
+    "Triage",
     "UserError",
     "Why",
     "Workaround",
     "bisect",
     "load",
     "plan",
+    "reduce",
     "run",
+    "triage",
     "why",
 ]
 
@@ -131,6 +139,44 @@ def why(
     folder = checked_folder(out, resume)
     question = WhyQuestion(_end(good or ()), _end(bad or ()), switches)
     return run_why(Context(), _request([target], axes, options), question, folder).answer
+
+
+def reduce(
+    target: _Path,
+    *,
+    good: _End = (),
+    bad: _End = (),
+    to: _Path | None = None,
+    axes: _Axes = None,
+    options: _Options = None,
+    budget: str | None = None,
+    unconfined: bool = False,
+    out: _Path | None = None,
+    resume: bool = False,
+) -> Reduction:
+    """Shrink a failing script to one short file. `budget` is a time, such as "10m"."""
+    folder = checked_folder(out, resume)
+    question = ReduceQuestion(_end(good or ()), _end(bad or ()), Path(to) if to else None, budget, unconfined)
+    return run_reduce(Context(), _request([target], axes, options), question, folder).answer
+
+
+def triage(
+    target: _Path,
+    *,
+    good: _End = (),
+    bad: _End = (),
+    axes: _Axes = None,
+    options: _Options = None,
+    budget: str | None = None,
+    repository: _Path | None = None,
+    unconfined: bool = False,
+    out: _Path | None = None,
+    resume: bool = False,
+) -> Triage:
+    """Bisect a failure, explain it, reduce it and bundle it."""
+    location = os.fspath(repository) if repository else None
+    question = TriageQuestion(_end(good or ()), _end(bad or ()), budget, location, unconfined)
+    return run_triage(Context(), _request([target], axes, options), question, out, resume).answer
 
 
 def load(path: _Path) -> Results:

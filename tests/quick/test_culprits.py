@@ -12,7 +12,7 @@ from tfmatrix.model.news import Entry, News
 from tfmatrix.model.plan import Plan
 from tfmatrix.runtime.context import Context
 from tfmatrix.workflows.bisect.companions import Move, changed_companions
-from tfmatrix.workflows.nightly.budget import until
+from tfmatrix.workflows.budget import until
 from tfmatrix.workflows.nightly.culprits import Case, alike, find_culprits
 
 

@@ -1,5 +1,6 @@
 """What `tfmatrix doctor` says of the local backend."""
 
+import ctypes
 import os
 import subprocess
 import sys
@@ -16,6 +17,13 @@ ctypes.CDLL(None).prctl(PR_SET_PTRACER, {tracer}, 0, 0, 0)
 print(flush=True)
 input()
 """
+
+
+def can_confine_writes() -> bool:
+    """Whether the kernel has Landlock, with which the probe keeps a cell's writes in its own folders."""
+    create_ruleset = 444
+    ask_for_the_version = 1
+    return bool(ctypes.CDLL(None).syscall(create_ruleset, None, ctypes.c_size_t(0), ask_for_the_version) > 0)
 
 
 def examine(context: Context) -> list[HostCheck]:

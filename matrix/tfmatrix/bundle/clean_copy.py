@@ -50,6 +50,11 @@ class CleanCopy:
     def warnings(self) -> list[str]:
         return list(dict.fromkeys(self._warnings))
 
+    @property
+    def has_other_files(self) -> bool:
+        reads_its_folder = any(project.files or project.left_out for project in self._projects.values())
+        return reads_its_folder or bool(self._plan.matrix.options.data)
+
     def write(self, results: Sequence[Result]) -> Plan:
         """Returns the plan as the copy has it."""
         scenarios = {name: self._copy_files(scenario) for name, scenario in self._plan.scenarios.items()}
@@ -68,6 +73,9 @@ class CleanCopy:
         answer = self._source.why()
         if answer:
             self._target.save_why(self.redactor.record(answer, "why.json"))
+        findings = self._source.findings()
+        if findings:
+            self._target.save_findings(self.redactor.record(findings, "findings.json"))
         return plan
 
     def repositories(self) -> list[Repository]:

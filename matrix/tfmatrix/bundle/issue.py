@@ -1,32 +1,32 @@
-"""`issue.md`, in the order of TensorFlow's issue form."""
+"""`issue.md`, in the order of the issue form of the project at fault: TensorFlow's, or Keras'."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
+from tfmatrix.bundle.by_hand import keras_in
+from tfmatrix.bundle.reported_case import ReportedCase
 from tfmatrix.bundle.reproduction import Check
 from tfmatrix.model.grid import Grid, Result
 from tfmatrix.model.kinds import SILENT_KINDS, Kind
 from tfmatrix.model.plan import Cell, Host, Plan
 from tfmatrix.model.reads import Repository
-from tfmatrix.model.scenario import Scenario
 from tfmatrix.model.selectors import FIXED_AXES
+from tfmatrix.model.triage import Findings
 from tfmatrix.report import text
 from tfmatrix.report.commands import Commands, rerun_failures_command
 from tfmatrix.report.layout import Choice
 from tfmatrix.report.markdown import overview
 from tfmatrix.report.markdown_text import fenced, plain
+from tfmatrix.report.newer import sentence_on
 from tfmatrix.report.run_details import RunDetails
-from tfmatrix.subjects.imports import source_text
-from tfmatrix.subjects.table import kind_of
 from tfmatrix.util import units, versions
 
 CODE_BYTES = 16_000
 BISECTION_BYTES = 8000
-LOG_BYTES = 6000
 TABLE_BYTES = 20_000
 LONGEST_COMMENT = 400
 PERFORMANCE_KINDS = (Kind.SLOW, Kind.STARVED, Kind.LEAK)
+KERAS_NAMES = ("keras", "keras-nightly")
 ON_THE_CPU = "None; this ran on the CPU."
 
 
@@ -38,6 +38,8 @@ class Provenance:
     repositories: Sequence[Repository]
     docker_folder: str
     """The folder with the Dockerfile of the reported cell, if it has one."""
+    has_other_files: bool = False
+    """The script reads files besides itself."""
 
     def lines(self) -> list[str]:
         return [self.check.sentence, *map(_origin, self.repositories)]
@@ -61,28 +63,48 @@ def _is_reportable(result: Result) -> bool:
     return result.failed or result.kind == Kind.IMPORT
 
 
-def render_issue(grid: Grid, plan: Plan, details: RunDetails, bisection: str, provenance: Provenance) -> str:
+def render_issue(
+    grid: Grid, plan: Plan, details: RunDetails, bisection: str, provenance: Provenance, findings: Findings
+) -> str:
     """`bisection` is a bisection's answer, or empty."""
     failing = worst_first(grid.cells)
     cells = failing
     if not failing:
         cells = [cell for cell in grid.cells if cell.attempts]
-    first = cells[0]
+    case = ReportedCase(plan, details, cells[0], findings)
     gpu_cells = [cell for cell in cells if cell.axes.get("device") == "gpu"]
-    fields = {
-        "Issue type": _issue_type(failing),
-        "Have you reproduced the bug with TensorFlow Nightly?": _nightly(grid, first, plan, details.source),
-        "Source": "binary",
+    system = {
         "TensorFlow version": _axis_values("tensorflow", cells),
         "Custom code": "Yes",
         "OS platform and distribution": _listed(f"Linux {host.system}" for host in grid.hosts),
         "Python version": _axis_values("python", cells),
         "CUDA/cuDNN version": _cuda_versions(gpu_cells),
         "GPU model and memory": _cards(grid.hosts, gpu_cells),
-        "Current behavior?": _behaviour(grid, first, bisection),
-        "Standalone code to reproduce the issue": _code(plan, first, details, provenance),
-        "Relevant log output": _log(first, details),
     }
+    nightly = _nightly(grid, case)
+    actual = [_when_it_fails(grid, bisection), *case.actual()]
+    code = {"Standalone code to reproduce the issue": _code(case, provenance)}
+    log = fenced(case.log_of(case.result) or "(no output)", "shell")
+    if findings.package in KERAS_NAMES:
+        keras = {"Keras version": _listed(keras_in(details.lock(cell)) for cell in cells)}
+        facts = [f"- {title}: {value}" for title, value in (keras | system).items()]
+        fields = {
+            "System information": "\n".join(facts),
+            "Describe the current behavior": "\n\n".join(actual),
+            "Describe the expected behavior": "\n\n".join([*case.expected(), *case.workaround()]) or "It should pass.",
+            **code,
+            "Source code / logs": log,
+        }
+    else:
+        fields = {
+            "Issue type": _issue_type(failing),
+            "Have you reproduced the bug with TensorFlow Nightly?": nightly,
+            "Source": "binary",
+            **system,
+            "Current behavior?": "\n\n".join([*actual, *case.expected(), *case.workaround()]),
+            **code,
+            "Relevant log output": log,
+        }
     sections = [f"### {title}\n\n{content}" for title, content in fields.items()]
     return "\n\n".join(sections) + "\n"
 
@@ -127,14 +149,18 @@ def _cards(hosts: Sequence[Host], gpu_cells: Sequence[Result]) -> str:
     return _listed(cards)
 
 
-def _nightly(grid: Grid, first: Result, plan: Plan, source: str) -> str:
+def _nightly(grid: Grid, case: ReportedCase) -> str:
+    first = case.result
+    for newer in case.findings.newer:
+        if newer.name == "nightly" and newer.result != "untested":
+            return f"{'Yes' if newer.result == 'fails' else 'No'}. {plain(sentence_on(newer))}"
     nightlies = [cell for cell in grid.cells if cell.scenario == first.scenario and _ran_a_nightly(cell)]
     failing_alike = [cell for cell in nightlies if _fail_alike(cell, first)]
     if failing_alike:
         return f"Yes, with {_axis_values('tensorflow', failing_alike)}."
     if nightlies:
         return f"No: it does not fail in this way with {_axis_values('tensorflow', nightlies)}."
-    command = _nightly_command(grid, first, plan, source)
+    command = _nightly_command(grid, first, case.plan, case.details.source)
     return f"No: no nightly was run. This would run one:\n\n{fenced(command, 'shell')}"
 
 
@@ -163,30 +189,29 @@ def _nightly_command(grid: Grid, first: Result, plan: Plan, source: str) -> str:
     return Commands(plan, scenario, source).run(axes, reference)
 
 
-def _behaviour(grid: Grid, first: Result, bisection: str) -> str:
-    story = [plain(line) for line in text.story(first)]
-    return "\n\n".join([_when_it_fails(grid, bisection), *story])
-
-
 def _when_it_fails(grid: Grid, bisection: str) -> str:
     if bisection:
         return fenced(bisection[:BISECTION_BYTES])
     return overview(grid, Choice(), TABLE_BYTES)
 
 
-def _code(plan: Plan, first: Result, details: RunDetails, provenance: Provenance) -> str:
+def _code(case: ReportedCase, provenance: Provenance) -> str:
     """The form shows this field as one block of code, so the instructions are comments in it."""
-    cells = {cell.id: cell for cell in plan.cells}
-    cell = cells[first.cell]
-    scenario = plan.scenarios[cell.scenario]
-    comments = ""
-    for line in _instructions(first, cell, details.source, provenance):
-        comments += f"# {text.one_line(line)[:LONGEST_COMMENT]}\n"
-    folder = details.run_of(first).script_folder(scenario)
-    code = _script_text(scenario, folder)
+    cell = case.cell_of(case.result)
+    code = case.source
+    lines = _instructions(case.result, cell, case.details.source, provenance)
     if not code or len(code.encode()) > CODE_BYTES:
+        folder = case.details.run_of(case.result).script_folder(case.plan.scenarios[cell.scenario])
         code = f"# The code is in the bundle, under {folder.name} in scripts/."
+    elif not provenance.has_other_files:
+        lines = [*case.steps_by_hand(), *lines]
+    comments = "".join(f"# {_on_one_line(line)[:LONGEST_COMMENT]}\n" for line in lines)
     return fenced(f"{comments}\n{code}", "python")
+
+
+def _on_one_line(line: str) -> str:
+    indent = "  " if line.startswith(" ") else ""
+    return indent + text.one_line(line)
 
 
 def _instructions(first: Result, cell: Cell, source: str, provenance: Provenance) -> list[str]:
@@ -206,18 +231,3 @@ def _instructions(first: Result, cell: Cell, source: str, provenance: Provenance
     else:
         lines.append(f"In the reporter's own folder, it failed with: {text.settings(first.axes)}")
     return lines
-
-
-def _script_text(scenario: Scenario, folder: Path) -> str:
-    """The text is empty unless the target is one file of Python."""
-    path = folder / scenario.entry
-    if not kind_of(scenario).entry_is_source or not path.is_file():
-        return ""
-    return source_text(path)
-
-
-def _log(first: Result, details: RunDetails) -> str:
-    output = first.detail[-LOG_BYTES:]
-    if not output:
-        output = details.log(first, LOG_BYTES).strip()
-    return fenced(output or "(no output)", "shell")

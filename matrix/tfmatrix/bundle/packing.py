@@ -17,6 +17,7 @@ from tfmatrix.bundle.reproduction import Check, Trial, not_checked
 from tfmatrix.bundle.run_search import private_words_of
 from tfmatrix.model.grid import Result
 from tfmatrix.model.reads import Repository
+from tfmatrix.model.triage import Findings
 from tfmatrix.report.files import explained, grid_of, preface_of, render_all
 from tfmatrix.report.layout import Choice
 from tfmatrix.report.run_details import RunDetails
@@ -43,6 +44,7 @@ CONTENTS = (
     "run.json",
     "bisect.json",
     "why.json",
+    "findings.json",
     "scripts/**/*",
     "cells/*/comparison.json",
     "cells/*/*/record.json",
@@ -121,8 +123,8 @@ class _Draft:
 
     def zipped(self, check: Check) -> Packed:
         folder = self._run.folder
-        provenance = Provenance(check, self._repositories, self._docker_folder)
-        issue = render_issue(self._grid, self._plan, self._details, self._preface, provenance)
+        provenance = Provenance(check, self._repositories, self._docker_folder, self._copy.has_other_files)
+        issue = render_issue(self._grid, self._plan, self._details, self._preface, provenance, _findings_of(self._run))
         write_atomic(folder / "issue.md", issue)
         packed = Packed(
             path=str(self._out),
@@ -167,6 +169,15 @@ class _Draft:
             *other_files,
         ]
         return "\n".join(lines) + "\n"
+
+
+def _findings_of(run: Run) -> Findings:
+    """Those of a triage, or else the package that the run's own bisection found."""
+    findings = run.findings() or Findings()
+    bisection = run.bisection()
+    if bisection and bisection.culprits:
+        findings = dataclasses.replace(findings, package=bisection.culprits[0].axis)
+    return findings
 
 
 def _files_to_pack(folder: Path) -> list[str]:

@@ -25,6 +25,7 @@ MOST_INCLUDED_FILES = 10_000
 MOST_NAMED = 5
 REASONS = {
     reads.CREDENTIALS: "it may hold credentials",
+    reads.BATCH: "it holds real values from your data",
     reads.IGNORED: "git ignores it",
     reads.LARGE: "it is large, or one of too many",
     reads.OUTSIDE: "it is a link that leaves the folder",

@@ -42,7 +42,7 @@ def private_words_of(
         search.record(msgspec.to_builtins([outcomes, run.comparison(cell.id)], str_keys=True))
     for lock in filter(None, map(run.lock, plan.environments)):
         search.record([lock.notes, [archive.url for archive in lock.archives]])
-    search.record(msgspec.to_builtins([run.bisection(), run.why()], str_keys=True))
+    search.record(msgspec.to_builtins([run.bisection(), run.why(), run.findings()], str_keys=True))
     return private_words(plan, search)
 
 

@@ -26,6 +26,11 @@ def errand_of(assignment: Assignment, trace_folder: Path, space: Workspace) -> d
     return errand
 
 
+def confinement_to(space: Workspace) -> dict[str, object]:
+    """The entry that lets a script write only in the attempt's own folders."""
+    return {"writable": [space.inside(""), space.variables()["TMPDIR"]]}
+
+
 def _trace(folder: Path, space: Workspace) -> dict[str, object]:
     """The request comes through the run's folder, which a Slurm job can read too."""
     request = read_cached(folder / TRACE_REQUEST, TraceRequest)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tfmatrix.executors.base import Assignment
-from tfmatrix.executors.errands import errand_of
+from tfmatrix.executors.errands import confinement_to, errand_of
 from tfmatrix.executors.judgement import setting_of
 from tfmatrix.executors.suite_tally import SuiteTally, runs_tests
 from tfmatrix.executors.working_files import WorkingFiles
@@ -104,6 +104,8 @@ class Observer:
             if cell.saves:
                 made = MadeFiles(space)
             errand = errand_of(self.assignment, self.files.trace_folder, space)
+            if self.plan.matrix.confined:
+                errand |= confinement_to(space)
             execution = Execution(
                 space,
                 held.environment,

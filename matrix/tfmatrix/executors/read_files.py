@@ -119,6 +119,8 @@ class ReadFiles:
         """Returns the reason if the file is not kept."""
         if CREDENTIALS_FILE.search(name):
             return reads.CREDENTIALS
+        if name.endswith(reads.BATCH_SUFFIX):
+            return reads.BATCH
         if name in self._reasons:
             return self._reasons[name]
         try:

@@ -116,6 +116,8 @@ class Matrix:
     places: dict[str, str] = field(default_factory=dict)
     """Where each key was written, such as `lab.toml:7`, for messages."""
     issue: Issue | None = None
+    confined: bool = False
+    """Its script came from `reduce`, so nobody wrote it, and it may write only in its own folders."""
 
     @property
     def included_scenarios(self) -> list[str]:

@@ -7,6 +7,9 @@ IGNORED = "ignored"
 LARGE = "large"
 OUTSIDE = "outside"
 GONE = "gone"
+BATCH = "batch"
+BATCH_SUFFIX = ".batch.npy"
+"""`reduce` gives it to the files that hold a user's real values."""
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,9 @@ from tfmatrix.model.grid import Grid
 from tfmatrix.model.lock import Lock
 from tfmatrix.model.news import Night, StoredNews
 from tfmatrix.model.plan import Plan
+from tfmatrix.model.reduction import Reduction
 from tfmatrix.model.stored_observation import StoredObservation
+from tfmatrix.model.triage import Findings, Triage
 from tfmatrix.model.why import Why
 from tfmatrix.util.errors import UserError
 from tfmatrix.util.files import read_bytes, to_json, write_atomic
@@ -111,6 +113,9 @@ COMPARISON = JsonFormat(Comparison)
 GRID = JsonFormat(Grid)
 BISECTION = JsonFormat(Bisection)
 WHY = JsonFormat(Why, Versions(first=2))
+REDUCTION = JsonFormat(Reduction)
+TRIAGE = JsonFormat(Triage)
+FINDINGS = JsonFormat(Findings)
 BASELINE = JsonFormat(Baseline)
 NEWS = JsonFormat(StoredNews)
 NIGHT = JsonFormat(Night)

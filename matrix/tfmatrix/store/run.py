@@ -17,6 +17,7 @@ from tfmatrix.model.plan import Plan
 from tfmatrix.model.revisions import REVISIONS
 from tfmatrix.model.scenario import Scenario
 from tfmatrix.model.timeline import Timeline
+from tfmatrix.model.triage import Findings
 from tfmatrix.model.why import Why
 from tfmatrix.store import formats, references
 from tfmatrix.store.attempt_files import EVENTS_FILE, files_in, force_files_to_disk, read_timeline
@@ -129,6 +130,12 @@ class Run:
 
     def save_why(self, answer: Why) -> None:
         formats.WHY.write(self.path("why.json"), answer, self.durable)
+
+    def findings(self) -> Findings | None:
+        return formats.FINDINGS.read_if_present(self.path("findings.json"))
+
+    def save_findings(self, findings: Findings) -> None:
+        formats.FINDINGS.write(self.path("findings.json"), findings, self.durable)
 
     def news(self) -> dict[str, News]:
         stored = formats.NEWS.read_if_present(self.path("news.json"))

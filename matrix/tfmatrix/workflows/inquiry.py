@@ -34,6 +34,8 @@ class WhyQuestion:
     bad: Settings
     """Either end is empty if it was not given."""
     tries_switches: bool = True
+    command: str = "why"
+    """The command that asks, for messages."""
 
 
 @dataclass(frozen=True)
@@ -46,17 +48,21 @@ def run_why(context: Context, request: Request, question: WhyQuestion, folder: P
     if not request.targets and not request.overrides.names_a_module:
         fix = "Name a run's folder, or a script: tfmatrix why train.py --good 2.15 --bad 2.18"
         raise UserError("There is nothing to explain.", fix)
-    for target in request.targets:
-        if "/" in target and not Path(target).suffix and not os.path.exists(target):
-            raise UserError(f"There is no run's folder {target}.", "Name a folder that tfmatrix wrote, or a script.")
     with contextlib.ExitStack() as stack:
-        if any(Run(Path(target)).has_plan for target in request.targets):
-            inquiry = _into_a_run(context, request, question, stack)
-        else:
-            inquiry = _into_a_target(context, request, question, stack)
+        inquiry = open_inquiry(context, request, question, stack)
         check_resumable(folder, inquiry.planner.matrix)
         run, answer = ask(inquiry, folder)
     return FinishedWhy(answer, run.folder)
+
+
+def open_inquiry(context: Context, request: Request, question: WhyQuestion, stack: contextlib.ExitStack) -> Inquiry:
+    """The script and the two ends that a request names. They stay on disk until `stack` closes."""
+    for target in request.targets:
+        if "/" in target and not Path(target).suffix and not os.path.exists(target):
+            raise UserError(f"There is no run's folder {target}.", "Name a folder that tfmatrix wrote, or a script.")
+    if any(Run(Path(target)).has_plan for target in request.targets):
+        return _into_a_run(context, request, question, stack)
+    return _into_a_target(context, request, question, stack)
 
 
 def _into_a_target(context: Context, request: Request, question: WhyQuestion, stack: contextlib.ExitStack) -> Inquiry:
@@ -67,7 +73,7 @@ def _into_a_target(context: Context, request: Request, question: WhyQuestion, st
         matrix = _timing_if_asked(matrix)
     elif matrix.options.compare:
         raise UserError("--compare needs a second cell to compare with.", "Name one with --good.")
-    planner = _planner(context, matrix, workload.scenarios)
+    planner = _planner(context, matrix, workload.scenarios, question)
     if FILE_KEY in question.good | question.bad:
         return _between_files(planner, question)
     bad = planner.exact(question.bad)
@@ -91,7 +97,7 @@ def _between_files(planner: Planner, question: WhyQuestion) -> Inquiry:
         ends = rebuild_one(planner, question.bad)
     for note in ends.notes:
         planner.index.context.events.notice(note)
-    return Inquiry(ends.planner, good, ends.bad, question.tries_switches)
+    return Inquiry(ends.planner, good, ends.bad, question.tries_switches, first_planner=planner)
 
 
 def _timing_if_asked(matrix: Matrix) -> Matrix:
@@ -126,7 +132,7 @@ def _into_a_run(context: Context, request: Request, question: WhyQuestion, stack
     compares = ends.good is not None and (matrix.options.compare or differs)
     options = dataclasses.replace(matrix.options, repeat=repeat, compare=compares)
     scenario = located(plan.scenarios[ends.scenario], run, matrix)
-    planner = _planner(context, dataclasses.replace(matrix, options=options), {scenario.name: scenario})
+    planner = _planner(context, dataclasses.replace(matrix, options=options), {scenario.name: scenario}, question)
 
     bad = planner.exact(ends.bad.settings)
     context.events.notice(f"The bad end is {spelled(bad, bad.keys())}. --only chooses another.")
@@ -137,5 +143,5 @@ def _into_a_run(context: Context, request: Request, question: WhyQuestion, stack
     return Inquiry(planner, good, bad, question.tries_switches, run, locks)
 
 
-def _planner(context: Context, matrix: Matrix, scenarios: dict[str, Scenario]) -> Planner:
-    return Planner(matrix, Index(context), host_for(matrix), scenarios, purpose="`why`")
+def _planner(context: Context, matrix: Matrix, scenarios: dict[str, Scenario], question: WhyQuestion) -> Planner:
+    return Planner(matrix, Index(context), host_for(matrix), scenarios, purpose=f"`{question.command}`")

@@ -29,6 +29,7 @@ class NightlyFlags:
     webhook_format: str | None = None
     host: str | None = None
     set_aside_future: bool = False
+    triage: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def routine_for(request: Request, flags: NightlyFlags) -> Routine:
     webhook = _webhook(flags)
     host = _host_name(request, flags)
     history = History(Path(flags.history_folder))
-    return Routine(history, host, flags.retain, budget, webhook, flags.set_aside_future)
+    return Routine(history, host, flags.retain, budget, webhook, flags.set_aside_future, flags.triage)
 
 
 def run_nightly(context: Context, request: Request, routine: Routine) -> FinishedNight:
@@ -64,7 +65,7 @@ def run_nightly(context: Context, request: Request, routine: Routine) -> Finishe
 
 
 def _budget(flags: NightlyFlags) -> float | None:
-    if flags.bisect:
+    if flags.bisect or flags.triage:
         with at_flag("--budget"):
             return units.parse_duration(flags.budget or DEFAULT_BUDGET)
     if flags.budget:

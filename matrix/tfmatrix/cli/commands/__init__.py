@@ -17,6 +17,8 @@ COMMANDS = (
     "shell",
     "bisect",
     "why",
+    "reduce",
+    "triage",
     "crossload",
     "report",
     "nightly",

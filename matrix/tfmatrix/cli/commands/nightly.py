@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 @click.argument("targets", nargs=-1, metavar="MATRIX")
 @click.option("--out", required=True, metavar="DIR", help="The history's folder, which several hosts may share.")
 @click.option("--bisect", is_flag=True, help="Find the version or package behind each new failure.")
-@click.option("--budget", metavar="TIME", help="The most that --bisect may take in all, such as 30m. Default: 1h.")
+@click.option("--triage", is_flag=True, help="Go on from that to a reduced script and a bundle, as `triage` does.")
+@click.option("--budget", metavar="TIME", help="The most that --bisect or --triage may take in all. Default: 1h.")
 @click.option(
     "--webhook", metavar="URL", envvar="TFMATRIX_WEBHOOK", help="Where to post what is new. Default: TFMATRIX_WEBHOOK."
 )
@@ -39,6 +40,7 @@ def nightly(
     request: Request,
     out: str,
     bisect: bool,
+    triage: bool,
     budget: str | None,
     webhook: str | None,
     webhook_format: str | None,
@@ -60,6 +62,7 @@ def nightly(
         out,
         retain=retain,
         bisect=bisect,
+        triage=triage,
         budget=budget,
         webhook=webhook,
         webhook_format=webhook_format,

@@ -4,7 +4,7 @@ import sys
 from types import ModuleType
 from typing import Any, Callable
 
-from tfmatrix_probe import backends, batch_order, compared, events, imports, initial_weights, steps
+from tfmatrix_probe import backends, batch_order, events, imports, initial_weights, steps
 
 harmless = events.harmless("the settings for --compare")
 
@@ -20,10 +20,6 @@ def register() -> None:
         imports.on_import("tensorflow.python.framework.config", _full_precision_in_tensorflow)
         imports.on_import("jax", _full_precision_in_jax)
         imports.on_import("torch", _full_precision_in_torch)
-
-
-def begin() -> None:
-    compared.watch_prints()
 
 
 @harmless

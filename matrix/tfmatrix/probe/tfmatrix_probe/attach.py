@@ -45,6 +45,7 @@ def _change_what_the_job_asks() -> None:
     wanted = {
         "seeding": job.get("seed") is not None,
         "alike": job["compare"],
+        "compared": job["compare"] or job.get("prints"),
         "undrawn": job.get("undrawn"),
         "switches": job.get("switches"),
         "tracing.entries": job.get("trace"),

@@ -54,7 +54,11 @@ def trained(stream_id: str, variables: Iterable[Any]) -> None:
         events.emit("trainable", id=stream_id, weights=weights)
 
 
-def watch_prints() -> None:
+def register() -> None:
+    """Results are reported by the hooks that see them, so nothing is attached here."""
+
+
+def begin() -> None:
     for stream in sys.stdout, sys.stderr:
         stream.write = _recording(stream.write)  # type: ignore[method-assign]
 

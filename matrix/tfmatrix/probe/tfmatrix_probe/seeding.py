@@ -120,8 +120,9 @@ def _seed_if_main(module: ModuleType) -> None:
 
 def begin() -> None:
     """Call this in the script's own process, just before the script."""
-    if "random" in sys.modules:
-        _seed_if_main(sys.modules["random"])
+    for name in "random", "numpy.random":
+        if name in sys.modules:
+            _seed_if_main(sys.modules[name])
     events.tell_once("set", "seeds")
 
 

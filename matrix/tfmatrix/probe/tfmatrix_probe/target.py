@@ -16,6 +16,10 @@ def main() -> None:
         from tfmatrix_probe import warm
 
         warm.serve()
+    if job.get("writable"):
+        from tfmatrix_probe import confinement
+
+        confinement.confine([*job["writable"], *filter(None, [os.environ.get("CUDA_CACHE_PATH")])])
     job["is_main"] = True
     host_signs.record_signals()
     events.emit("start")

@@ -71,7 +71,7 @@ class ProbeRunner:
 
     def probe(self, settings: Settings) -> Probe:
         """Make one more attempt. A fault of the host's says nothing of the version, so it gets a second."""
-        cell = self._add_to_plan(settings)
+        cell = self.add_to_plan(settings)
         attempt = self._attempt(cell)
         if attempt.outcome.kind == Kind.HOST:
             self.evaluator.context.events.notice(f"Trying {cell.id} once more: {attempt.outcome.message}")
@@ -98,7 +98,7 @@ class ProbeRunner:
         comparison = self._compare(cell, reference)
         return comparison.outcomes.get(attempt.number, attempt.outcome)
 
-    def _add_to_plan(self, settings: Settings) -> Cell:
+    def add_to_plan(self, settings: Settings) -> Cell:
         cell = self.cell(settings)
         plan = self.evaluator.plan
         if any(planned.id == cell.id for planned in plan.cells):

@@ -26,7 +26,9 @@ from tfmatrix.util.errors import Cancelled, UserError
 from tfmatrix.workflows.bisect import driver
 from tfmatrix.workflows.bisect.companions import Move, Moves, bad_versions, changed_companions, good_versions
 from tfmatrix.workflows.bisect.planner import Planner
-from tfmatrix.workflows.nightly.budget import SECONDS_TO_NOTICE, until
+from tfmatrix.workflows.budget import SECONDS_TO_NOTICE, until
+from tfmatrix.workflows.triage.driver import TRIAGE_PAGE, Errand, triage
+from tfmatrix.workflows.why.driver import Inquiry
 
 
 @dataclass(frozen=True)
@@ -74,14 +76,20 @@ class _Attribution:
     culprits: tuple[Culprit, ...] = ()
 
 
-def find_culprits(context: Context, plan: Plan, cases: Sequence[Case], folder: Path, budget: float) -> dict[str, News]:
-    """The cases' news, with what was found."""
+def find_culprits(
+    context: Context, plan: Plan, cases: Sequence[Case], folder: Path, budget: float, triages: bool = False
+) -> dict[str, News]:
+    """The cases' news, with what was found. With `triages`, each bisection is one stage of a whole triage."""
     groups = alike(cases)
     deadline = time.monotonic() + budget
     news = {}
     for number, group in enumerate(groups, start=1):
-        with until(context, deadline) as limited:
-            found = _bisect(limited, plan, group[0], folder / str(number))
+        if triages and group[0].moves():
+            share = (deadline - time.monotonic()) / (len(groups) - number + 1)
+            found = _triage(context, plan, group[0], folder / str(number), share)
+        else:
+            with until(context, deadline) as limited:
+                found = _bisect(limited, plan, group[0], folder / str(number))
         context.stop.check()
         for case in group:
             news[case.result.id] = dataclasses.replace(case.news, culprits=found.culprits, bisection=found.remark)
@@ -98,19 +106,14 @@ def alike(cases: Sequence[Case]) -> list[list[Case]]:
 
 
 def _bisect(context: Context, plan: Plan, case: Case, out: Path) -> _Attribution:
-    moves = case.moves()
-    if not moves:
+    if not case.moves():
         return _Attribution("No version changed, so there is nothing to bisect.")
-    cells = {cell.id: cell for cell in plan.cells}
-    cell = cells[case.result.cell]
-    held = _held_axes(cell, moves)
-    planner = _planner_for(context, plan, cell, held)
-    question = Question(good_versions(moves), bad_versions(moves), _match_for(case.result), held=held)
+    planner, question = _question_on(context, plan, case)
     try:
         context.stop.sleep(SECONDS_TO_NOTICE)
         _, answer = driver.bisect(planner, question, out)
     except Cancelled:
-        command = Commands(dataclasses.replace(plan, matrix=planner.matrix), cell.scenario).bisect(question)
+        command = Commands(dataclasses.replace(plan, matrix=planner.matrix), *planner.scenarios).bisect(question)
         return _Attribution(f"--budget ran out. By hand: {command}")
     except (UserError, CellError) as error:
         return _Attribution(f"It could not be bisected: {error}")
@@ -120,6 +123,26 @@ def _bisect(context: Context, plan: Plan, case: Case, out: Path) -> _Attribution
     if answer.companions_untried:
         remark = f"Other packages change with it, and were not tried one by one. {remark}"
     return _Attribution(remark, answer.culprits)
+
+
+def _triage(context: Context, plan: Plan, case: Case, out: Path, budget: float) -> _Attribution:
+    planner, question = _question_on(context, plan, case)
+    assert question.good is not None
+    try:
+        inquiry = Inquiry(planner, planner.exact(question.good), planner.exact(question.bad))
+        answer = triage(Errand(inquiry, question, budget), out)
+    except (UserError, CellError) as error:
+        return _Attribution(f"It could not be triaged: {error}")
+    culprits = answer.bisection.culprits if answer.bisection else ()
+    return _Attribution(f"See {out / TRIAGE_PAGE}", culprits)
+
+
+def _question_on(context: Context, plan: Plan, case: Case) -> tuple[Planner, Question]:
+    moves = case.moves()
+    cell = next(cell for cell in plan.cells if cell.id == case.result.cell)
+    held = _held_axes(cell, moves)
+    question = Question(good_versions(moves), bad_versions(moves), _match_for(case.result), held=held)
+    return _planner_for(context, plan, cell, held), question
 
 
 def _held_axes(cell: Cell, moves: Moves) -> Axes:

@@ -38,6 +38,7 @@ class Routine:
     """The seconds that bisections may take. None without --bisect."""
     webhook: Webhook | None
     set_aside_future: bool = False
+    triages: bool = False
 
 
 def run_night(
@@ -167,8 +168,10 @@ class _Tonight:
         causes = find_causes(routine.history, evaluator.run, results, pasts)
         if routine.budget is None:
             return causes.news
-        folder = evaluator.run.folder / "bisections"
-        bisected = find_culprits(evaluator.context, evaluator.plan, causes.cases, folder, routine.budget)
+        folder = evaluator.run.folder / ("triages" if routine.triages else "bisections")
+        bisected = find_culprits(
+            evaluator.context, evaluator.plan, causes.cases, folder, routine.budget, routine.triages
+        )
         return causes.news | bisected
 
 

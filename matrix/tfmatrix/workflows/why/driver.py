@@ -38,24 +38,26 @@ class Inquiry:
     """The run whose failure this is about. Its scripts are used."""
     locks: dict[str, Lock] = field(default_factory=dict)
     """That run's locks, by the keys of this one's environments."""
+    first_planner: Planner | None = None
+    """If the ends were files, the planner as it was before they were rebuilt."""
 
 
 def ask(inquiry: Inquiry, out: Path | None) -> tuple[Run, Why]:
     """The script first runs as it was written. If it passes so, it starts again under `--compare`."""
     has_begun_comparing = out is not None and Run(out).has_plan and Run(out).plan().matrix.options.compare
     if inquiry.good is not None and has_begun_comparing:
-        inquiry = _comparing(inquiry)
+        inquiry = comparing(inquiry)
     run, answer = _ask_once(inquiry, out)
     if answer is None:
         inquiry.planner.index.context.events.notice("It passes as written, so its numbers are compared.")
         (run.folder / PLAN_FILE).unlink()
         remove_tree(run.folder / "cells")
-        run, answer = _ask_once(_comparing(inquiry), run.folder)
+        run, answer = _ask_once(comparing(inquiry), run.folder)
     assert answer
     return run, answer
 
 
-def _comparing(inquiry: Inquiry) -> Inquiry:
+def comparing(inquiry: Inquiry) -> Inquiry:
     planner = inquiry.planner
     options = dataclasses.replace(planner.matrix.options, compare=True)
     matrix = dataclasses.replace(planner.matrix, options=options)

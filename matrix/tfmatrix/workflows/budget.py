@@ -1,4 +1,4 @@
-"""Holding a night's bisections to `--budget`."""
+"""Holding a search to `--budget`."""
 
 import contextlib
 import threading
@@ -18,7 +18,7 @@ def until(context: Context, deadline: float) -> Iterator[Context]:
     """A context that stops at the deadline, or when `context` does. The deadline is on the monotonic clock."""
 
     def emit(event: Event) -> None:
-        # The verdict of a probe is no verdict of the night.
+        # The verdict of a probe is no verdict of the command.
         if not isinstance(event, Finished):
             context.events.emit(event)
 

@@ -1,0 +1,84 @@
+"""Edits that dissolve a class which has one instance, such as a trainer, into functions and variables."""
+
+import ast
+import functools
+
+from tfmatrix.shrinking import names
+from tfmatrix.shrinking.edits import Edit, nodes_in, parents_in, replace_nodes, rewriting
+
+CONSTRUCTOR = "__init__"
+
+
+def single_instances(tree: ast.Module) -> list[Edit]:
+    plain = [each for each in tree.body if isinstance(each, ast.ClassDef) and _is_plain(each)]
+    return [rewriting(functools.partial(_dissolve, each.name)) for each in plain]
+
+
+def _is_plain(definition: ast.ClassDef) -> bool:
+    """No library's base class, decorator or protocol gives its members a meaning."""
+    bases = [base for base in definition.bases if ast.unparse(base) != "object"]
+    for member in definition.body:
+        if isinstance(member, ast.FunctionDef):
+            is_special = member.name.startswith("__") and member.name != CONSTRUCTOR
+            if is_special or not member.args.args:
+                return False
+    return not bases and not definition.decorator_list
+
+
+def _dissolve(name: str, tree: ast.Module) -> None:
+    parents = parents_in(tree)
+    definitions = [each for each in tree.body if isinstance(each, ast.ClassDef) and each.name == name]
+    calls = [parents[read] for read in names.reads_of(tree, name)]
+    if len(definitions) != 1 or len(calls) != 1 or not isinstance(calls[0], ast.Call):
+        return
+    definition = definitions[0]
+    call = calls[0]
+    methods = [member for member in definition.body if isinstance(member, ast.FunctionDef)]
+    uses = _uses_of_the_instance(tree, call, methods)
+    if uses is None:
+        return
+
+    taken = names.all_names(tree)
+    members = sorted(names.local_names(definition) | {use.attr for use in uses})
+    new_names = {member: names.free_name(member.strip("_"), taken) for member in members}
+    for method in methods:
+        method.args.args.pop(0)
+        method.name = new_names[method.name]
+        stored = {new_names[use.attr] for use in uses if isinstance(use.ctx, ast.Store) and use in ast.walk(method)}
+        if stored:
+            method.body.insert(0, ast.Global(sorted(stored)))
+    for member in definition.body:
+        if member not in methods:
+            for target in nodes_in(member, ast.Name):
+                target.id = new_names.get(target.id, target.id)
+
+    construction: list[ast.stmt] = []
+    if CONSTRUCTOR in new_names:
+        constructor = ast.Name(new_names[CONSTRUCTOR], ast.Load())
+        construction = [ast.Expr(ast.Call(constructor, call.args, call.keywords))]
+    statement: ast.AST = call
+    while not isinstance(statement, ast.stmt):
+        statement = parents[statement]
+    replace_nodes(tree, {use: ast.Name(new_names[use.attr], use.ctx) for use in uses})
+    if parents[call] is not statement:
+        construction.append(statement)
+    replace_nodes(tree, {statement: construction, definition: definition.body})
+
+
+def _uses_of_the_instance(
+    tree: ast.Module, call: ast.Call, methods: list[ast.FunctionDef]
+) -> list[ast.Attribute] | None:
+    """Each `self.x` and `trainer.x`. None if the instance is ever used as a whole."""
+    parents = parents_in(tree)
+    reads: list[ast.AST] = [read for method in methods for read in names.reads_of(method, method.args.args[0].arg)]
+    holder = parents[call]
+    if isinstance(holder, ast.Assign) and isinstance(holder.targets[0], ast.Name):
+        scope: ast.AST = holder
+        while not isinstance(scope, ast.FunctionDef | ast.Module):
+            scope = parents[scope]
+        reads += names.reads_of(scope, holder.targets[0].id)
+    elif not isinstance(holder, ast.Expr):
+        reads.append(call)
+    uses = [parents[read] for read in reads]
+    attributes = [use for use in uses if isinstance(use, ast.Attribute)]
+    return attributes if len(attributes) == len(uses) else None

@@ -1,0 +1,91 @@
+"""Code that makes arrays of the same shape and type as those that a script was seen to use."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+IMPORTS = {"np": "import numpy as np", "tf": "import tensorflow as tf"}
+MAKERS = ("RandomState", "zeros", "ones", "full", "arange", "range")
+"""An expression of NumPy or TensorFlow alone that has one of these words needs no data."""
+BATCHES = 4
+
+
+@dataclass(frozen=True)
+class Array:
+    shape: tuple[int, ...]
+    dtype: str
+    is_tensor: bool = False
+    low: float = 0
+    high: float = 1
+    odd: str = ""
+    """`nan` or `inf`, if it holds such a value."""
+    file: str = ""
+
+
+@dataclass(frozen=True)
+class Value:
+    """What the recorder says of a value. All of it is empty for one that cannot be written as code."""
+
+    literal: str = ""
+    array: Array | None = None
+    container: str = ""
+    """`tuple`, `list`, `dict` or `dataset`. A dataset has one item, which is its element."""
+    items: dict[str, "Value"] = field(default_factory=dict)
+    """In a dictionary, by the source of each key."""
+
+    @property
+    def has_arrays(self) -> bool:
+        return self.array is not None or any(item.has_arrays for item in self.items.values())
+
+    @property
+    def files(self) -> list[str]:
+        if self.array and self.array.file:
+            return [self.array.file]
+        return [file for item in self.items.values() for file in item.files]
+
+
+def source_for(value: Value, seed: int, like_the_data: bool) -> str:
+    """With `like_the_data`, numbers have the range of the real ones, and a NaN if those had one."""
+    if not value.has_arrays:
+        return ""
+    return written(value, lambda array: _generated(array, seed, like_the_data))
+
+
+def written(value: Value, source_of: Callable[[Array], str]) -> str:
+    """The value as code. It is empty if some part of it cannot be written."""
+    if value.array:
+        source = source_of(value.array)
+        return f"tf.constant({source})" if source and value.array.is_tensor else source
+    parts = {key: written(item, source_of) for key, item in value.items.items()}
+    if not parts or not all(parts.values()):
+        return value.literal
+    if value.container == "dict":
+        return "{" + ", ".join(f"{key}: {part}" for key, part in parts.items()) + "}"
+    listed = ", ".join(parts.values())
+    if value.container == "dataset":
+        return f"tf.data.Dataset.from_tensors({listed}).repeat({BATCHES})"
+    return f"[{listed}]" if value.container == "list" else f"({listed},)"
+
+
+def _generated(array: Array, seed: int, like_the_data: bool) -> str:
+    random = f"np.random.RandomState({seed})"
+    lengths = ", ".join(map(str, array.shape))
+    shape = lengths if len(array.shape) == 1 else f"({lengths})"
+    if array.dtype == "str":
+        return f"np.full({shape}, 'text')"
+    if not array.shape:
+        return ""
+    if array.dtype == "bool":
+        return f"({random}.rand({lengths}) < 0.5)"
+    if "int" in array.dtype:
+        source = f"{random}.randint({int(array.low)}, {int(array.high) + 1}, {shape})"
+    elif like_the_data:
+        source = f"{random}.uniform({array.low:.2g}, {array.high:.2g}, {shape})"
+    else:
+        source = f"{random}.{'randn' if array.low < 0 else 'rand'}({lengths})"
+    if like_the_data and array.odd in ("nan", "inf") and all(array.shape):
+        per_row = ", None" * (len(array.shape) - 1)
+        rows = f"np.arange({array.shape[0]})" + (f"[:{per_row}]" if per_row else "")
+        source = f"np.where({rows} == {min(1, array.shape[0] - 1)}, np.{array.odd}, {source})"
+    if array.dtype in ("float64", "int64"):
+        return source
+    return f"{source}.astype({array.dtype!r})"

@@ -1,0 +1,1 @@
+"""`tfmatrix reduce`: the shortest script that still fails in the same way."""

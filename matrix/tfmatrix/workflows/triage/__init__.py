@@ -1,0 +1,1 @@
+"""`tfmatrix triage`: from a failing project to a report, with nobody watching."""
