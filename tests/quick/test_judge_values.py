@@ -287,3 +287,22 @@ def test_the_coarser_cell_sets_the_tolerance_and_a_note_says_so(reported):
         "To compare like with like, tfmatrix set: XLA off where Keras would choose it.",
         "The tolerance is that of bfloat16: 0.08 of a value.",
     ]
+
+
+def chaotic(first, seed):
+    """The losses of a model that magnifies rounding, so that no two runs agree after their first step."""
+    draw = random.Random(seed)
+    return [first, *(draw.uniform(1, 3) for _ in range(9))]
+
+
+def test_chaos_after_the_first_step_does_not_excuse_the_first_loss(reported):
+    theirs, control = reported(chaotic(2.3, 0)), reported(chaotic(2.3000001, 1))
+    found = compared(reported(chaotic(2.4, 2)), theirs, control)
+    assert "step 1 " in found.mismatch.message
+    assert found.is_settled
+
+
+@pytest.mark.parametrize(("ours", "control"), [(2.3000002, 2.3000001), (2.4, 2.35)])
+def test_chaos_excuses_a_first_loss_that_is_as_close_as_the_reference_is_to_itself(reported, ours, control):
+    controls = [reported(chaotic(control, seed)) for seed in (1, 3, 4, 5)]
+    assert not compared(reported(chaotic(ours, 2)), reported(chaotic(2.3, 0)), *controls).mismatch
