@@ -53,9 +53,17 @@ def _ways_out(loop: ast.While) -> tuple[object, ...]:
     """A loop that has lost one of these may never end. They are counted, since names may change."""
     tested = names.words_in(loop.test)
     in_the_body = Counter(type(node) for statement in loop.body for node in ast.walk(statement))
-    changes = [each for each in nodes_in(loop, (ast.Assign, ast.AugAssign, ast.Expr)) if tested & names.words_in(each)]
+    changes = [part for part in _changed_in(loop) if tested & names.words_in(part)]
     exits = [in_the_body[kind] for kind in (ast.Break, ast.Return, ast.Raise, ast.Yield)]
     return type(loop.test), len(changes), *exits
+
+
+def _changed_in(loop: ast.While) -> list[ast.expr]:
+    """What its body assigns to, and the objects whose methods it calls."""
+    body = ast.Module(loop.body, [])
+    assigned = [node for node in nodes_in(body, ast.expr) if isinstance(getattr(node, "ctx", None), ast.Store)]
+    called = [call.func.value for call in nodes_in(body, ast.Call) if isinstance(call.func, ast.Attribute)]
+    return [*assigned, *called]
 
 
 def _what_it_raises(statement: ast.Raise) -> str:

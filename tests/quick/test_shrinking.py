@@ -1,0 +1,163 @@
+"""The edits of `reduce`, on plain Python."""
+
+import ast
+import contextlib
+import io
+import textwrap
+
+import numpy as np
+import pytest
+
+from tfmatrix.shrinking import classes, generating, inlining, pruning, sizes
+from tfmatrix.shrinking.beginning import MOST_LINES, one_file
+from tfmatrix.shrinking.edits import edited, parse, text_of
+from tfmatrix.shrinking.flattening import flattened
+from tfmatrix.shrinking.generating import Array, Value
+from tfmatrix.shrinking.guards import Guard
+from tfmatrix.shrinking.warmth import early_variables
+from tfmatrix.util.errors import UserError
+
+
+def printed_by(source):
+    with contextlib.redirect_stdout(io.StringIO()) as output:
+        exec(compile(source, "script", "exec"), {"__name__": "__main__"})
+    return output.getvalue().strip()
+
+
+def after(edits_for, source):
+    source = textwrap.dedent(source)
+    return text_of(edited(source, edits_for(parse(source))))
+
+
+PROJECTS = {
+    "two modules with the same names": {
+        "main.py": "import a, b\nSIZE = 3\nprint(a.size(), b.size(), SIZE)",
+        "a.py": "SIZE = 1\ndef size(): return SIZE",
+        "b.py": "SIZE = 2\ndef size(): return SIZE",
+    },
+    "a package with relative imports": {
+        "main.py": "from lab.parts import two as second\nimport lab.first\nprint(lab.first.one, second, 3)",
+        "lab/__init__.py": "",
+        "lab/first.py": "one = 1",
+        "lab/parts.py": "from .first import one\ntwo = one + 1",
+    },
+    "a star, and a module's own main": {
+        "main.py": "from a import *\nif __name__ == '__main__':\n    print(one, two, 3)",
+        "a.py": "one, two = 1, 2\nif __name__ == '__main__':\n    print('wrong')",
+    },
+    "an import inside a function": {
+        "main.py": "def show():\n    import a\n    print(*a.values)\nshow()",
+        "a.py": "values = [1, 2, 3]",
+    },
+    "a module's variable that is set from outside": {
+        "main.py": "import a\na.last = 3\na.show()",
+        "a.py": "last = 0\ndef show(): print(1, 2, last)",
+    },
+    "a local variable with the name of an imported one": {
+        "main.py": "import a\ndef show(value):\n    print(value, a.value, 3)\nshow(1)",
+        "a.py": "value = 2",
+    },
+}
+
+
+@pytest.mark.parametrize("name", PROJECTS)
+def test_a_project_does_the_same_as_one_file(name):
+    assert printed_by(flattened("main.py", PROJECTS[name])) == "1 2 3"
+
+
+def test_a_scripts_arguments_go_into_its_file():
+    joined = one_file("main.py", {"main.py": "import sys\nprint(sys.argv[-1])"}, ("--name", "it's"))
+    assert "sys.argv += ['--name', \"it's\"]" in joined
+
+
+@pytest.mark.parametrize(
+    ("text", "words"), [("print 'old'", "main.py:1 is not Python"), ("x = 1\n" * (MOST_LINES + 1), "the limit is")]
+)
+def test_a_script_that_cannot_be_reduced_is_refused(text, words):
+    with pytest.raises(UserError, match=words):
+        one_file("main.py", {"main.py": text}, ())
+
+
+def test_an_inlined_function_does_not_overwrite_its_callers_names():
+    source = """
+        def scaled(x, factor=2):
+            y = x * factor
+            return y
+        y = 5
+        print(scaled(y + 1), y)
+    """
+    inlined = after(inlining.functions, source)
+    assert "def" not in inlined
+    assert printed_by(inlined) == "12 5"
+
+
+def test_a_call_is_not_moved_into_a_loop():
+    assert "model = make()" in after(inlining.variables, "model = make()\nfor step in steps:\n    model.train()")
+    assert after(inlining.variables, "model = make()\nmodel.train()") == "make().train()\n"
+
+
+def test_a_class_with_one_instance_is_dissolved():
+    source = """
+        class Trainer:
+            def __init__(self, rate):
+                self.rate = rate
+            def step(self):
+                self.rate += 1
+                return self.rate
+        trainer = Trainer(1)
+        print(trainer.step(), trainer.rate)
+    """
+    dissolved = after(classes.single_instances, source)
+    assert "class" not in dissolved
+    assert printed_by(dissolved) == "2 2"
+
+
+def test_the_layer_at_fault_stays_while_the_others_go():
+    source = "Sequential([Dense(8), Norm(name='norm'), Dense(1)])"
+    assert after(lambda tree: pruning.layers(tree, but_for="'norm'"), source) == "Sequential([Norm(name='norm')])\n"
+
+
+def test_equal_sizes_shrink_together():
+    (edit,) = sizes.smaller_numbers(parse("Dense(64)(ones((2, 64)))"), 8)
+    assert text_of(edited("Dense(64)(ones((2, 64)))", [edit])) == "Dense(8)(ones((2, 8)))\n"
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int32", "uint8", "bool"])
+@pytest.mark.parametrize("shape", [(5,), (4, 3, 2), (0, 3)])
+@pytest.mark.parametrize("like_the_data", [False, True])
+def test_a_generated_array_has_the_shape_and_the_type_of_the_real_one(dtype, shape, like_the_data):
+    made = eval(generating.source_for(Value(array=Array(shape, dtype)), 0, like_the_data), {"np": np})
+    assert (made.shape, made.dtype.name) == (shape, dtype)
+
+
+LOOP = "step = 0\nwhile step < 3:\n    print(step)\n    step += 1\n"
+WRITES_ITS_OWN_FAULT = {
+    "a loop that has lost its counter": (LOOP, LOOP.replace("    step += 1\n", "")),
+    "a loop that has lost its break": ("while True:\n    print()\n    break", "while True:\n    print()"),
+    "a loop that empties no list": ("left = [1]\nwhile left:\n    left.pop()", "left = [1]\nwhile left:\n    pass"),
+    "a bare raise": ("raise ValueError('x')", "raise"),
+    "an undefined name": ("x = 1\nprint(x)", "print(x)"),
+    "a check of constants": ("x = 2\nassert x == 1", "assert 2 == 1"),
+    "a lost seed": ("import random\nrandom.Random(0)", "import random\nrandom.Random()"),
+}
+
+
+@pytest.mark.parametrize("name", WRITES_ITS_OWN_FAULT)
+def test_a_candidate_that_writes_its_own_fault_is_never_run(name):
+    original, candidate = WRITES_ITS_OWN_FAULT[name]
+    assert Guard(original).allows(original)
+    assert not Guard(original).allows(candidate)
+
+
+def test_a_loop_may_lose_what_does_not_end_it():
+    assert Guard(LOOP).allows(LOOP.replace("    print(step)\n", ""))
+
+
+def test_only_variables_that_are_set_before_the_import_decide_the_fork():
+    source = "import os\nos.environ['A'] = '1'\nos.environ.setdefault('B', '2')\nimport keras\nos.environ['C'] = '3'"
+    assert early_variables(source) == {"A": "1", "B": "2"}
+
+
+def test_a_block_that_loses_its_last_statement_is_still_python():
+    emptied = after(lambda tree: pruning.statements(tree)[:2], "try:\n    a()\nexcept OSError:\n    b()")
+    assert isinstance(parse(emptied).body[0], ast.Try)
