@@ -60,6 +60,12 @@ def images(session: nox.Session) -> None:
 
 
 @nox.session
+def slow(session: nox.Session) -> None:
+    """The tests that each take a minute or more, such as twenty kills, and Keras on JAX."""
+    locked(session, "pytest", "-m", "slow", *session.posargs)
+
+
+@nox.session
 def minors(session: nox.Session) -> None:
     """A small fit on the first release of every TensorFlow minor, fresh and warm, within the cache's limit."""
     locked(session, "pytest", "tests/long/test_minors.py", "-rP", *session.posargs)

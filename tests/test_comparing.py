@@ -92,6 +92,7 @@ def test_a_seed_makes_a_script_repeat_and_another_seed_does_not(here):
     assert set(draws(2)).isdisjoint(first)
 
 
+@pytest.mark.slow
 def test_keras_on_jax_is_watched_and_compared(here):
     assert_backends_are_compared(here, "jax")
 

@@ -185,7 +185,9 @@ def test_a_kill_while_a_file_is_written_leaves_no_half_of_it(here, name, runs):
     assert (here.path / "out/grid.html").exists()
 
 
-@pytest.mark.parametrize("backend", ["local", pytest.param("docker", marks=pytest.mark.builds_images)])
+@pytest.mark.parametrize(
+    "backend", [pytest.param("local", marks=pytest.mark.slow), pytest.param("docker", marks=pytest.mark.builds_images)]
+)
 def test_twenty_kills_end_in_the_grid_of_an_undisturbed_run(here, backend, request):
     if backend == "docker":
         engine = request.getfixturevalue("engine")

@@ -233,7 +233,10 @@ def stand_in_image(engine, stand_in_folder):
 
 @pytest.mark.parametrize(
     ("source", "backend"),
-    [("stand_in_folder", "local"), pytest.param("stand_in_image", "docker", marks=pytest.mark.builds_images)],
+    [
+        pytest.param("stand_in_folder", "local", marks=pytest.mark.slow),
+        pytest.param("stand_in_image", "docker", marks=pytest.mark.builds_images),
+    ],
 )
 def test_cuda_9_comes_from_a_folder_or_an_image(here, request, source, backend):
     flags = ["--tf", "1.8", "--device", "gpu", "--cuda-from", request.getfixturevalue(source), "--backend", backend]

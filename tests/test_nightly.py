@@ -406,6 +406,7 @@ def test_diff_sorts_cells_into_new_failures_fixes_and_changes(here):
     assert here.tfmatrix("diff", "new", "nowhere").code == 2
 
 
+@pytest.mark.slow
 def test_a_night_whose_versions_have_moved_is_compared_with_the_last_pass(here, index, own_cache):
     here.scripts(uses="import labkit, random\nprint('score', labkit.ANSWER + random.random())")
     here.write(
