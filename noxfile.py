@@ -127,6 +127,13 @@ def keras_bisections(session: nox.Session) -> None:
 
 
 @nox.session
+def reductions(session: nox.Session) -> None:
+    """Reduce eight real bugs that are buried in whole projects, and triage two failures."""
+    tests = ["tests/long/test_reductions.py", "tests/long/test_triages.py"]
+    locked(session, "pytest", *tests, "-rP", *session.posargs)
+
+
+@nox.session
 def full_queue(session: nox.Session) -> None:
     """A real Slurm whose whole queue is full. sbatch takes two minutes to give up on one."""
     locked(session, "pytest", "tests/long/test_full_queue.py", "--numprocesses=2", *session.posargs)
@@ -205,3 +212,9 @@ def bench_watching(session: nox.Session) -> None:
 def bench_where(session: nox.Session) -> None:
     """What it costs `why` to find the layer at fault in a ResNet-50."""
     locked(session, "python", "benchmarks/where.py", *session.posargs)
+
+
+@nox.session
+def bench_reduce(session: nox.Session) -> None:
+    """`reduce`, beside pysource-minimize by itself on fresh processes."""
+    locked(session, "python", "benchmarks/reducing.py", *session.posargs)

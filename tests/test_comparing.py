@@ -1,5 +1,7 @@
 """`--compare` between releases and between Keras' backends, run for real."""
 
+import pytest
+
 from support import KERAS_2, NEWEST, OLD, verdict
 
 TRAINING = """
