@@ -5,6 +5,7 @@ import signal
 import subprocess
 import zipfile
 
+import numpy
 import pytest
 
 from support import OLD, finish, wait_until
@@ -73,6 +74,7 @@ def test_a_project_becomes_one_file_that_needs_none_of_its_data(here, old_enviro
     assert len(tried) == len(set(tried)) == answer["checks"]
 
 
+@pytest.mark.slow
 def test_real_values_lie_beside_the_script_and_stay_out_of_its_bundle(here):
     rows = [f"{number}.5" for number in range(64)]
     rows[41] = "17.0"
@@ -86,7 +88,7 @@ def test_real_values_lie_beside_the_script_and_stay_out_of_its_bundle(here):
     """
     answer = reduce(here, *here.scripts(train=script)).json
     (kept,) = answer["files"]
-    assert (here.path / kept).stat().st_size < 200
+    assert numpy.load(here.path / kept).tolist() == [17.0]
     assert "your own values" in answer["text"]
 
     here.tfmatrix("bundle", answer["run"], "--out", "report.zip", "--no-check")
@@ -107,9 +109,11 @@ def test_no_candidate_writes_outside_its_own_folder(here, backend, tmp_path_fact
     """
     answer = reduce(here, *here.scripts(train=script), backend=backend).json
     assert answer["outcome"] == "reduced"
+    assert "1 elements" in answer["failure"]
     assert (precious / "thesis.txt").exists()
 
 
+@pytest.mark.slow
 def test_a_flaky_failure_is_kept_by_its_rate(here):
     script = """
         import os
@@ -118,11 +122,12 @@ def test_a_flaky_failure_is_kept_by_its_rate(here):
         print("unneeded")
         tf.reshape([1], [1 + os.urandom(1)[0] % 2])
     """
-    answer = reduce(here, *here.scripts(train=script), "--repeat", 16, "--budget", "30s").json
+    answer = reduce(here, *here.scripts(train=script), "--repeat", 16).json
     assert answer["outcome"] == "reduced"
     assert "unneeded" not in (here.path / "repro.py").read_text()
 
 
+@pytest.mark.slow
 def test_an_interruption_leaves_the_best_so_far_and_resume_goes_on(here):
     write_the_project(here)
     flags = ["reduce", "train.py", *ENDS, "--tf", OLD, "--backend", "local", "--device", "cpu", "--json"]

@@ -16,8 +16,7 @@ class Array:
     is_tensor: bool = False
     low: float = 0
     high: float = 1
-    odd: str = ""
-    """`nan` or `inf`, if it holds such a value."""
+    is_finite: bool = True
     file: str = ""
 
 
@@ -37,6 +36,12 @@ class Value:
         return self.array is not None or any(item.has_arrays for item in self.items.values())
 
     @property
+    def is_finite(self) -> bool:
+        if self.array:
+            return self.array.is_finite
+        return all(item.is_finite for item in self.items.values())
+
+    @property
     def files(self) -> list[str]:
         if self.array and self.array.file:
             return [self.array.file]
@@ -44,7 +49,7 @@ class Value:
 
 
 def source_for(value: Value, seed: int, like_the_data: bool) -> str:
-    """With `like_the_data`, numbers have the range of the real ones, and a NaN if those had one."""
+    """With `like_the_data`, numbers have the range of the real ones. They are always finite."""
     if not value.has_arrays:
         return ""
     return written(value, lambda array: _generated(array, seed, like_the_data))
@@ -82,10 +87,6 @@ def _generated(array: Array, seed: int, like_the_data: bool) -> str:
         source = f"{random}.uniform({array.low:.2g}, {array.high:.2g}, {shape})"
     else:
         source = f"{random}.{'randn' if array.low < 0 else 'rand'}({lengths})"
-    if like_the_data and array.odd in ("nan", "inf") and all(array.shape):
-        per_row = ", None" * (len(array.shape) - 1)
-        rows = f"np.arange({array.shape[0]})" + (f"[:{per_row}]" if per_row else "")
-        source = f"np.where({rows} == {min(1, array.shape[0] - 1)}, np.{array.odd}, {source})"
     if array.dtype in ("float64", "int64"):
         return source
     return f"{source}.astype({array.dtype!r})"

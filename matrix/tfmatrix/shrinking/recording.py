@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from tfmatrix.shrinking import generating, names
+from tfmatrix.shrinking import generating, names, pruning
 from tfmatrix.shrinking.beginning import with_prelude
 from tfmatrix.shrinking.edits import (
     DEFINITIONS,
@@ -18,6 +18,7 @@ from tfmatrix.shrinking.edits import (
     dropping,
     edited,
     expression,
+    imports_in,
     key_of,
     nodes_in,
     parents_in,
@@ -94,8 +95,23 @@ class Recording:
         return edits
 
     def sites_of_arrays(self) -> list[int]:
-        arrays = {node for node, values in self._computed() if values[-1].has_arrays and not isinstance(node, ast.Name)}
+        """A NaN that the script has computed is the failure itself, and must not be saved as if it were data."""
+        arrays = set()
+        for node, values in self._computed():
+            is_data = all(value.is_finite for value in values) or self._is_loaded(node)
+            if values[-1].has_arrays and is_data and not isinstance(node, ast.Name):
+                arrays.add(node)
         return [site for site, node in enumerate(self._sites) if node in arrays]
+
+    def _is_loaded(self, node: ast.AST) -> bool:
+        """It is made of no other array, and by no code of the script's or of TensorFlow's."""
+        parts = [part for part in ast.walk(node) if part is not node]
+        if any(value.has_arrays for part in parts for value in self._values.get(part, ())):
+            return False
+        others = [each for each in imports_in(self._tree) if not pruning.imports_a_library(each)]
+        imported = {name for each in others for name in names.bound_by(each)}
+        called = [call.func for call in nodes_in(node, ast.Call)]
+        return bool(called) and all(names.used_names(function) <= imported for function in called)
 
     def sites_of(self, nodes: Iterable[ast.AST]) -> list[int]:
         """The nodes may come from another parse of the same text."""

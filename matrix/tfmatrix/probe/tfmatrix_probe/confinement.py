@@ -15,6 +15,8 @@ RESTRICT_SELF = 446
 ASK_FOR_THE_VERSION = 1
 PATH_BENEATH = 1
 PR_SET_NO_NEW_PRIVS = 38
+O_PATH = 0o10000000
+"""A Python that was built for an old glibc lacks this name."""
 
 WRITE_FILE = 1 << 1
 MAKE_OR_REMOVE = 0b1_1111_1111 << 4
@@ -55,7 +57,7 @@ def confine(folders: Iterable[str]) -> None:
 def _allow(ruleset: int, path: str, rights: int) -> None:
     if not os.path.isdir(path):
         rights &= WRITE_FILE | TRUNCATE
-    descriptor = os.open(path, os.O_PATH)
+    descriptor = os.open(path, O_PATH)
     _checked(_libc.syscall(ADD_RULE, ruleset, PATH_BENEATH, struct.pack("=Qi", rights, descriptor), 0))
     os.close(descriptor)
 

@@ -115,8 +115,7 @@ def _describe_array(array: Any, is_tensor: bool, stem: str) -> Description:
         finite = array[numpy.isfinite(array)]
         if finite.size:
             facts.update(low=float(finite.min()), high=float(finite.max()))
-        if finite.size < array.size:
-            facts["odd"] = "nan" if numpy.isnan(array).any() else "inf"
+        facts["is_finite"] = finite.size == array.size
     if stem and array.nbytes <= MOST_SAVED_BYTES:
         facts["file"] = "%s.npy" % stem
         numpy.save(os.path.join(events.job["out"], facts["file"]), array)

@@ -101,7 +101,10 @@ def _settles(oracle: Oracle, start: Candidate, ran: Ran) -> bool:
             return True
         oracle.shows_in_print = False
         return oracle.holds(start)
-    oracle.wanted = fingerprint(ran.outcome, ran.seen)
+    oracle.wanted = fingerprint(ran.outcome, ran.seen, with_numbers=oracle.good is None)
+    if oracle.wanted.numbers and oracle.holds(start):
+        return True
+    oracle.wanted = dataclasses.replace(oracle.wanted, numbers=())
     if ran.outcome.kind == Kind.HANG and oracle.good is None:
         with oracle.runs_of(start) as runs:
             oracle.hangs_at = place_of_a_hang(runs.at(oracle.bad, fresh=True).seen)

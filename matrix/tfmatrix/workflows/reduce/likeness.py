@@ -14,6 +14,8 @@ from tfmatrix.watch.stacks import TENSORFLOW_FILE
 
 NEVER_REDUCED = (Kind.SLOW, Kind.TIMEOUT, Kind.STARVED, Kind.LEAK, Kind.OOM)
 """These are a matter of how much work a script does, which is what a reduction takes away."""
+NUMBER = re.compile(r"(?<![\w.:/])(?<!line )\d+(?![\w/]|\.\d)")
+"""A whole number that is no part of a name, a path or a place in the code."""
 INNERMOST_FRAME = re.compile(r'File "(?P<file>[^"]*)", line \d+ in (?P<function>\S+)')
 
 
@@ -22,15 +24,19 @@ class Fingerprint:
     signature: str
     detail: str
     """What the signature leaves out: the function that raised, or the check that failed before a crash."""
+    numbers: tuple[str, ...] = ()
+    """Those of its message. Without a good end, they keep an edit from writing another mismatch of sizes."""
 
 
-def fingerprint(outcome: Outcome, seen: Observation) -> Fingerprint:
+def fingerprint(outcome: Outcome, seen: Observation, with_numbers: bool) -> Fingerprint:
     detail = ""
     raised = seen.timeline.raised()
     if outcome.kind == Kind.CRASH:
         detail = without_particulars("".join(FATAL_LOG_LINE.findall(seen.output)[-1:]))
     elif outcome.kind == Kind.EXCEPTION and raised:
         detail = "in a library" if raised.inside else "in the script"
+        if with_numbers:
+            return Fingerprint(outcome.signature, detail, tuple(NUMBER.findall(outcome.message)))
     return Fingerprint(outcome.signature, detail)
 
 

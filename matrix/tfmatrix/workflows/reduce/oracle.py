@@ -77,7 +77,8 @@ class Oracle:
             return self._fails_often_enough(runs) and self._passes_at_the_good_end(runs)
 
     def is_the_failure(self, ran: Ran) -> bool:
-        return fingerprint(ran.outcome, ran.seen) == self.wanted
+        assert self.wanted
+        return fingerprint(ran.outcome, ran.seen, with_numbers=bool(self.wanted.numbers)) == self.wanted
 
     def _fails_often_enough(self, runs: "Runs") -> bool:
         failures = 0
