@@ -73,6 +73,11 @@ def percent_bias(observed, predicted):
     return 100.0 * np.sum(predicted - observed) / np.sum(observed)
 
 
+def flow_duration_curve(flows, exceeded=(5, 50, 95)):
+    """The flows that are exceeded on the given percentages of days."""
+    return {"Q{}".format(percent): np.percentile(flows, 100 - percent) for percent in exceeded}
+
+
 def skill(forecast, dataset, scaler):
     observed, predicted = [], []
     for history, target in dataset:
