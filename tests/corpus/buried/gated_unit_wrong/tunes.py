@@ -45,6 +45,11 @@ def frequency(token):
     return 440.0 * 2 ** ((token - 1 + LOWEST - 69) / 12)
 
 
+def intervals(tune):
+    sounding = [token for token in tune.tokens if token != REST]
+    return np.diff(sounding)
+
+
 def read_book(name):
     book = []
     for line in (pathlib.Path(__file__).parent / name).read_text().splitlines():
