@@ -76,6 +76,11 @@ class Warehouse:
             reward += self.rewards["dock"]
         return self.observe(), reward, docked, self.moves >= self.max_moves
 
+    def render(self):
+        picture = [list(row) for row in self.plan]
+        picture[self.position[0]][self.position[1]] = "R"
+        return "\n".join("".join(row) for row in picture)
+
     def shortest_route(self, start):
         queue, seen = collections.deque([(start, 0)]), {start}
         while queue:
