@@ -142,7 +142,7 @@ def page():
         dialog.dismiss()
 
     def on_request(request):
-        if not request.url.endswith("grid.html"):
+        if not request.url.endswith(("grid.html", "triage.html")):
             troubles.append(request.url)
 
     with sync_playwright() as playwright:
