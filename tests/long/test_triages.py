@@ -63,6 +63,7 @@ def test_a_hang_goes_from_an_empty_cache_to_a_report_that_reproduces(here, cache
     answer = triage(here, SAMPLES / "cases/nested_function_hang.py", "--bad", "2.5.3", "--python", "3.8", "--stall", 15)
     assert answer["kind"] == "hang"
     assert answer["text"].startswith("Fixed")
+    assert "TensorFlow 2.6.0 mends it" in answer["text"]
     assert answer["report_to"].startswith("https://github.com/tensorflow/tensorflow")
     assert "hang" in [cell["kind"] for cell in rerun(answer["bundle"], tmp_path_factory.mktemp("rerun"))]
 

@@ -28,7 +28,7 @@ from tfmatrix.workflows.reduce.driver import ANSWER_FILE, Order, reduce
 from tfmatrix.workflows.reduction import layer_found_in, require_confinement
 from tfmatrix.workflows.triage import summary
 from tfmatrix.workflows.triage.page import render_page
-from tfmatrix.workflows.triage.versions import Seen, see_the_failure, try_newer
+from tfmatrix.workflows.triage.versions import Seen, newest_with_a_wheel, see_the_failure, try_newer
 from tfmatrix.workflows.why.driver import Inquiry, ask
 
 TRIAGE_FILE = "triage.json"
@@ -133,7 +133,7 @@ class _Triaging:
                 raise
         found = self._answer.bisection
         if not question.good and fixed and not (found and found.culprits):
-            question = dataclasses.replace(question, good={"tensorflow": fixed})
+            question = dataclasses.replace(question, good=newest_with_a_wheel(planner, question.bad, fixed))
             self._update(bisection=_bisection(planner, question, self._folder / "bisect-fix"))
 
     def _take_a_good_end(self) -> None:

@@ -11,11 +11,15 @@ from tfmatrix.engine import runs
 from tfmatrix.model.attempt import Outcome
 from tfmatrix.model.selectors import needs_a_build
 from tfmatrix.model.triage import Newer
+from tfmatrix.plan.releases import Releases
 from tfmatrix.report.files import write_run_reports
 from tfmatrix.store.run import PLAN_FILE, Run
 from tfmatrix.util.errors import UserError
 from tfmatrix.util.files import remove_tree
+from tfmatrix.util.versions import newest_of_each_minor
 from tfmatrix.workflows.bisect.failures import Follower, can_be_followed, same_failure
+from tfmatrix.workflows.bisect.lines import catalogue_of
+from tfmatrix.workflows.bisect.planner import Planner
 from tfmatrix.workflows.bisect.probe_runner import ProbeRunner
 from tfmatrix.workflows.bisect.settings import Settings
 from tfmatrix.workflows.why.confirming import passes_needed
@@ -74,6 +78,16 @@ def try_newer(seen: Seen, name: Literal["latest", "nightly"], folder: Path) -> N
             sight(runner, inquiry.good, 1)
         outcome = sight(runner, settings, seen.attempts_for_a_pass).outcome
     return Newer(name, _result(outcome, seen.outcome), settings["tensorflow"], outcome.message)
+
+
+def newest_with_a_wheel(planner: Planner, bad: Settings, latest: str) -> Settings:
+    """The bad end on the newest TensorFlow that its other settings allow. A Python that is held may rule some out."""
+    releases = catalogue_of(Releases(planner.index).known("tensorflow")).usable
+    for release in reversed(newest_of_each_minor(releases)):
+        settings = bad | {"tensorflow": str(release)}
+        if not planner.cell(settings).skip:
+            return settings
+    return bad | {"tensorflow": latest}
 
 
 def _result(outcome: Outcome, failure: Outcome) -> Literal["passes", "fails", "fails-otherwise", "untested"]:
