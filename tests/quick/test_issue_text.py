@@ -129,6 +129,16 @@ def test_a_stranger_installs_only_imported_names_from_the_index_and_runs_no_shel
     assert issue.versions.tensorflow == ("2.15",)
 
 
+def test_an_import_that_is_not_installed_is_named(read):
+    issue = read("```\nimport json\nimport numpy\nimport sklearn\nfrom loguru import logger\n```")
+    assert issue.account[0].endswith("It also imports loguru, which --with can install.")
+
+
+def test_a_backend_that_only_the_sentences_name_is_offered(read):
+    assert "KERAS_BACKEND=tensorflow,jax " in read(f"It fails with the JAX backend.\n\n{BLOCK}").account[-1]
+    assert "KERAS_BACKEND" not in " ".join(read(f"It fails. I have jax 0.4.34 too.\n\n{BLOCK}").account)
+
+
 def test_code_that_the_page_hides_is_not_run(read):
     assert read(f"<!--\nimport shutil\n```\nimport shutil\n```\n-->\n\n{BLOCK}").scripts == {"issue": CODE}
 
@@ -145,8 +155,9 @@ def test_code_that_the_page_hides_is_not_run(read):
         ("```\nimport os\nx = 1\n\ny = = 2\nprint(y)\n```", "line 5 is not valid Python"),
         ("x" * (LONGEST_TEXT + 1), "may have 300,000 bytes"),
         (f"```\nf{'.a' * 900}()\n```", "nested too deeply"),
+        ("```\nmodel.save('a.keras')\n```\nThen\n```\nkeras.models.load_model('a.keras')\n```", "it uses model"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_text_that_cannot_run_says_what_is_missing(read, text, message):
     with pytest.raises(UserError, match=message):

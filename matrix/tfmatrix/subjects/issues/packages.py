@@ -1,6 +1,7 @@
 """The packages that an issue's scripts need beside TensorFlow and Keras."""
 
 import re
+import sys
 from collections.abc import Iterator, Sequence
 
 from packaging.requirements import InvalidRequirement
@@ -15,6 +16,7 @@ NAME_AND_VERSION = re.compile(r"[A-Za-z][\w-]*(\[[\w,-]+\])?([=<>~!]=?[\w.*,=<>!
 PLAIN_OPTIONS = ("-q", "-qq", "-U", "-qU", "-Uq", "--quiet", "--upgrade", "--user", "--pre")
 IMPORTED_MODULE = re.compile(r"^\s*(?:import|from)\s+(\w+)", re.M)
 CHOSEN_BY_THE_AXES = ("keras", "keras-nightly", "pip")
+COME_WITH_TENSORFLOW = ("tensorflow", "keras", "numpy", "absl", "google", "h5py", "six", "packaging")
 
 
 def needed_packages(lines: Sequence[str], code: str) -> tuple[str, ...]:
@@ -35,6 +37,15 @@ def needed_packages(lines: Sequence[str], code: str) -> tuple[str, ...]:
         if name in imported and not is_tensorflow(name) and name not in CHOSEN_BY_THE_AXES:
             needed[name] = str(requirement)
     return tuple(needed.values())
+
+
+def packages_left_out(code: str, requires: Sequence[str]) -> list[str]:
+    """What the code imports, and neither Python, TensorFlow nor `requires` brings."""
+    present = {*sys.stdlib_module_names, *COME_WITH_TENSORFLOW}
+    modules = [module for module in dict.fromkeys(IMPORTED_MODULE.findall(code)) if module not in present]
+    names = [canonicalize_name(table("packages")["imports"].get(module, module)) for module in modules]
+    required = {canonicalize_name(parse_requirement(word).name) for word in requires}
+    return [name for name in names if name not in required]
 
 
 def _installed(lines: Sequence[str]) -> Iterator[str]:

@@ -7,10 +7,10 @@ from pathlib import Path
 from tfmatrix.model.issue import Issue
 from tfmatrix.model.scenario import Scenario
 from tfmatrix.subjects.issues.errors import reported_errors
-from tfmatrix.subjects.issues.packages import needed_packages
+from tfmatrix.subjects.issues.packages import needed_packages, packages_left_out
 from tfmatrix.subjects.issues.passages import passages_of
 from tfmatrix.subjects.issues.scripts import Script, choose_scripts
-from tfmatrix.subjects.issues.versions import reported_versions
+from tfmatrix.subjects.issues.versions import backends_spoken_of, reported_versions
 from tfmatrix.subjects.kinds import script as script_kind
 from tfmatrix.util.errors import UserError
 from tfmatrix.util.files import decoded, sha256_of, write_atomic
@@ -72,6 +72,9 @@ def _taken_from(text: str, folder: Path) -> tuple[Issue, dict[str, Scenario]]:
         account.append(" ".join(_account_of(script, scenarios[name])))
 
     versions = reported_versions(passages, "\n".join(codes.values()))
+    if not versions.backend and (backends := backends_spoken_of(passages)):
+        flag = f"--env KERAS_BACKEND={','.join(['tensorflow', *backends])}"
+        account.append(f"The text speaks of another backend of Keras. {flag} runs it there too.")
     errors = reported_errors(passages, chosen.scripts)
     return Issue(codes, versions, errors, (*account, *chosen.left_out)), scenarios
 
@@ -91,3 +94,5 @@ def _account_of(script: Script, scenario: Scenario) -> Iterator[str]:
         yield f"Added at its top: {'; '.join(script.added_imports)}."
     if scenario.requires:
         yield f"Installed for it: {', '.join(scenario.requires)}."
+    if left_out := packages_left_out(script.code, scenario.requires):
+        yield f"It also imports {', '.join(left_out)}, which --with can install."

@@ -74,10 +74,16 @@ def choose_scripts(passages: Sequence[Passage]) -> Chosen:
     candidates = _meant_to_reproduce(snippets)
     reasons = dict.fromkeys(snippets, "it is not the code that reproduces the issue")
     scripts: list[Script] = []
+    has_lost_its_beginning = False
     for snippet in candidates:
         del reasons[snippet]
-        if reason := _add(snippet, scripts):
+        if has_lost_its_beginning and not snippet.has_imports:
+            reasons[snippet] = "it goes on from code that cannot run"
+        elif reason := _add(snippet, scripts):
             reasons[snippet] = reason
+            has_lost_its_beginning = not scripts
+        else:
+            has_lost_its_beginning = False
 
     refused = [snippet for snippet in candidates if snippet in reasons]
     # Imports alone can be a whole reproduction, but not where the code that was to follow them is unusable.

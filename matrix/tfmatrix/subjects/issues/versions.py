@@ -26,6 +26,8 @@ ADVICE_IN_A_LOG = re.compile(r"Warning|Error|WARNING|deprecated")
 ASKED_AT_A_PROMPT = re.compile(r"__version__\)?\n(Out ?\[\d+\]:)?")
 DECORATION = re.compile(r"[*`]|</?\w+>")
 BACKEND_FIELD = re.compile(r"\W{0,9}(?:keras )?backend\W{1,9}(tensorflow|jax|torch|pytorch)\b", re.I)
+OTHER_BACKEND = r"(?:py)?(jax|torch)"
+BACKEND_IN_WORDS = re.compile(rf"\b{OTHER_BACKEND}\W{{1,3}}backend|\b(?:backend|with)\W{{1,3}}{OTHER_BACKEND}\b", re.I)
 BACKEND_IN_CODE = re.compile(r"""^[^#\n]*KERAS_BACKEND["']\s*(?:\]\s*=|,)\s*["'](\w+)["']""", re.M)
 
 
@@ -105,3 +107,9 @@ def _backend(passages: Sequence[Passage], code: str) -> str:
             if field := BACKEND_FIELD.match(line):
                 return field[1].lower().removeprefix("py")
     return ""
+
+
+def backends_spoken_of(passages: Sequence[Passage]) -> list[str]:
+    """Those that the sentences name, which may be where it fails or where it works."""
+    sentences = " ".join(line for passage in passages if not passage.is_code for line in _plain_lines(passage))
+    return sorted({"".join(names).lower() for names in BACKEND_IN_WORDS.findall(sentences)})

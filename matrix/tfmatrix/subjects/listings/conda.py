@@ -141,7 +141,7 @@ def _as_pip_has_them(packages: dict[str, _Package]) -> Listing:
             listing.lines[place] = package.name + _checked_versions(package, listing)
         else:
             native.append(str(package))
-    listing.note_left_out(native, "parts of conda that PyPI does not have")
+    listing.note_left_out(native, "conda's own parts and native libraries")
     return listing
 
 
