@@ -72,6 +72,12 @@ def test_a_difference_that_dropout_hides_is_found_and_says_how(here):
     assert "differs from its reference" in ran.json["explanations"][0]["text"]
 
 
+def test_shared_initial_weights_hide_no_error_of_keras_own_initializer(here):
+    script = "from tensorflow import keras\nkeras.layers.Dense(2, bias_initializer='orthogonal').build((None, 3))"
+    ran = here.run(*here.scripts(a=script), "--compare", "--device", "cpu", tf=f"{KERAS_2},{NEWEST}")
+    assert [verdict(cell) for cell in ran.cells] == ["exception", "exception"]
+
+
 def test_a_script_with_nothing_to_compare_is_not_checked(here):
     ran = here.run(*here.scripts(a="print('done')"), "--env", "A=0,1", "--compare", tf=OLD)
     assert verdict(ran.cells[1]) == "error not-checked"

@@ -81,9 +81,11 @@ def _initializer(draw: Draw, theirs: Any, whole_shape: Shape) -> Callable[..., A
     has_own_seed = isinstance(own_seed, int) and own_seed not in seeding.made_up_seeds
     seed = seeding.mixed(own_seed, whole_shape) if has_own_seed else seeding.next_seed(whole_shape)
 
-    def initialise(shape: Any, dtype: Any = None, **unused: Any) -> Any:
+    def initialise(shape: Any, dtype: Any = None, **options: Any) -> Any:
         if tuple(int(length) for length in shape) != whole_shape:  # The variable is split into parts.
-            return theirs(shape, dtype=dtype, **unused)
+            return theirs(shape, dtype=dtype, **options)
+        with seeding.unused_draws():
+            theirs(shape, dtype=dtype, **options)  # If Keras' own initializer raises, the script must still fail.
         generators = sys.modules["numpy"].random.RandomState
         values = draw(generators(seed), theirs, whole_shape)
         if seeding.variation():

@@ -5,11 +5,12 @@ the script gets the same numbers under every release. Keras' draws, such as drop
 """
 
 import collections
+import contextlib
 import functools
 import sys
 import zlib
 from types import FrameType, ModuleType
-from typing import Any, Callable, Dict, Hashable, Set
+from typing import Any, Callable, Dict, Hashable, Iterator, Set
 
 from tfmatrix_probe import events, frames, imports
 from tfmatrix_probe.keras_packages import PACKAGES
@@ -23,6 +24,7 @@ class _State:
     """The last seed that the script set itself, so that two seeds still give two models."""
     unrepeatable_draws = 0
     """The draws so far that another release may make differently."""
+    are_draws_unused = False
 
 
 state = _State()
@@ -70,7 +72,19 @@ def _start_again(seed: object) -> None:
     _counts.clear()
 
 
+@contextlib.contextmanager
+def unused_draws() -> Iterator[None]:
+    """The numbers that are drawn meanwhile are thrown away, so they cannot make two releases differ."""
+    state.are_draws_unused = True
+    try:
+        yield
+    finally:
+        state.are_draws_unused = False
+
+
 def _note_unrepeatable_draw() -> None:
+    if state.are_draws_unused:
+        return
     state.unrepeatable_draws += 1
     events.tell_once("draws", "in_layers")
 
@@ -154,6 +168,8 @@ def _attach_tensorflow(module: ModuleType) -> None:
 
     def make_get_seed(original: Any) -> Callable[..., Any]:
         def get_seed(op_seed: Any) -> Any:
+            if state.are_draws_unused:
+                return original(op_seed or 1)
             is_repeatable = _is_the_scripts_own_draw(sys._getframe(1))
             if op_seed is None:
                 op_seed = next_seed(("operation", is_repeatable))
