@@ -100,8 +100,8 @@ def test_two_interpreters_end_on_a_package(here):
 
 
 def test_a_rebuild_that_passes_where_its_interpreter_fails_is_told_first(here):
-    python = interpreter(here, "six==1.14.0").removeprefix("interpreter=")
-    wrapper = here.path / here.write("patched/python", f'#!/bin/sh\nPATCHED=1 exec {python} "$@"')
+    environment = interpreter(here, "six==1.14.0").removeprefix("interpreter=")
+    wrapper = here.path / here.write("patched/python", f'#!/bin/sh\nPATCHED=1 exec {environment}/bin/python "$@"')
     wrapper.chmod(0o755)
     script = "import os\nassert 'PATCHED' not in os.environ"
     answer = bisect(here, script, interpreter(here, "six==1.13.0"), f"interpreter={wrapper}")
