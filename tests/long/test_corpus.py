@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from support import ROOT, verdict
+from tfmatrix.judge.causes import diagnose
 
 CORPUS = [
     pytest.param(table.parent / name, expected, id=f"{table.parent.name}/{name}")
@@ -25,6 +26,8 @@ def test_a_script_gets_its_verdict(here, script, expected):
         assert (cell["kind"] or cell["status"]) in expected["right"], cell
     assert expected.get("says", "") in said
     assert "cannot watch" not in said
+    if verdict(cell) == "pass":
+        assert diagnose(here.log(cell)) is None
 
 
 @pytest.mark.parametrize(
