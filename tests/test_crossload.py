@@ -64,3 +64,10 @@ def test_a_load_passes_only_on_compared_predictions(here, save, load, expected, 
     assert verdicts(ran) == expected
     assert message in ran.cells[1]["message"]
     assert ran.code == (1 if "exception" in expected else 3)
+
+
+def test_scripts_that_predict_on_other_inputs_blame_no_version(here):
+    ran = crossload(here, SAVE, "import tfmatrix_probe; tfmatrix_probe.array('answer', [7.0, 8.0])", formats="1,2")
+    (explanation,) = ran.json["explanations"]
+    assert explanation["text"].endswith("Check that both scripts predict on the same inputs.")
+    assert "FORMAT" not in explanation["text"]

@@ -111,7 +111,7 @@ def test_a_workaround_is_confirmed_and_its_flags_and_its_command_pass(here):
     here.scripts(a=NEEDS.format(condition="has('TF_ENABLE_ONEDNN_OPTS')"))
     ran = why(here, "a.py")
     (workaround,) = ran.json["workarounds"]
-    assert (ran.code, ran.json["where"], workaround["change"]) == (0, None, "TF_ENABLE_ONEDNN_OPTS=0")
+    assert (ran.code, ran.json["where"], workaround["change"]) == (0, None, "export TF_ENABLE_ONEDNN_OPTS=0")
     assert workaround["attempts"] > 1
     assert "Grappler off" in ran.json["no_help"]
     assert verdict(here.run("a.py", *workaround["flags"], "--device", "cpu").cell) == "pass"
@@ -205,3 +205,10 @@ def test_a_run_without_a_failure_has_nothing_to_explain(here):
     here.run(*here.scripts(a="print(1)"), tf=OLD)
     ran = here.tfmatrix("why", here.out)
     assert (ran.code, "No cell of" in ran.err) == (2, True), ran.err
+
+
+def test_a_run_takes_only_the_axes_that_its_failing_cell_has(here):
+    here.run(*here.scripts(a="1 / 0"), "--device", "cpu", tf=OLD)
+    assert here.tfmatrix("why", here.out, "--device", "cpu", "--no-switches", "--json").json["kind"] == "exception"
+    ran = here.tfmatrix("why", here.out, "--python", "3.6")
+    assert (ran.code, "python cannot be set to 3.6" in ran.err) == (2, True), ran.err

@@ -9,13 +9,12 @@ from tfmatrix.judge import checks, tolerance
 from tfmatrix.judge.findings import ALLOWED
 from tfmatrix.judge.predictions import Likeness, likeness
 from tfmatrix.model.attempt import Comparison, Outcome
-from tfmatrix.model.crossload import SAVED_BY, SAVED_FOLDER
+from tfmatrix.model.crossload import EVEN_AT_HOME, SAVED_BY, SAVED_FOLDER
 from tfmatrix.model.kinds import Kind
 from tfmatrix.model.plan import Cell, Plan
 from tfmatrix.store.run import Run
 
 SAVED_NOTHING = "It wrote no file in its working folder, so there is nothing to load. Save to a relative path."
-EVEN_AT_HOME = "This is the environment that saved it, so check that both scripts predict on the same inputs."
 DIFFERS_AT_HOME = (
     "Its predictions differ, but so they do in the environment that saved the model, so this one is not to blame. "
     "Check that both scripts predict on the same inputs."

@@ -1,10 +1,12 @@
 """For each failure in a grid, a sentence that says when it occurs."""
 
+import dataclasses
 import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 
 from tfmatrix.model.axis_groups import AxisGroup
+from tfmatrix.model.crossload import EVEN_AT_HOME
 from tfmatrix.model.grid import Explanation, Result
 from tfmatrix.model.keras_versions import first_with_keras_3, has_keras_3
 from tfmatrix.model.selectors import axis_order
@@ -22,6 +24,10 @@ CUDA_AXES = ("cuda", "cudnn")
 KERAS_CHANGES = "Keras changes there too: from TensorFlow {first} on, tf.keras is Keras 3 and no longer Keras 2."
 SET_KERAS = frozenset({"keras", AxisGroup.VARIABLE.key("TF_USE_LEGACY_KERAS")})
 """With one of these axes, a cell's Keras does not follow from its TensorFlow."""
+DIFFERS_AT_HOME = (
+    "{scenario} predicts otherwise than the saved model did, even in the environment that saved it. "
+    "Check that both scripts predict on the same inputs."
+)
 NO_REQUESTS = StoredRequests({})
 
 
@@ -85,6 +91,9 @@ def _explanation(
 ) -> Explanation:
     failing = [cell for number, cell in enumerate(cells) if holds(failure, number)]
     others = [cell for number, cell in enumerate(cells) if not holds(failure, number)]
+    if all(cell.message.endswith(EVEN_AT_HOME) for cell in failing):
+        listed = _without_a_rule(conditions, failing, len(cells))
+        return dataclasses.replace(listed, text=DIFFERS_AT_HOME.format(scenario=listed.scenario))
     terms = conditions.find(failure)
     if terms is None:
         return _without_a_rule(conditions, failing, len(cells))

@@ -123,10 +123,16 @@ def _into_a_run(context: Context, request: Request, question: WhyQuestion, stack
             f"{source} was made by crossload.", "Put a saved model beside the loading script, and name that."
         )
     matrix = sandboxed(overridden(dataclasses.replace(plan.matrix, axes={}), request.overrides))
-    if question.good or question.bad or matrix.axes:
-        raise UserError("A run's own cells are the ends.", "Choose one with --only, or name the script instead.")
+    if question.good or question.bad:
+        fix = "Choose one with --only. For --good and --bad, name the script instead."
+        raise UserError("A run's own cells are the ends.", fix)
 
     ends = ends_in(run, plan, matrix.options.only)
+    for key, values in matrix.axes.items():
+        if values != (ends.bad.settings.get(key),):
+            problem = f"A run's own cells are the ends, so {key} cannot be set to {','.join(values)}."
+            raise UserError(problem, "Leave that flag out, or name the script instead.")
+    matrix = dataclasses.replace(matrix, axes={})
     repeat = max(matrix.options.repeat, attempts_for_flaky_cells([ends.failure]) or 1)
     differs = ends.failure.kind == Kind.MISMATCH and bool(ends.failure.reference)
     compares = ends.good is not None and (matrix.options.compare or differs)

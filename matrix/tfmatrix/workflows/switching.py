@@ -83,7 +83,7 @@ class Change:
         for switch in self.switches:
             if switch.package:
                 lines.append(shlex.join(["pip", "install", f"{switch.package}=={_minor(subject)}.*"]))
-            lines.append(" ".join(f"{name}={value}" for name, value in switch.variables.items()))
+            lines += [f"export {name}={value}" for name, value in switch.variables.items()]
             lines.append(switch.edit or switch.code)
         return "\n".join(filter(None, lines))
 

@@ -178,8 +178,8 @@ def _remarks_on(bad: Sighting) -> list[str]:
         path = list(raised.inside)
         if len(path) > MOST_FRAMES:
             path = [*path[: MOST_FRAMES - 1], "...", path[-1]]
-        remarks.append("\n  ".join(["It is raised on this way through the libraries:", *path]))
+        remarks.append("\n  ".join(["These calls lead to the error:", *path]))
     cause = bad.outcome.cause
     if cause:
-        remarks.append(f"{cause.cause} {cause.next_step}")
+        remarks.append(f"Known cause: {cause.cause} {cause.next_step}")
     return remarks
