@@ -5,7 +5,7 @@ import contextlib
 import pytest
 
 from tfmatrix.model.reduction import Candidate
-from tfmatrix.shrinking import pruning
+from tfmatrix.shrinking import inlining, pruning
 from tfmatrix.shrinking.edits import parse
 from tfmatrix.shrinking.guards import Guard
 from tfmatrix.workflows.reduce.oracle import Demand
@@ -70,3 +70,10 @@ def test_a_candidate_that_fails_as_often_as_the_script_is_seldom_rejected(rate):
     once = demand.tries * rate * (1 - rate) ** (demand.tries - 1)
     assert demand.failures == 2
     assert never + once < 0.1
+
+
+def test_an_edit_that_python_cannot_write_down_ends_no_search(tmp_path):
+    source = "end = '\\n'\nwidth = 2\nprint(f'{end}', width)\n"
+    with searching(source, lambda _: True, 1, tmp_path) as (progress, _):
+        progress.apply(inlining.variables(parse(source)))
+    assert "width" not in progress.best.source

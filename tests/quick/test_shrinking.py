@@ -14,6 +14,7 @@ from tfmatrix.shrinking.edits import edited, parse, text_of
 from tfmatrix.shrinking.flattening import flattened
 from tfmatrix.shrinking.generating import Array, Value
 from tfmatrix.shrinking.guards import Guard
+from tfmatrix.shrinking.recording import Recording
 from tfmatrix.shrinking.warmth import early_variables
 from tfmatrix.util.errors import UserError
 
@@ -110,6 +111,37 @@ def test_a_class_with_one_instance_is_dissolved():
     dissolved = after(classes.single_instances, source)
     assert "class" not in dissolved
     assert printed_by(dissolved) == "2 2"
+
+
+def test_layers_that_only_hold_layers_are_dissolved():
+    source = """
+        class Block(keras.layers.Layer):
+            def __init__(self, width):
+                super().__init__()
+                self.norm = Norm(width)
+            def call(self, hidden):
+                return self.norm(hidden)
+        class Net(keras.Model):
+            def __init__(self):
+                super().__init__()
+                self.blocks = [Block(8)]
+            def call(self, rows):
+                for block in self.blocks:
+                    block(rows)
+        Net()(data)
+    """
+    for edits_for in 4 * (classes.single_layers, pruning.first_turns, inlining.functions, inlining.variables):
+        source = after(edits_for, source)
+    assert source == "Norm(8)(data)\n"
+
+
+def test_a_layer_that_keras_is_given_stays_a_layer():
+    source = "class Block(Layer):\n\n    def call(self, x):\n        return x\nSequential([Block()])\n"
+    assert after(classes.single_layers, source) == source
+
+
+def test_a_string_with_a_format_specification_is_recorded_as_a_whole():
+    assert Recording("print(f'{share:.1f}')").script().endswith("f'{share:.1f}'])\n")
 
 
 def test_the_layer_at_fault_stays_while_the_others_go():

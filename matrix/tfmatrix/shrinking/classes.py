@@ -1,17 +1,46 @@
 """Edits that dissolve a class which has one instance, such as a trainer, into functions and variables."""
 
 import ast
+import copy
 import functools
 
 from tfmatrix.shrinking import names
-from tfmatrix.shrinking.edits import Edit, nodes_in, parents_in, replace_nodes, rewriting
+from tfmatrix.shrinking.edits import Edit, called_name, nodes_in, parents_in, replace_nodes, rewriting
 
 CONSTRUCTOR = "__init__"
+KERAS_BASES = ("Layer", "Model")
 
 
 def single_instances(tree: ast.Module) -> list[Edit]:
     plain = [each for each in tree.body if isinstance(each, ast.ClassDef) and _is_plain(each)]
     return [rewriting(functools.partial(_dissolve, each.name)) for each in plain]
+
+
+def single_layers(tree: ast.Module) -> list[Edit]:
+    """A subclass of Keras' often only holds other layers. The outer ones are mostly defined later, and come first."""
+    layers = [each for each in reversed(tree.body) if isinstance(each, ast.ClassDef) and _is_a_layer(each)]
+    return [rewriting(functools.partial(_dissolve_layer, each.name)) for each in layers]
+
+
+def _is_a_layer(definition: ast.ClassDef) -> bool:
+    has_a_call = "call" in names.local_names(definition)
+    return has_a_call and any(ast.unparse(base).endswith(KERAS_BASES) for base in definition.bases)
+
+
+def _dissolve_layer(name: str, tree: ast.Module) -> None:
+    """It works on a copy, so that a layer which cannot be dissolved stays a layer."""
+    trial = copy.deepcopy(tree)
+    for definition in [each for each in trial.body if isinstance(each, ast.ClassDef) and each.name == name]:
+        statements = nodes_in(definition, ast.Expr)
+        replace_nodes(definition, {each: None for each in statements if called_name(each.value) == CONSTRUCTOR})
+    assignments = [each for each in nodes_in(trial, ast.Assign) if called_name(each.value) == name]
+    instances = {ast.unparse(each.targets[0]) for each in assignments}
+    for call in nodes_in(trial, ast.Call):
+        if called_name(call.func) == name or ast.unparse(call.func) in instances:
+            call.func = ast.Attribute(call.func, "call", ast.Load())
+    _dissolve(name, trial)
+    if name not in names.all_names(trial):
+        tree.body = trial.body
 
 
 def _is_plain(definition: ast.ClassDef) -> bool:

@@ -84,6 +84,10 @@ class _Editor(ast.NodeTransformer):
         self._changes = changes
 
     def visit(self, node: ast.AST) -> Any:
+        if isinstance(node, ast.FormattedValue):
+            # Python 3.11 gives a format specification the place of its whole string, and so the same key.
+            node.value = self.visit(node.value)
+            return node
         changes = self._changes.get(key_of(node), [])
         result = self.generic_visit(node)
         for change in changes:

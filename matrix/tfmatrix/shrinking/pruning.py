@@ -58,6 +58,22 @@ def blocks(tree: ast.Module) -> list[Edit]:
     return edits
 
 
+def first_turns(tree: ast.Module) -> list[Edit]:
+    """Let a loop over a written-out list or a `range` run for its first item alone."""
+    return [{key_of(loop): _first_turn} for loop in nodes_in(tree, ast.For)]
+
+
+def _first_turn(loop: ast.For) -> ast.For | list[ast.stmt]:
+    items = loop.iter
+    if isinstance(items, ast.List | ast.Tuple) and items.elts:
+        first = items.elts[0]
+    elif isinstance(items, ast.Call) and called_name(items) == "range" and len(items.args) == 1:
+        first = ast.Constant(0)
+    else:
+        return loop
+    return [ast.Assign([loop.target], first, lineno=0), *loop.body]
+
+
 def layers(tree: ast.Module, but_for: str = "") -> list[Edit]:
     """Let `x` stand for `Dense(8)(x)`, `data.shuffle(9)` and `x + y`, and take items out of lists.
 

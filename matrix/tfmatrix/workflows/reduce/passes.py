@@ -19,6 +19,13 @@ from tfmatrix.workflows.reduce.values import record, with_its_imports
 
 SIZES = (2, 8, 64, 512)
 MOST_ROUNDS = 4
+INLININGS = (
+    classes.single_instances,
+    classes.single_layers,
+    pruning.first_turns,
+    inlining.functions,
+    inlining.variables,
+)
 SELDOM_TOGETHER = 4
 """Most edits of some passes do not hold, so those begin with groups of this size."""
 
@@ -71,8 +78,12 @@ class Passes:
 
     def _inline(self) -> None:
         self._begin("Inlining")
-        for edits_for in (classes.single_instances, inlining.functions, inlining.variables):
-            self._apply(edits_for)
+        for _ in range(MOST_ROUNDS):
+            before = self.progress.best
+            for edits_for in INLININGS:
+                self._apply(edits_for)
+            if self.progress.best == before:
+                break
 
     def _part_from_the_project(self) -> None:
         if self._stands_alone():

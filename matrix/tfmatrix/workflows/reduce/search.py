@@ -92,9 +92,11 @@ class _Search:
                 self._weigh(self._running.pop(future), future.result())
 
     def _start(self, group: Group) -> None:
-        tree = edited(self._source, [*self._kept, *group])
-        pruning.sweep(tree, self._used)
-        candidate = self._progress.with_source(self._finish(text_of(tree)))
+        try:
+            candidate = self._candidate_with(group)
+        except ValueError:  # Some trees have no text, such as one with a backslash in an f-string's field.
+            self._split(group)
+            return
         if candidate == self._progress.best:
             return
         if not self._progress.guard.allows(candidate.source):
@@ -107,6 +109,11 @@ class _Search:
             self._split(group)
         else:
             self._running[future] = _Running(group, candidate, len(self._kept))
+
+    def _candidate_with(self, group: Group) -> Candidate:
+        tree = edited(self._source, [*self._kept, *group])
+        pruning.sweep(tree, self._used)
+        return self._progress.with_source(self._finish(text_of(tree)))
 
     def _weigh(self, tried: _Running, holds: bool) -> None:
         if not holds:
