@@ -50,7 +50,9 @@ def test_a_buried_bug_comes_back_as_one_short_file(here, name, tmp_path_factory)
     shutil.copytree(BURIED / name, here.path, dirs_exist_ok=True)
     empty = Folder(tmp_path_factory.mktemp("empty"))
     flags = ["--device", "cpu", "--stall", 15, "--to", empty.path / "repro.py"]
-    answer = here.run("train.py", *ends, *flags, verb="reduce", tf=None).json
+    ran = here.run("train.py", *ends, *flags, verb="reduce", tf=None)
+    print(ran.err)
+    answer = ran.json
     print(answer["text"])
     assert (answer["outcome"], answer["kind"], answer["files"]) == ("reduced", kind, [])
     assert answer["lines_before"] >= 300

@@ -10,7 +10,7 @@ import pytest
 
 from tfmatrix.shrinking import classes, generating, inlining, pruning, sizes
 from tfmatrix.shrinking.beginning import MOST_LINES, one_file
-from tfmatrix.shrinking.edits import edited, parse, text_of
+from tfmatrix.shrinking.edits import edited, nodes_in, parse, text_of
 from tfmatrix.shrinking.flattening import flattened
 from tfmatrix.shrinking.generating import Array, Value
 from tfmatrix.shrinking.guards import Guard
@@ -138,6 +138,28 @@ def test_layers_that_only_hold_layers_are_dissolved():
 def test_a_layer_that_keras_is_given_stays_a_layer():
     source = "class Block(Layer):\n\n    def call(self, x):\n        return x\nSequential([Block()])\n"
     assert after(classes.single_layers, source) == source
+
+
+def recorded(source, values_by_text):
+    recording = Recording(source)
+    events = []
+    for node in nodes_in(parse(source), ast.expr):
+        for value in values_by_text.get(ast.unparse(node), ()):
+            events += [{"site": site, "value": value} for site in recording.sites_of([node])]
+    recording.read(events)
+    return recording
+
+
+def test_one_label_stands_for_all_that_the_data_had():
+    source = "train(rows[n].label)"
+    recording = recorded(source, {"rows[n].label": [{"literal": "2"}, {"literal": "0"}]})
+    assert text_of(edited(source, recording.first_values())) == "train(2)\n"
+
+
+def test_an_array_that_needs_no_data_is_never_saved():
+    array = [{"array": {"shape": [3], "dtype": "float64"}}]
+    recording = recorded("train(np.ones(3), read(path))", {"np.ones(3)": array, "read(path)": array})
+    assert len(recording.sites_of_arrays()) == 1
 
 
 def test_a_string_with_a_format_specification_is_recorded_as_a_whole():

@@ -84,6 +84,11 @@ class Recording:
                 edits.append(replacing(node, literal))
         return edits
 
+    def first_values(self) -> list[Edit]:
+        """Write out one value of what had several, such as the label of each row."""
+        varying = [(node, values[0].literal) for node, values in self._computed() if len(values) > 1]
+        return [replacing(node, literal) for node, literal in varying if literal and not isinstance(node, ast.Name)]
+
     def generated(self, like_the_data: bool) -> list[Edit]:
         """Put generated arrays in the place of those that the script loads or computes."""
         edits = []
@@ -99,7 +104,8 @@ class Recording:
         arrays = set()
         for node, values in self._computed():
             is_data = all(value.is_finite for value in values) or self._is_loaded(node)
-            if values[-1].has_arrays and is_data and not isinstance(node, ast.Name):
+            may_need_the_data = not isinstance(node, ast.Name) and self._depends_on_more_than_numpy(node)
+            if values[-1].has_arrays and is_data and may_need_the_data:
                 arrays.add(node)
         return [site for site, node in enumerate(self._sites) if node in arrays]
 

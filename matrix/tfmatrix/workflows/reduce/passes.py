@@ -89,16 +89,20 @@ class Passes:
         if self._stands_alone():
             return
         self._apply_recorded("Generating the data", lambda recording: recording.generated(like_the_data=True))
+        self._apply_recorded("Writing out one value of several", Recording.first_values)
         self._prune()
         if self._stands_alone():
             return
         self._begin("Keeping the real values that it needs")
+        without_files = self.progress.best
         real_values = RealValues(self.progress, self.oracle, self.batch_folder)
         real_values.load_from_files()
         self._prune()
         self._drop_unused_files()
-        self._stands_alone()
-        real_values.keep_few_rows()
+        if self._stands_alone():
+            real_values.keep_few_rows()
+        else:
+            self.progress.take(without_files)
 
     def _stands_alone(self) -> bool:
         return self.progress.offer(dataclasses.replace(self.progress.best, stands_alone=True))
