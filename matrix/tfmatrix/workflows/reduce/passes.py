@@ -122,6 +122,7 @@ class Passes:
             minimise_syntax(progress)
         self._apply(pruning.noise)
         self._inline()
+        self._apply(pruning.noise)
         self._apply(pruning.imported_names)
         progress.offer(progress.with_source(with_imports_first(progress.best.source)))
         self._drop_unused_files()
