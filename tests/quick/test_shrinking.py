@@ -8,7 +8,7 @@ import textwrap
 import numpy as np
 import pytest
 
-from tfmatrix.shrinking import classes, generating, inlining, pruning, sizes
+from tfmatrix.shrinking import callbacks, classes, generating, inlining, pruning, sizes
 from tfmatrix.shrinking.beginning import MOST_LINES, one_file
 from tfmatrix.shrinking.edits import edited, nodes_in, parse, text_of
 from tfmatrix.shrinking.flattening import flattened
@@ -133,6 +133,32 @@ def test_layers_that_only_hold_layers_are_dissolved():
     for edits_for in 4 * (classes.single_layers, pruning.first_turns, inlining.functions, inlining.variables):
         source = after(edits_for, source)
     assert source == "Norm(8)(data)\n"
+
+
+def test_a_callback_gives_way_to_what_its_hook_does():
+    source = """
+        class Store:
+            def add(self, model):
+                model.save("a.h5")
+        class Snapshots(callbacks.Callback):
+            def __init__(self, store):
+                super().__init__()
+                self.store = store
+            def on_epoch_end(self, epoch, logs):
+                self.store.add(self.model)
+        store = Store()
+        network = make()
+        network.fit(rows, callbacks=[Snapshots(store)])
+    """
+    for edits_for in 4 * (callbacks.after_fit, classes.single_instances, inlining.functions, inlining.variables):
+        source = after(edits_for, source)
+    assert after(pruning.noise, source) == "network = make()\nnetwork.fit(rows)\nnetwork.save('a.h5')\n"
+
+
+@pytest.mark.parametrize("shape", [(1,), (5, 3)])
+def test_a_missing_value_is_generated_in_one_row(shape):
+    made = eval(generating.with_a_missing_row(Array(shape, "float32", is_finite=False)), {"np": np})
+    assert (made.shape, made.dtype.name, np.isnan(made).sum()) == (shape, "float32", made[0].size)
 
 
 def test_a_layer_that_keras_is_given_stays_a_layer():

@@ -1,5 +1,6 @@
 """Code that makes arrays of the same shape and type as those that a script was seen to use."""
 
+import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -53,6 +54,15 @@ def source_for(value: Value, seed: int, like_the_data: bool) -> str:
     if not value.has_arrays:
         return ""
     return written(value, lambda array: _generated(array, seed, like_the_data))
+
+
+def with_a_missing_row(array: Array) -> str:
+    source = _generated(array, 0, like_the_data=False)
+    if array.is_finite or not source:
+        return source
+    shorter = dataclasses.replace(array, shape=(array.shape[0] - 1, *array.shape[1:]))
+    row = min(1, shorter.shape[0])
+    return f"np.insert({_generated(shorter, 0, like_the_data=False)}, {row}, np.nan, axis=0)"
 
 
 def written(value: Value, source_of: Callable[[Array], str]) -> str:

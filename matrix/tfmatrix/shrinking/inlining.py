@@ -198,7 +198,8 @@ def _can_move(value: ast.expr, read: ast.Name, parents: Mapping[ast.AST, ast.AST
         return False
     statement = next(node for node in _ancestors(read, parents) if isinstance(node, ast.stmt))
     first_line, _, _ = ast.unparse(ast.fix_missing_locations(statement)).partition("\n")
-    return len(first_line) + len(ast.unparse(value)) - len(read.id) <= LONGEST_LINE
+    growth = len(ast.unparse(value)) - len(read.id)
+    return growth <= 0 or len(first_line) + growth <= LONGEST_LINE
 
 
 def _ancestors(node: ast.AST, parents: Mapping[ast.AST, ast.AST]) -> list[ast.AST]:

@@ -99,6 +99,17 @@ class Recording:
                     edits.append(replacing(node, source))
         return edits
 
+    def with_missing_values(self) -> list[Edit]:
+        """Put generated arrays with a row of NaN in the place of those that hold a NaN or an infinity."""
+        edits = []
+        for node, values in self._computed():
+            value = values[-1]
+            if not value.is_finite and not isinstance(node, ast.Name) and self._depends_on_more_than_numpy(node):
+                source = generating.written(value, generating.with_a_missing_row)
+                if source:
+                    edits.append(replacing(node, source))
+        return edits
+
     def sites_of_arrays(self) -> list[int]:
         """A NaN that the script has computed is the failure itself, and must not be saved as if it were data."""
         arrays = set()

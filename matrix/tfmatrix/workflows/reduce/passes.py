@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfmatrix.shrinking import classes, inlining, pruning, sizes
+from tfmatrix.shrinking import callbacks, classes, inlining, pruning, sizes
 from tfmatrix.shrinking.edits import Edit, parse
 from tfmatrix.shrinking.formatting import with_imports_first
 from tfmatrix.shrinking.recording import Recording
@@ -20,12 +20,15 @@ from tfmatrix.workflows.reduce.values import record, with_its_imports
 SIZES = (2, 8, 64, 512)
 MOST_ROUNDS = 4
 INLININGS = (
+    callbacks.after_fit,
     classes.single_instances,
     classes.single_layers,
     pruning.first_turns,
     inlining.functions,
     inlining.variables,
 )
+SHORT_ENOUGH = 12
+"""A script of more lines gets further rounds at the end, since the last passes open new ways for the first."""
 SELDOM_TOGETHER = 4
 """Most edits of some passes do not hold, so those begin with groups of this size."""
 
@@ -39,6 +42,8 @@ class Passes:
     layer: str = ""
     """The layer that `why` found."""
     may_change_formulas: bool = True
+    may_generate_nan: bool = False
+    """Where the failure is a NaN, a generated one would be a fault of our own writing."""
 
     def run(self) -> None:
         progress = self.progress
@@ -51,13 +56,16 @@ class Passes:
             self._begin(f"Cutting to the layer {self.layer}")
             self._apply(lambda tree: pruning.layers(tree, but_for=repr(self.layer)))
 
-        for _ in range(MOST_ROUNDS):
-            before = _size_of(progress.best.source)
-            self._round()
-            if _size_of(progress.best.source) > 0.8 * before:
-                break
+        self._rounds()
         self._part_from_the_project()
         self._polish()
+
+    def _rounds(self) -> None:
+        for _ in range(MOST_ROUNDS):
+            before = _size_of(self.progress.best.source)
+            self._round()
+            if _size_of(self.progress.best.source) > 0.8 * before:
+                break
 
     def _round(self) -> None:
         self._apply_recorded("Writing out constants", Recording.constants)
@@ -89,6 +97,8 @@ class Passes:
         if self._stands_alone():
             return
         self._apply_recorded("Generating the data", lambda recording: recording.generated(like_the_data=True))
+        if self.may_generate_nan:
+            self._apply_recorded("Generating missing values", Recording.with_missing_values)
         self._apply_recorded("Writing out one value of several", Recording.first_values)
         self._prune()
         if self._stands_alone():
@@ -122,6 +132,8 @@ class Passes:
             minimise_syntax(progress)
         self._apply(pruning.noise)
         self._inline()
+        if len(progress.best.source.splitlines()) > SHORT_ENOUGH:
+            self._rounds()
         self._apply(pruning.noise)
         self._apply(pruning.imported_names)
         progress.offer(progress.with_source(with_imports_first(progress.best.source)))

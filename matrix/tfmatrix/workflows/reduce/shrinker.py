@@ -27,6 +27,7 @@ from tfmatrix.workflows.reduce.search import Progress
 from tfmatrix.workflows.reduce.trials import Trials
 
 BATCH_FOLDER = "batch"
+NOT_OF_NUMBERS = (Kind.EXCEPTION, Kind.CRASH, Kind.HANG)
 WAITING_PER_JOB = 3
 """A candidate that hangs mostly only waits, so more of those run at once."""
 
@@ -137,8 +138,12 @@ class Shrinker:
                 events.notice(f"{lines()}. {title}.")
 
             progress = Progress(start, trials, Guard(self.history[0].source), on_better)
-            is_any_nan = self._sight.good is None and self._sight.failure.kind == Kind.NAN
-            Passes(progress, oracle, self._folder / BATCH_FOLDER, announce, self._layer, not is_any_nan).run()
+            kind = self._sight.failure.kind
+            is_any_nan = self._sight.good is None and kind == Kind.NAN
+            passes = Passes(progress, oracle, self._folder / BATCH_FOLDER, announce, self._layer)
+            passes.may_change_formulas = not is_any_nan
+            passes.may_generate_nan = self._sight.good is not None and kind in NOT_OF_NUMBERS
+            passes.run()
 
     def _take(self, candidate: Candidate) -> None:
         self.history.append(candidate)
