@@ -56,7 +56,7 @@ def follow(issue, cache, folder):
 
 def rerun(bundle, folder):
     shutil.copy(bundle, folder)
-    return Folder(folder).tfmatrix("rerun", "report.zip", "--trust", "--backend", "local", "--json").cells
+    return Folder(folder).tfmatrix("rerun", "report.zip", "--backend", "local", "--json").cells
 
 
 def test_a_hang_goes_from_an_empty_cache_to_a_report_that_reproduces(here, cache, tmp_path_factory):
