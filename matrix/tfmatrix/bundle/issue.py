@@ -81,7 +81,6 @@ def render_issue(
         "CUDA/cuDNN version": _cuda_versions(gpu_cells),
         "GPU model and memory": _cards(grid.hosts, gpu_cells),
     }
-    nightly = _nightly(grid, case)
     actual = [_when_it_fails(grid, bisection), *case.actual()]
     code = {"Standalone code to reproduce the issue": _code(case, provenance)}
     log = fenced(case.log_of(case.result) or "(no output)", "shell")
@@ -98,7 +97,7 @@ def render_issue(
     else:
         fields = {
             "Issue type": _issue_type(failing),
-            "Have you reproduced the bug with TensorFlow Nightly?": nightly,
+            "Have you reproduced the bug with TensorFlow Nightly?": _nightly(grid, case),
             "Source": "binary",
             **system,
             "Current behavior?": "\n\n".join([*actual, *case.expected(), *case.workaround()]),

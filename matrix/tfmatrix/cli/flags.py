@@ -136,6 +136,9 @@ json = click.option("--json", "as_json", is_flag=True, help="Print one JSON docu
 out = click.option("--out", metavar="DIR", help="The run's folder. Default: a new one under results/.")
 resume = click.option("--resume", is_flag=True, help="Finish the run in --out, keeping its finished attempts.")
 exit_zero = click.option("--exit-zero", is_flag=True, help="Exit 0 even if cells fail. Errors still give 3.")
+bad = click.option(
+    "--bad", multiple=True, metavar="SETTING...", help="An end that fails. Default: the latest TensorFlow."
+)
 unconfined = click.option(
     "--unconfined", is_flag=True, help="Run candidates even if neither a container nor the kernel can confine them."
 )

@@ -3,7 +3,7 @@
 import ast
 import functools
 
-from tfmatrix.shrinking import names
+from tfmatrix.shrinking import classes, names
 from tfmatrix.shrinking.edits import Edit, called_name, nodes_in, parse, replace_nodes, rewriting
 
 HOOKS = {"on_train_batch_end": "0, {}", "on_batch_end": "0, {}", "on_epoch_end": "0, {}", "on_train_end": "{}"}
@@ -20,7 +20,7 @@ def _is_a_callback(definition: ast.ClassDef) -> bool:
 
 
 def _call_after_fit(name: str, tree: ast.Module) -> None:
-    definitions = [each for each in tree.body if isinstance(each, ast.ClassDef) and each.name == name]
+    definitions = classes.definitions_of(name, tree)
     made = [call for call in nodes_in(tree, ast.Call) if called_name(call) == name]
     if len(definitions) != 1 or len(made) != 1:
         return
@@ -43,5 +43,4 @@ def _calls_of_the_hooks(definition: ast.ClassDef, made: ast.Call, model: ast.exp
 
 def _drop_its_base(definition: ast.ClassDef) -> None:
     definition.bases = []
-    statements = nodes_in(definition, ast.Expr)
-    replace_nodes(definition, {each: None for each in statements if called_name(each.value) == "__init__"})
+    classes.drop_calls_of_the_base_constructor(definition)

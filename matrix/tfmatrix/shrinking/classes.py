@@ -22,6 +22,15 @@ def single_layers(tree: ast.Module) -> list[Edit]:
     return [rewriting(functools.partial(_dissolve_layer, each.name)) for each in layers]
 
 
+def definitions_of(name: str, tree: ast.Module) -> list[ast.ClassDef]:
+    return [each for each in tree.body if isinstance(each, ast.ClassDef) and each.name == name]
+
+
+def drop_calls_of_the_base_constructor(definition: ast.ClassDef) -> None:
+    statements = nodes_in(definition, ast.Expr)
+    replace_nodes(definition, {each: None for each in statements if called_name(each.value) == CONSTRUCTOR})
+
+
 def _is_a_layer(definition: ast.ClassDef) -> bool:
     has_a_call = "call" in names.local_names(definition)
     return has_a_call and any(ast.unparse(base).endswith(KERAS_BASES) for base in definition.bases)
@@ -30,9 +39,8 @@ def _is_a_layer(definition: ast.ClassDef) -> bool:
 def _dissolve_layer(name: str, tree: ast.Module) -> None:
     """It works on a copy, so that a layer which cannot be dissolved stays a layer."""
     trial = copy.deepcopy(tree)
-    for definition in [each for each in trial.body if isinstance(each, ast.ClassDef) and each.name == name]:
-        statements = nodes_in(definition, ast.Expr)
-        replace_nodes(definition, {each: None for each in statements if called_name(each.value) == CONSTRUCTOR})
+    for definition in definitions_of(name, trial):
+        drop_calls_of_the_base_constructor(definition)
     assignments = [each for each in nodes_in(trial, ast.Assign) if called_name(each.value) == name]
     instances = {ast.unparse(each.targets[0]) for each in assignments}
     for call in nodes_in(trial, ast.Call):
@@ -56,7 +64,7 @@ def _is_plain(definition: ast.ClassDef) -> bool:
 
 def _dissolve(name: str, tree: ast.Module) -> None:
     parents = parents_in(tree)
-    definitions = [each for each in tree.body if isinstance(each, ast.ClassDef) and each.name == name]
+    definitions = definitions_of(name, tree)
     calls = [parents[read] for read in names.reads_of(tree, name)]
     if len(definitions) != 1 or len(calls) != 1 or not isinstance(calls[0], ast.Call):
         return

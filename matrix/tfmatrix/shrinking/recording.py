@@ -93,7 +93,7 @@ class Recording:
         """Put generated arrays in the place of those that the script loads or computes."""
         edits = []
         for site, (node, values) in enumerate(self._computed()):
-            if not isinstance(node, ast.Name) and self._depends_on_more_than_numpy(node):
+            if self._may_need_the_data(node):
                 source = generating.source_for(values[-1], site % 10, like_the_data)
                 if source:
                     edits.append(replacing(node, source))
@@ -104,7 +104,7 @@ class Recording:
         edits = []
         for node, values in self._computed():
             value = values[-1]
-            if not value.is_finite and not isinstance(node, ast.Name) and self._depends_on_more_than_numpy(node):
+            if not value.is_finite and self._may_need_the_data(node):
                 source = generating.written(value, generating.with_a_missing_row)
                 if source:
                     edits.append(replacing(node, source))
@@ -115,8 +115,7 @@ class Recording:
         arrays = set()
         for node, values in self._computed():
             is_data = all(value.is_finite for value in values) or self._is_loaded(node)
-            may_need_the_data = not isinstance(node, ast.Name) and self._depends_on_more_than_numpy(node)
-            if values[-1].has_arrays and is_data and may_need_the_data:
+            if values[-1].has_arrays and is_data and self._may_need_the_data(node):
                 arrays.add(node)
         return [site for site, node in enumerate(self._sites) if node in arrays]
 
@@ -144,8 +143,10 @@ class Recording:
         expressions = [node for node in self._sites if isinstance(node, ast.expr)]
         return [(node, self._values[node]) for node in expressions if node in self._values]
 
-    def _depends_on_more_than_numpy(self, node: ast.AST) -> bool:
-        """What is generated already is left as it is."""
+    def _may_need_the_data(self, node: ast.AST) -> bool:
+        """A bare name, and what is generated already, are left as they are."""
+        if isinstance(node, ast.Name):
+            return False
         words = names.words_in(node)
         return not names.used_names(node) <= {"np", "tf"} or words.isdisjoint(generating.MAKERS)
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 @click.option(
     "--good", multiple=True, metavar="SETTING...", help="An end that passes. Default: stride back to find one."
 )
-@click.option("--bad", multiple=True, metavar="SETTING...", help="An end that fails. Default: the latest TensorFlow.")
+@flags.bad
 @click.option("--match", metavar="REGEX", help="Follow only a failure whose message or output matches.")
 @click.option("--any-failure", is_flag=True, help="Count any failure as bad, not only the bad end's.")
 @click.option("--confidence", type=click.FloatRange(0.5, 0.9999), default=0.98, metavar="P", help="Default: 0.98.")

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @click.command(cls=Command, takes_request=True, takes_rest=True)
 @click.argument("targets", nargs=-1, metavar="TARGET|RUN")
 @click.option("--good", multiple=True, metavar="SETTING...", help="An end on which the result must still pass.")
-@click.option("--bad", multiple=True, metavar="SETTING...", help="An end that fails. Default: the latest TensorFlow.")
+@flags.bad
 @click.option("--to", metavar="FILE.py", help="The reduced script. Default: repro.py in the run's folder.")
 @click.option("--budget", metavar="TIME", help="After this, the best so far is confirmed. Default: 30m.")
 @flags.unconfined

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @click.command(cls=Command, takes_request=True, takes_rest=True)
 @click.argument("targets", nargs=-1, metavar="TARGET|RUN")
 @click.option("--good", multiple=True, metavar="SETTING...", help="An end that passes. Default: search for one.")
-@click.option("--bad", multiple=True, metavar="SETTING...", help="An end that fails. Default: the latest TensorFlow.")
+@flags.bad
 @click.option("--budget", metavar="TIME", help="The time that the stages share. Default: 2h.")
 @click.option("--repository", metavar="URL|DIR", help="Where to search for the commit. Default: Keras', on GitHub.")
 @flags.unconfined

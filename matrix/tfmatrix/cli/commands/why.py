@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @click.command(cls=Command, takes_request=True, takes_rest=True)
 @click.argument("targets", nargs=-1, metavar="TARGET|RUN")
 @click.option("--good", multiple=True, metavar="SETTING...", help="An end that passes, to hold the bad one against.")
-@click.option("--bad", multiple=True, metavar="SETTING...", help="An end that fails. Default: the latest TensorFlow.")
+@flags.bad
 @click.option("--no-switches", is_flag=True, help="Only find the place, and try no workaround.")
 @flags.axes
 @flags.environment

@@ -26,8 +26,8 @@ def needed_packages(lines: Sequence[str], code: str) -> tuple[str, ...]:
     """
     facts = table("packages")
     modules = dict.fromkeys(IMPORTED_MODULE.findall(code))
-    imported = {canonicalize_name(facts["imports"].get(module, module)): module for module in modules}
-    needed = {name: str(name) for name, module in imported.items() if module in facts["colab"]["preinstalled"]}
+    imported = {_package_of(module): module for module in modules}
+    needed = {name: name for name, module in imported.items() if module in facts["colab"]["preinstalled"]}
     for word in _installed(lines):
         try:
             requirement = parse_requirement(word)
@@ -43,9 +43,13 @@ def packages_left_out(code: str, requires: Sequence[str]) -> list[str]:
     """What the code imports, and neither Python, TensorFlow nor `requires` brings."""
     present = {*sys.stdlib_module_names, *COME_WITH_TENSORFLOW}
     modules = [module for module in dict.fromkeys(IMPORTED_MODULE.findall(code)) if module not in present]
-    names = [canonicalize_name(table("packages")["imports"].get(module, module)) for module in modules]
+    names = [_package_of(module) for module in modules]
     required = {canonicalize_name(parse_requirement(word).name) for word in requires}
     return [name for name in names if name not in required]
+
+
+def _package_of(module: str) -> str:
+    return canonicalize_name(table("packages")["imports"].get(module, module))
 
 
 def _installed(lines: Sequence[str]) -> Iterator[str]:

@@ -140,9 +140,15 @@ class Shrinker:
             progress = Progress(start, trials, Guard(self.history[0].source), on_better)
             kind = self._sight.failure.kind
             is_any_nan = self._sight.good is None and kind == Kind.NAN
-            passes = Passes(progress, oracle, self._folder / BATCH_FOLDER, announce, self._layer)
-            passes.may_change_formulas = not is_any_nan
-            passes.may_generate_nan = self._sight.good is not None and kind in NOT_OF_NUMBERS
+            passes = Passes(
+                progress,
+                oracle,
+                self._folder / BATCH_FOLDER,
+                announce,
+                self._layer,
+                may_change_formulas=not is_any_nan,
+                may_generate_nan=self._sight.good is not None and kind in NOT_OF_NUMBERS,
+            )
             passes.run()
 
     def _take(self, candidate: Candidate) -> None:
