@@ -111,19 +111,28 @@ def old_environment(tmp_path_factory):
     ]
 
 
+@pytest.fixture(scope="session")
+def old_lock(tmp_path_factory):
+    """The lock of `old_environment`, as a run stores it."""
+    folder = Folder(tmp_path_factory.mktemp("lock"))
+    folder.run(*folder.scripts(a="pass"), "--device", "cpu", tf=OLD)
+    (path,) = folder.out.glob("**/lock.json")
+    return json.loads(path.read_text())
+
+
 @pytest.fixture
-def own_cache(old_environment, tmp_path_factory, monkeypatch):
-    """A cache with nothing built. It has the shared one's downloads, which saves fetching them for each test."""
+def own_cache(old_lock, tmp_path_factory, monkeypatch):
+    """A cache with nothing built. It has the downloads of `old_environment`, which saves fetching them for each test.
+
+    It has none that another test fetched from its own index, whose wheels may have the same bytes as this test's.
+    """
     shared, cache = Context().cache.root, tmp_path_factory.mktemp("cache")
     for name in ("index", "solved"):
         shutil.copytree(shared / name, cache / name, ignore=shutil.ignore_patterns(".*"))
-    for path in shared.glob("locks/*.json"):
-        lock = json.loads(path.read_text())
-        if lock["tensorflow"] == OLD and lock["as_of"] < "2020" and lock["distribution"] == "tensorflow":
-            for each in lock["packages"] + lock["interpreter"]:
-                folder = Path("files", each["sha256"])
-                if (shared / folder / each["filename"]).exists() and not (cache / folder).exists():
-                    shutil.copytree(shared / folder, cache / folder)
+    for each in old_lock["packages"] + old_lock["interpreter"]:
+        folder = Path("files", each["sha256"])
+        if (shared / folder / each["filename"]).exists():
+            shutil.copytree(shared / folder, cache / folder)
     monkeypatch.setenv("TFMATRIX_CACHE", str(cache))
     yield cache
     shutil.rmtree(cache)
