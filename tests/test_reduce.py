@@ -3,6 +3,7 @@
 import json
 import signal
 import subprocess
+import textwrap
 import zipfile
 
 import numpy
@@ -163,3 +164,51 @@ def test_an_existing_file_is_never_overwritten(here):
     ran = reduce(here, "train.py")
     assert ran.code == 2
     assert "would be overwritten" in ran.err
+
+
+SCALED = """
+    import os
+
+    import numpy as np
+    import tensorflow as tf
+
+    class Scaled(tf.keras.layers.Layer):
+        def call(self, x):
+            return x * float(os.environ["WIDTH"])
+
+    rows = np.arange(8.0).reshape(4, 2)
+"""
+
+
+def reduce_with_keras(here, ending, *flags):
+    script = textwrap.dedent(SCALED) + textwrap.dedent(ending)
+    ran = here.run(*here.scripts(train=script), *ENDS, "--to", "repro.py", "--device", "cpu", *flags, verb="reduce")
+    assert ran.json["outcome"] == "reduced", ran.json["text"]
+    return ran.json, (here.path / "repro.py").read_text()
+
+
+def test_a_mismatch_keeps_its_cause_though_a_shorter_difference_is_at_hand(here):
+    ending = """
+        print(Scaled()(rows).numpy().sum())
+        print(float(os.environ["WIDTH"]))
+    """
+    answer, source = reduce_with_keras(here, ending, "--compare")
+    assert answer["kind"] == "mismatch"
+    assert "class Scaled" in source
+
+
+@pytest.mark.slow
+def test_a_scripts_own_reference_gives_way_to_the_good_ends_value(here):
+    ending = """
+        def by_hand(kernel):
+            return 3 * (rows @ kernel)
+
+        model = tf.keras.Sequential([tf.keras.layers.Dense(2, use_bias=False), Scaled()])
+        gap = np.abs(model(rows).numpy() - by_hand(*model.get_weights())).max()
+        assert gap < 1e-3, "the export is wrong"
+    """
+    answer, source = reduce_with_keras(here, ending)
+    assert "by_hand" not in source
+    assert "the value that the good end gives" in answer["text"]
+    for width, expected in (("3", "pass"), ("4", "fail")):
+        assert here.run("repro.py", "--env", f"WIDTH={width}", "--device", "cpu").cell["status"] == expected

@@ -8,7 +8,7 @@ import textwrap
 import numpy as np
 import pytest
 
-from tfmatrix.shrinking import callbacks, classes, generating, inlining, pruning, sizes
+from tfmatrix.shrinking import callbacks, classes, generating, inlining, own_checks, pruning, sizes
 from tfmatrix.shrinking.beginning import MOST_LINES, one_file
 from tfmatrix.shrinking.edits import edited, nodes_in, parse, text_of
 from tfmatrix.shrinking.flattening import flattened
@@ -241,3 +241,63 @@ def test_only_variables_that_are_set_before_the_import_decide_the_fork():
 def test_a_block_that_loses_its_last_statement_is_still_python():
     emptied = after(lambda tree: pruning.statements(tree)[:2], "try:\n    a()\nexcept OSError:\n    b()")
     assert isinstance(parse(emptied).body[0], ast.Try)
+
+
+def test_a_list_of_like_blocks_in_an_attribute_becomes_one_block():
+    source = """
+        class Net:
+            def __init__(self):
+                self.blocks = [abs for _ in range(3)]
+                self.count = 0
+
+            def call(self, x):
+                self.count += 1
+                for block in self.blocks:
+                    x = block(x)
+                return [x * each for each in (self.count, 2)]
+
+        print(Net().call(-2))
+    """
+    for edits_for in (classes.attributes, pruning.first_items, pruning.first_turns):
+        source = after(edits_for, source)
+    assert "block = abs" in source
+    assert printed_by(source) == "[2, 4]"
+
+
+@pytest.mark.parametrize(
+    ("check", "line", "shown"),
+    [
+        ("assert ours - theirs < 0.5, 'wrong'", 0, ["2.0"]),
+        ("assert np.allclose(ours, theirs, 0.1)", 0, ["3.0", "1.0"]),
+        ("np.testing.assert_allclose(ours, theirs)", 0, ["3.0", "1.0"]),
+        ("if not ours <= theirs:\n    raise ValueError('wrong')", 1, ["3.0", "1.0"]),
+        ("raise ValueError(ours)", 0, []),
+        ("total = ours / 0", 0, []),
+    ],
+)
+def test_a_check_gives_way_to_each_of_its_sides(check, line, shown):
+    source = f"import numpy as np\nours, theirs = 3.0, 1.0\n{check}\n"
+    assert [printed_by(each) for each in own_checks.restatements(source, 3 + line)] == shown
+
+
+@pytest.mark.parametrize(("good", "bad"), [(0.51234, 0.52), (1e-7, 0.3), (123456.7, 99.0), (2e-4, 9e-4)])
+def test_a_shown_value_becomes_a_check_that_tells_the_ends_apart(good, bad):
+    def checking(value):
+        return own_checks.as_a_check(f"import numpy as np\nvalue = {value}\nprint(np.abs(value).mean())", good, bad)
+
+    printed_by(checking(good + abs(bad - good) / 500))
+    with pytest.raises(AssertionError, match="expected"):
+        printed_by(checking(good + (bad - good) / 2))
+
+
+def test_the_line_that_shows_the_value_must_stay():
+    source = "import numpy as np\nx = np.ones(2)\nprint(np.abs(x + x).mean())\n"
+    guard = Guard(source, shows_a_value=True)
+    assert guard.allows(source.replace("x + x", "x"))
+    assert not guard.allows(source.replace(".mean()", ""))
+
+
+def test_the_message_of_a_check_is_not_written_out():
+    source = "assert done == wanted, f'only {done}'"
+    recording = recorded(source, {"wanted": [{"literal": "9"}], "f'only {done}'": [{"literal": "'only 2'"}]})
+    assert text_of(edited(source, recording.constants())) == "assert done == 9, f'only {done}'\n"

@@ -4,9 +4,10 @@ import contextlib
 import dataclasses
 import shutil
 import threading
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import Literal
 
 from tfmatrix.executors.base import Assignment
 from tfmatrix.executors.errands import confinement_to, errand_of
@@ -21,14 +22,18 @@ from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.observation import Circumstances, Observation, Observed
 from tfmatrix.model.plan import Card, Cell, Plan
 from tfmatrix.model.reduction import Candidate
+from tfmatrix.model.why import TraceRequest
 from tfmatrix.runtime.context import Context
 from tfmatrix.subjects.kinds.script import Script
+from tfmatrix.util.files import remove_tree
 from tfmatrix.watch.execution import Execution
 from tfmatrix.watch.folder import Listing
 from tfmatrix.watch.workspace import Workspace, workspace
 from tfmatrix.watch.zygote import Zygote
 
 FILE_NAME = "tfmatrix_candidate.py"
+EXCHANGE = "exchange"
+TRACED_STEPS = (1, 2)
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,8 @@ class Manner:
     fresh: bool = False
     role: Role = "verdict"
     number: int = 1
+    traced_as: Literal["good", "bad"] | None = None
+    """The first steps are looked inside. The good side must run first, in a folder beside the bad side's."""
 
 
 @dataclass(frozen=True)
@@ -114,12 +121,13 @@ class CandidateRunner:
 
     def _zygote(self, manner: Manner) -> Zygote | None:
         """None if TensorFlow does not import, which may be the very failure."""
+        hooks = (manner.compares, manner.traced_as is not None)
         with self._guard:
-            if manner.compares not in self._zygotes:
-                self._zygotes[manner.compares] = None
+            if hooks not in self._zygotes:
+                self._zygotes[hooks] = None
                 with contextlib.suppress(CellError, OSError):
-                    self._zygotes[manner.compares] = self._import_tensorflow(manner)
-            return self._zygotes[manner.compares]
+                    self._zygotes[hooks] = self._import_tensorflow(manner)
+            return self._zygotes[hooks]
 
     def _import_tensorflow(self, manner: Manner) -> Zygote:
         plan = self._plan_for(Candidate(""), manner)
@@ -129,7 +137,7 @@ class CandidateRunner:
         cell = dataclasses.replace(self.cell, axes=axes)
         environment = self._held.environment
         scenario = plan.scenarios[cell.scenario]
-        execution = Execution(space, environment, scenario, cell, plan.matrix.options, errand={"prints": True})
+        execution = Execution(space, environment, scenario, cell, plan.matrix.options, errand=_errand(manner, space))
         return Zygote(space, environment, execution.launch(serve=True), self._stack)
 
     @property
@@ -148,10 +156,11 @@ class CandidateRunner:
             space = stack.enter_context(workspace(self._context, self._held.backend, self._is_trusted, parent))
             self._fill(space, candidate, space.work / scenario.entry)
             assignment = Assignment(self.cell, self._held, manner.number, manner.role)
-            errand = errand_of(assignment, folder, space) | confinement_to(space) | {"prints": True}
+            errand = errand_of(assignment, folder, space) | confinement_to(space) | _errand(manner, space)
             cell = self._files.with_its_revision(self.cell, space)
             execution = Execution(space, environment, scenario, cell, plan.matrix.options, card, (), zygote, errand)
-            seen = execution.observe(folder, lambda *_, **__: None)
+            with _exchanging(manner, space.scratch / EXCHANGE, folder.with_name(EXCHANGE)):
+                seen = execution.observe(folder, lambda *_, **__: None)
 
         check = environment.check
         import_error = "" if check.needs_driver and self.cell.on_gpu else check.error
@@ -169,3 +178,24 @@ class CandidateRunner:
         script.write_text(candidate.source, encoding="utf-8")
         for file in candidate.files:
             shutil.copyfile(file, space.work / file.name)
+
+
+def _errand(manner: Manner, space: Workspace) -> dict[str, object]:
+    errand: dict[str, object] = {"prints": True}
+    if manner.traced_as:
+        request = TraceRequest(manner.traced_as, TRACED_STEPS, seed=0)
+        errand |= {"trace": request, "exchange": space.inside(EXCHANGE), "watch": True, "undrawn": True}
+    return errand
+
+
+@contextlib.contextmanager
+def _exchanging(manner: Manner, inside: Path, outside: Path) -> Iterator[None]:
+    """A candidate may write only in its own folder, so the good side's values are carried over to the bad side's."""
+    if manner.traced_as == "good":
+        inside.mkdir()
+    elif manner.traced_as == "bad":
+        shutil.copytree(outside, inside, symlinks=True)
+    yield
+    if manner.traced_as == "good":
+        remove_tree(outside)
+        shutil.move(inside, outside)

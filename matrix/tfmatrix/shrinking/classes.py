@@ -1,11 +1,20 @@
-"""Edits that dissolve a class which has one instance, such as a trainer, into functions and variables."""
+"""Edits that dissolve an attribute with one use, and a class with one instance, such as a trainer."""
 
 import ast
 import copy
 import functools
 
 from tfmatrix.shrinking import names
-from tfmatrix.shrinking.edits import Edit, called_name, nodes_in, parents_in, replace_nodes, rewriting
+from tfmatrix.shrinking.edits import (
+    Edit,
+    called_name,
+    dropping,
+    nodes_in,
+    parents_in,
+    replace_nodes,
+    replacing,
+    rewriting,
+)
 
 CONSTRUCTOR = "__init__"
 KERAS_BASES = ("Layer", "Model")
@@ -20,6 +29,19 @@ def single_layers(tree: ast.Module) -> list[Edit]:
     """A subclass of Keras' often only holds other layers. The outer ones are mostly defined later, and come first."""
     layers = [each for each in reversed(tree.body) if isinstance(each, ast.ClassDef) and _is_a_layer(each)]
     return [rewriting(functools.partial(_dissolve_layer, each.name)) for each in layers]
+
+
+def attributes(tree: ast.Module) -> list[Edit]:
+    """Put the value of `self.x = ...` in the place of its one use in the class."""
+    edits: list[Edit] = []
+    for definition in nodes_in(tree, ast.ClassDef):
+        for assignment in nodes_in(definition, ast.Assign):
+            target = ast.unparse(assignment.targets[0])
+            mentions = [each for each in nodes_in(definition, ast.Attribute) if ast.unparse(each) == target]
+            reads = [each for each in mentions if isinstance(each.ctx, ast.Load)]
+            if target.startswith("self.") and len(mentions) == 2 and len(reads) == 1:
+                edits.append({**dropping(assignment), **replacing(reads[0], ast.unparse(assignment.value))})
+    return edits
 
 
 def definitions_of(name: str, tree: ast.Module) -> list[ast.ClassDef]:

@@ -5,7 +5,7 @@ from collections import Counter
 
 from pyflakes import checker, messages
 
-from tfmatrix.shrinking import names
+from tfmatrix.shrinking import names, own_checks
 from tfmatrix.shrinking.edits import called_name, nodes_in, parse
 
 UNDEFINED = (messages.UndefinedName, messages.UndefinedLocal)
@@ -16,8 +16,9 @@ SEEDS = ("RandomState", "default_rng", "seed", "Random")
 class Guard:
     """Holds each candidate against the script that the reduction began with."""
 
-    def __init__(self, original: str) -> None:
+    def __init__(self, original: str, shows_a_value: bool = False) -> None:
         tree = parse(original)
+        self._shows_a_value = shows_a_value
         self._undefined = _undefined_in(tree)
         self._loops = set(map(_ways_out, nodes_in(tree, ast.While)))
         self._raises = set(map(_what_it_raises, nodes_in(tree, ast.Raise)))
@@ -40,6 +41,7 @@ class Guard:
             and self._raises.issuperset(map(_what_it_raises, nodes_in(tree, ast.Raise)))
             and _unseeded_in(tree) <= self._unseeded
             and not any(map(_is_always_false, nodes_in(tree, ast.Assert)))
+            and (not self._shows_a_value or len(own_checks.showings_in(tree)) == 1)
         )
 
 

@@ -74,6 +74,16 @@ def _first_turn(loop: ast.For) -> ast.For | list[ast.stmt]:
     return [ast.Assign([loop.target], first, lineno=0), *loop.body]
 
 
+def first_items(tree: ast.Module) -> list[Edit]:
+    """Let `[Block() for _ in range(depth)]` have one item."""
+    edits: list[Edit] = []
+    for node in nodes_in(tree, ast.ListComp):
+        counters = {name for loop in node.generators for name in names.words_in(loop.target)}
+        if counters.isdisjoint(names.used_names(node.elt)):
+            edits.append({key_of(node): lambda node: ast.List([node.elt], ast.Load())})
+    return edits
+
+
 def layers(tree: ast.Module, but_for: str = "") -> list[Edit]:
     """Let `x` stand for `Dense(8)(x)`, `data.shuffle(9)` and `x + y`, and take items out of lists.
 

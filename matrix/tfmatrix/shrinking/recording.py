@@ -29,7 +29,7 @@ from tfmatrix.shrinking.edits import (
 from tfmatrix.shrinking.generating import Value
 
 RECORDER = "_tfmatrix_seen"
-COMPUTED = (ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.BinOp, ast.JoinedStr, ast.ListComp)
+COMPUTED = (ast.Name, ast.Attribute, ast.Subscript, ast.Call, ast.BinOp, ast.JoinedStr, ast.ListComp, ast.DictComp)
 NEVER_WRAPPED_INSIDE = (ast.JoinedStr, ast.pattern, ast.arg, ast.Delete)
 LONGEST_FOR_A_NAME = 12
 """A longer constant is not written out for each use of a variable that holds it."""
@@ -80,9 +80,16 @@ class Recording:
             literal = values[0].literal
             is_too_long = isinstance(node, ast.Name) and len(literal) > LONGEST_FOR_A_NAME
             is_written_out = isinstance(node, ast.expr) and not names.used_names(node)
-            if len(values) == 1 and literal and not is_too_long and not is_written_out:
+            is_settled = len(values) == 1 and literal and not self._is_a_complaint(node)
+            if is_settled and not is_too_long and not is_written_out:
                 edits.append(replacing(node, literal))
         return edits
+
+    def _is_a_complaint(self, node: ast.AST) -> bool:
+        """The numbers in the message of a check would no longer be true after later edits."""
+        while not isinstance(parent := self._parents[node], ast.stmt):
+            node = parent
+        return isinstance(parent, ast.Raise) or (isinstance(parent, ast.Assert) and node is parent.msg)
 
     def first_values(self) -> list[Edit]:
         """Write out one value of what had several, such as the label of each row."""

@@ -10,8 +10,9 @@ from tfmatrix.model.kinds import Kind
 from tfmatrix.model.reduction import Candidate
 from tfmatrix.shrinking.edits import edited, nodes_in, parse, replacing, text_of
 from tfmatrix.shrinking.warmth import early_variables
-from tfmatrix.workflows.reduce.likeness import fingerprint, place_of_a_hang
+from tfmatrix.workflows.reduce.likeness import causes_among, fingerprint, place_of_a_hang
 from tfmatrix.workflows.reduce.oracle import Demand, Oracle
+from tfmatrix.workflows.reduce.own_check import restated
 
 SHORT_STALLS = (2, 10)
 LEAST_TIMEOUT = 20
@@ -36,13 +37,24 @@ def calibrate(oracle: Oracle, start: Candidate, failure: Outcome, rate: float) -
         if _is_as_expected(oracle, ran, failure):
             oracle.manner = dataclasses.replace(manner, timeout=_timeout_after(ran, manner))
             if _settles(oracle, start, ran):
-                return start
+                return _held_to_its_cause(oracle, start, ran)
     assert ran
     joined = "Joined into one file, with no network and no writing outside its own folder"
     if _is_as_expected(oracle, ran, failure):
         raise NotReducible(f"{joined}, the script no longer tells the good end from the bad.")
     ending = f"ends in another way: {ran.outcome.message}" if ran.outcome.status != "pass" else "passes."
     raise NotReducible(f"{joined}, the script {ending}")
+
+
+def _held_to_its_cause(oracle: Oracle, start: Candidate, ran: Ran) -> Candidate:
+    """Where numbers are wrong, an edit could easily make them wrong for another reason."""
+    raised = ran.seen.timeline.raised()
+    if oracle.compares:
+        with oracle.runs_of(start) as runs:
+            oracle.causes = causes_among(runs.places(compares=True))
+    elif oracle.good and raised and (raised.type == "AssertionError" or not raised.inside):
+        return restated(oracle, start, raised) or start
+    return start
 
 
 def _manners(oracle: Oracle) -> Iterator[Manner]:

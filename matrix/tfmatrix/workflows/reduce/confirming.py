@@ -2,6 +2,7 @@
 
 import dataclasses
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,6 +32,7 @@ class Confirmation:
     failures: tuple[Outcome, ...]
     attempts: int
     holds: bool
+    script: Candidate
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Confirmer:
     inquiry: Inquiry
     run: Run
     """The reduction's own, which has the locks."""
-    failure: Outcome
+    is_the_failure: Callable[[Outcome], bool]
     can_cut_the_network: bool
 
     def confirm(self, candidate: Candidate, demand: Demand) -> Confirmation:
@@ -50,11 +52,11 @@ class Confirmer:
                 if lock := self.run.lock(key):
                     evaluator.run.save_lock(key, lock)
             try:
-                return self._attempts(planner, evaluator, demand)
+                return self._attempts(planner, evaluator, candidate, demand)
             finally:
                 write_run_reports(evaluator.run)
 
-    def _attempts(self, planner: Planner, evaluator: Evaluator, demand: Demand) -> Confirmation:
+    def _attempts(self, planner: Planner, evaluator: Evaluator, candidate: Candidate, demand: Demand) -> Confirmation:
         good = self.inquiry.good
         bad = self.inquiry.bad
         runner = ProbeRunner(planner, evaluator, Follower(), bad)
@@ -66,10 +68,10 @@ class Confirmer:
         def outcomes(end: Settings) -> list[Outcome]:
             return [runner.outcome(runner.cell(end), attempt) for attempt in runner.attempts(end)]
 
-        failures = tuple(outcome for outcome in outcomes(bad) if outcome.signature == self.failure.signature)
+        failures = tuple(filter(self.is_the_failure, outcomes(bad)))
         needed = attempts if demand.failures == demand.tries else 1
         good_passes = not good or all(outcome.status == "pass" for outcome in outcomes(good))
-        return Confirmation(failures, attempts, good_passes and len(failures) >= needed)
+        return Confirmation(failures, attempts, good_passes and len(failures) >= needed, candidate)
 
     def _planner_for(self, candidate: Candidate) -> Planner:
         planner = self.inquiry.planner

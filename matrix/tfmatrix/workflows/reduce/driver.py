@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tfmatrix.engine import runs
 from tfmatrix.engine.evaluator import Evaluator
+from tfmatrix.model.attempt import Outcome
 from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.kinds import Kind
 from tfmatrix.model.reduction import Candidate, Reduction
@@ -34,6 +35,11 @@ UNCONFIRMED = "It was interrupted, so this is the best so far, and no fresh proc
 OUT_OF_TIME = "--budget ran out, so it may get shorter still. --resume goes on."
 BY_ITS_VERDICT_ALONE = "Without --good, any NaN counts as this one. Check that no line which prevents a NaN has gone."
 NOT_IN_PRINT = "Plain Python does not print this difference. It shows under `tfmatrix run --compare`."
+BY_ANY_DIFFERENCE = (
+    "The script's first two steps show no cause, so any difference counted. Run `why` on both scripts to compare them."
+)
+CHECKS_THE_GOOD_ENDS_VALUE = "In place of your script's reference, it checks the value that the good end gives."
+Confirm = Callable[[Candidate, Demand], Confirmation]
 
 
 @dataclass(frozen=True)
@@ -77,6 +83,7 @@ class _Reducing:
         self._good = inquiry.planner.cell(inquiry.good) if inquiry.good else None
         self._answer = Reduction(scenario=self._bad.scenario, good=inquiry.good, bad=inquiry.bad)
         self._best: Candidate | None = None
+        self._confirmed: Candidate | None = None
 
     def answer(self) -> Reduction:
         scenario = self._evaluator.plan.scenarios[self._bad.scenario]
@@ -96,7 +103,9 @@ class _Reducing:
                 raise
             self._note(UNCONFIRMED)
         self._update(seconds=round(time.monotonic() - self._began, 1))
-        source = self._publish(self._best) if self._best else ""
+        source = ""
+        if self._best:
+            source = self._publish(self._confirmed or self._finished(self._best))
         return dataclasses.replace(self._answer, text=wording.in_words(self._answer, source, self._bad))
 
     def _shrink(self, sight: FirstSight, start: Candidate, entry: str) -> None:
@@ -105,38 +114,56 @@ class _Reducing:
         with contextlib.closing(shrinker):
             try:
                 is_finished = shrinker.shrink(start, deadline)
-                confirmer = Confirmer(self._order.inquiry, self._run, sight.failure, shrinker.can_cut_the_network)
-                confirmation = self._confirm(confirmer, shrinker.history[-1], shrinker.demand)
+                oracle = shrinker.oracle
+                assert oracle
+                confirm = self._way_to_confirm(shrinker, sight.failure, oracle.shows_a_value)
+                confirmation = confirm(shrinker.history[-1], oracle.demand)
                 if not confirmation.holds:
-                    is_finished, confirmation = self._recover(confirmer, shrinker, deadline)
+                    demand = STRICT if oracle.demand == Demand() else oracle.demand
+                    is_finished, confirmation = self._recover(confirm, shrinker, demand, deadline)
             finally:
                 self._update(checks=shrinker.checks)
+        self._confirmed = confirmation.script
         failure = confirmation.failures[0]
         rate = len(confirmation.failures) / confirmation.attempts
         self._update(outcome="reduced", is_finished=is_finished, failure=failure.message, rate=rate)
-        self._update(run=str(self._run.folder / CONFIRMED), is_printed=shrinker.shows_in_print)
+        self._update(run=str(self._run.folder / CONFIRMED), is_printed=oracle.shows_in_print)
         self._note(self._what_was_confirmed(confirmation))
         if not is_finished:
             self._note(OUT_OF_TIME)
         if self._good is None and failure.kind == Kind.NAN:
             self._note(BY_ITS_VERDICT_ALONE)
-        if sight.compares and not shrinker.shows_in_print:
+        if sight.compares and not oracle.shows_in_print:
             self._note(NOT_IN_PRINT)
+        if sight.compares and not oracle.causes:
+            self._note(BY_ANY_DIFFERENCE)
+        if oracle.shows_a_value:
+            self._note(CHECKS_THE_GOOD_ENDS_VALUE)
 
-    def _recover(self, confirmer: Confirmer, shrinker: Shrinker, deadline: float) -> tuple[bool, Confirmation]:
+    def _way_to_confirm(self, shrinker: Shrinker, failure: Outcome, has_a_new_check: bool) -> Confirm:
+        def is_the_failure(outcome: Outcome) -> bool:
+            if has_a_new_check:
+                return outcome.raised == "AssertionError"
+            return outcome.signature == failure.signature
+
+        confirmer = Confirmer(self._order.inquiry, self._run, is_the_failure, shrinker.can_cut_the_network)
+
+        def confirm(candidate: Candidate, demand: Demand) -> Confirmation:
+            with self._evaluator.context.events.activity("Confirming in fresh processes"):
+                return confirmer.confirm(self._finished(shrinker.with_its_check(candidate)), demand)
+
+        return confirm
+
+    def _recover(
+        self, confirm: Confirm, shrinker: Shrinker, demand: Demand, deadline: float
+    ) -> tuple[bool, Confirmation]:
         """An edit made the failure rarer, or true of forks alone. Go back to before it, and ask more of candidates."""
         self._evaluator.context.events.notice("Fresh processes do not confirm that, so it goes back.")
-        demand = STRICT if shrinker.demand == Demand() else shrinker.demand
-
-        def holds(candidate: Candidate) -> bool:
-            return self._confirm(confirmer, candidate, demand).holds
-
-        sound = self._last_that(holds, shrinker.history)
+        sound = self._last_that(lambda candidate: confirm(candidate, demand).holds, shrinker.history)
         is_finished = shrinker.shrink_again(sound, demand, deadline)
         for candidate in (shrinker.history[-1], sound):
-            confirmation = self._confirm(confirmer, candidate, demand)
+            confirmation = confirm(candidate, demand)
             if confirmation.holds:
-                self._on_better(candidate)
                 return is_finished, confirmation
         self._best = None
         self._to.unlink(missing_ok=True)
@@ -155,18 +182,15 @@ class _Reducing:
                 unsound = middle
         return history[sound]
 
-    def _confirm(self, confirmer: Confirmer, candidate: Candidate, demand: Demand) -> Confirmation:
-        with self._evaluator.context.events.activity("Confirming in fresh processes"):
-            return confirmer.confirm(dataclasses.replace(candidate, source=self._finished(candidate)), demand)
-
     def _what_was_confirmed(self, confirmation: Confirmation) -> str:
         counts = f"{len(confirmation.failures)} of {confirmation.attempts} times"
         if self._good:
             return f"In fresh processes it failed {counts} at the bad end, and never at the good one."
         return f"In fresh processes it failed {counts}."
 
-    def _finished(self, candidate: Candidate) -> str:
-        return formatted(candidate.source, wording.heading(self._good, self._bad))
+    def _finished(self, candidate: Candidate) -> Candidate:
+        source = formatted(candidate.source, wording.heading(self._good, self._bad))
+        return dataclasses.replace(candidate, source=source)
 
     def _on_better(self, candidate: Candidate) -> None:
         """Even a kill then leaves the best so far."""
@@ -174,7 +198,7 @@ class _Reducing:
         write_atomic(self._to, candidate.source)
 
     def _publish(self, best: Candidate) -> str:
-        source = self._finished(best)
+        source = best.source
         write_atomic(self._to, source)
         files = [str(shutil.copyfile(file, self._to.with_name(file.name))) for file in best.files]
         if self._answer.outcome == "none":

@@ -1,6 +1,7 @@
 """Whether a candidate fails as the user's script did, and not through a fault that an edit wrote."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from tfmatrix.judge.endings import FATAL_LOG_LINE
@@ -10,6 +11,7 @@ from tfmatrix.model.attempt import Outcome
 from tfmatrix.model.kinds import Kind
 from tfmatrix.model.observation import Observation
 from tfmatrix.model.timeline import Timeline
+from tfmatrix.model.why import Place
 from tfmatrix.watch.stacks import TENSORFLOW_FILE
 
 NEVER_REDUCED = (Kind.SLOW, Kind.TIMEOUT, Kind.STARVED, Kind.LEAK, Kind.OOM)
@@ -33,11 +35,33 @@ def fingerprint(outcome: Outcome, seen: Observation, with_numbers: bool) -> Fing
     raised = seen.timeline.raised()
     if outcome.kind == Kind.CRASH:
         detail = without_particulars("".join(FATAL_LOG_LINE.findall(seen.output)[-1:]))
+    elif outcome.kind == Kind.IMPORT:
+        # Any script gets this verdict where TensorFlow does not import, even one that no longer tries to.
+        detail = "tried" if seen.timeline.all("importing") else ""
     elif outcome.kind == Kind.EXCEPTION and raised:
         detail = "in a library" if raised.inside else "in the script"
         if with_numbers:
             return Fingerprint(outcome.signature, detail, tuple(NUMBER.findall(outcome.message)))
     return Fingerprint(outcome.signature, detail)
+
+
+@dataclass(frozen=True)
+class Cause:
+    """What is left of a place that `why` finds, once edits have renamed its layer and moved its line."""
+
+    stage: str
+    fused: bool
+
+
+def causes_among(places: Iterable[Place]) -> tuple[Cause, ...]:
+    """The earliest comes first."""
+    return tuple(dict.fromkeys(Cause(place.stage, place.fused) for place in places if place.confirmed))
+
+
+def has_the_same_cause(places: Iterable[Place], wanted: tuple[Cause, ...]) -> bool:
+    """The first cause must stay. The others may go, but no new one may come."""
+    found = set(causes_among(places))
+    return wanted[0] in found and found <= set(wanted)
 
 
 def place_of_a_hang(seen: Observation) -> tuple[object, ...] | None:

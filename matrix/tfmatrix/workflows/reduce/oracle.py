@@ -12,21 +12,29 @@ from tfmatrix.engine.value_check import ValueCheck
 from tfmatrix.executors.candidates import CandidateRunner, Manner, Ran
 from tfmatrix.judge import prints, tolerance
 from tfmatrix.judge.leeway import Leeway
+from tfmatrix.judge.places.differences import differences
 from tfmatrix.judge.reported import Controls, Reported
 from tfmatrix.judge.tolerance import Tolerance
 from tfmatrix.model.attempt import Attempt, Role
 from tfmatrix.model.kinds import Kind
 from tfmatrix.model.plan import Cell, Plan
 from tfmatrix.model.reduction import Candidate
+from tfmatrix.model.why import Place
 from tfmatrix.runtime.context import Context
+from tfmatrix.shrinking.own_checks import SHOWING_BEGINS
 from tfmatrix.shrinking.warmth import early_variables
-from tfmatrix.workflows.reduce.likeness import Fingerprint, fingerprint, place_of_a_hang
+from tfmatrix.workflows.reduce.likeness import Cause, Fingerprint, fingerprint, has_the_same_cause, place_of_a_hang
 
 MISSED = 0.1
 """A candidate that fails as often as the script did is rejected at most this often."""
 MOST_TRIES = 60
 CLEARLY = 5
 """Printed numbers must differ by this many tolerances, so that a reduction does not end at the edge of rounding."""
+LEAST_SHARE_APART = 5e-3
+LEAST_APART = 1e-4
+"""A shown value may be a distance from a reference, which is all rounding at a healthy end."""
+TRACING_FACTOR = 3
+"""Steps that are looked inside run eagerly, and get this many times as long."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +70,10 @@ class Oracle:
     demand: Demand = field(default_factory=Demand)
     shows_in_print: bool = False
     """Plain Python prints the difference, and every candidate must keep it so."""
+    shows_a_value: bool = False
+    """The script's own check has given way to a line that shows its value, which must differ between the ends."""
+    causes: tuple[Cause, ...] = ()
+    """Why the script's numbers differ, if a look inside its first steps has found that."""
 
     @contextlib.contextmanager
     def runs_of(self, candidate: Candidate) -> Iterator["Runs"]:
@@ -70,11 +82,17 @@ class Oracle:
 
     def holds(self, candidate: Candidate) -> bool:
         with self.runs_of(candidate) as runs:
-            if self.shows_in_print:
-                return runs.differs_in_print()
+            if self.shows_a_value:
+                return runs.values_apart() is not None and self._has_its_cause_and_draws_alike(runs)
             if self.compares:
-                return runs.differs()
+                differs = runs.differs_in_print() if self.shows_in_print else runs.differs()
+                return differs and (not self.causes or has_the_same_cause(runs.places(compares=True), self.causes))
             return self._fails_often_enough(runs) and self._passes_at_the_good_end(runs)
+
+    def _has_its_cause_and_draws_alike(self, runs: "Runs") -> bool:
+        """A place that is not confirmed is one such as other initial weights, which would outlast any fix."""
+        places = runs.places(compares=False)
+        return all(place.confirmed for place in places) and has_the_same_cause(places, self.causes)
 
     def is_the_failure(self, ran: Ran) -> bool:
         assert self.wanted
@@ -150,6 +168,25 @@ class Runs:
                 return False
         return True
 
+    def values_apart(self) -> tuple[float, float] | None:
+        """The value that the candidate shows at the good end and at the bad one, if those clearly differ."""
+        oracle = self._oracle
+        assert oracle.good
+        good = _value_shown_by(self.at(oracle.good))
+        bad = None if good is None else _value_shown_by(self.at(oracle.bad))
+        if good is None or bad is None or math.isclose(good, bad, rel_tol=LEAST_SHARE_APART, abs_tol=LEAST_APART):
+            return None
+        return good, bad
+
+    def places(self, compares: bool) -> list[Place]:
+        """Where the two ends part in the first steps. With `compares`, tfmatrix chooses their weights and batches."""
+        oracle = self._oracle
+        assert oracle.good
+        patience = {"stall": oracle.plan.matrix.options.stall, "timeout": TRACING_FACTOR * oracle.manner.timeout}
+        self.at(oracle.good, compares=compares, traced_as="good", **patience)
+        bad = self.at(oracle.bad, compares=compares, traced_as="bad", **patience)
+        return differences(bad.seen.timeline)
+
     def _prints_differ(self, one: Ran, other: Ran, factor: float) -> bool:
         ours = self.reported(one.attempt)
         theirs = self.reported(other.attempt)
@@ -174,3 +211,15 @@ class Runs:
 
     def _in_role(self, cell: Cell, role: Role) -> list[Attempt]:
         return [ran.attempt for ran in self._made if ran.attempt.cell == cell.id and ran.attempt.role == role]
+
+
+def _value_shown_by(ran: Ran) -> float | None:
+    """None unless it passed, and showed one finite number."""
+    shown = [event["text"] for event in ran.seen.timeline.all("printed") if event["source"].startswith(SHOWING_BEGINS)]
+    if ran.outcome.status != "pass" or len(shown) != 1:
+        return None
+    try:
+        value = float(shown[0])
+    except ValueError:
+        return None
+    return value if math.isfinite(value) else None

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfmatrix.shrinking import callbacks, classes, inlining, pruning, sizes
+from tfmatrix.shrinking import callbacks, classes, inlining, own_checks, pruning, sizes
 from tfmatrix.shrinking.edits import Edit, parse
 from tfmatrix.shrinking.formatting import with_imports_first
 from tfmatrix.shrinking.recording import Recording
@@ -23,6 +23,8 @@ INLININGS = (
     callbacks.after_fit,
     classes.single_instances,
     classes.single_layers,
+    classes.attributes,
+    pruning.first_items,
     pruning.first_turns,
     inlining.functions,
     inlining.variables,
@@ -49,6 +51,8 @@ class Passes:
         progress = self.progress
         self._begin("Leaving out what is not used")
         progress.offer(progress.with_source(with_tensorflow_first(progress.best.source)))
+        if self.oracle.shows_a_value:
+            self._apply(own_checks.references, largest_group=1)
         self._apply(pruning.noise)
         self._apply(sizes.fewer_epochs)
         self._apply_recorded("Leaving out what never runs", Recording.unreached)

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -21,6 +22,7 @@ from tfmatrix.workflows.budget import until
 from tfmatrix.workflows.reduce.calibration import NotReducible, calibrate
 from tfmatrix.workflows.reduce.first_sight import FirstSight
 from tfmatrix.workflows.reduce.oracle import Demand, Oracle
+from tfmatrix.workflows.reduce.own_check import with_a_check_again
 from tfmatrix.workflows.reduce.passes import Passes
 from tfmatrix.workflows.reduce.real_values import files_named_in
 from tfmatrix.workflows.reduce.search import Progress
@@ -28,6 +30,7 @@ from tfmatrix.workflows.reduce.trials import Trials
 
 BATCH_FOLDER = "batch"
 NOT_OF_NUMBERS = (Kind.EXCEPTION, Kind.CRASH, Kind.HANG)
+SECONDS_TO_IMPORT = 60
 WAITING_PER_JOB = 3
 """A candidate that hangs mostly only waits, so more of those run at once."""
 
@@ -54,8 +57,8 @@ class Shrinker:
         self.can_cut_the_network = self._held[sight.bad.id].backend.can_bind
         self.history: list[Candidate] = []
         """Each candidate that was the best in its time."""
-        self.demand = Demand()
-        self.shows_in_print = False
+        self.oracle: Oracle | None = None
+        """It is there once the failure has been seen in a candidate. Its fields say what candidates are held to."""
         self.checks = 0
 
     def close(self) -> None:
@@ -66,8 +69,7 @@ class Shrinker:
         saved = read_cached(self._folder / "best.json", _Saved)
         with self._working(deadline) as (oracle, trials):
             start = calibrate(oracle, start, self._sight.failure, self._sight.rate)
-            self.demand = oracle.demand
-            self.shows_in_print = oracle.shows_in_print
+            self.oracle = oracle
             self.history.append(start)
             if saved:
                 files = files_named_in(saved.source, self._folder / BATCH_FOLDER)
@@ -85,12 +87,20 @@ class Shrinker:
         """Begin again from an earlier candidate, in fresh processes."""
         self._take(start)
         with self._working(deadline) as (oracle, trials):
-            calibrate(oracle, start, self._sight.failure, self._sight.rate)
             oracle.demand = demand
-            oracle.manner = dataclasses.replace(oracle.manner, fresh=True, timeout=oracle.manner.timeout + 60)
+            oracle.manner = _in_fresh_processes(oracle.manner)
             self._run_passes(oracle, trials, start)
             return True
         return False
+
+    def with_its_check(self, candidate: Candidate) -> Candidate:
+        """A candidate that only shows a value gets a check against the good end's."""
+        if not (self.oracle and self.oracle.shows_a_value):
+            return candidate
+        with self._working(math.inf) as (oracle, _):
+            oracle.manner = _in_fresh_processes(oracle.manner)
+            candidate = with_a_check_again(oracle, candidate)
+        return candidate
 
     @contextlib.contextmanager
     def _working(self, deadline: float) -> Iterator[tuple[Oracle, Trials]]:
@@ -112,7 +122,10 @@ class Shrinker:
             options = plan.matrix.options
             good = runner(sight.good) if sight.good else None
             manner = Manner(options.stall, options.timeout)
-            oracle = Oracle(context, plan, runner(sight.bad), good, manner, sight.compares)
+            bad = runner(sight.bad)
+            oracle = Oracle(context, plan, bad, good, manner, sight.compares)
+            if self.oracle:
+                oracle = dataclasses.replace(self.oracle, context=context, bad=bad, good=good)
             trials = Trials(oracle.holds, width, self._folder / "candidates.txt")
             stack.callback(trials.close)
             stack.callback(context.stop.set)  # Candidates that still run must end before their pool can.
@@ -123,7 +136,7 @@ class Shrinker:
         evaluator.context.stop.check()
 
     def _run_passes(self, oracle: Oracle, trials: Trials, start: Candidate) -> None:
-        trials.standard = f"{oracle.demand} {oracle.manner.fresh} {oracle.shows_in_print}"
+        trials.standard = f"{oracle.demand} {oracle.manner.fresh} {oracle.shows_in_print} {oracle.causes}"
         events = self._evaluator.context.events
         with events.activity("Reducing", announce=False) as show:
 
@@ -137,7 +150,8 @@ class Shrinker:
             def announce(title: str) -> None:
                 events.notice(f"{lines()}. {title}.")
 
-            progress = Progress(start, trials, Guard(self.history[0].source), on_better)
+            guard = Guard(self.history[0].source, oracle.shows_a_value)
+            progress = Progress(start, trials, guard, on_better)
             kind = self._sight.failure.kind
             is_any_nan = self._sight.good is None and kind == Kind.NAN
             passes = Passes(
@@ -147,7 +161,7 @@ class Shrinker:
                 announce,
                 self._layer,
                 may_change_formulas=not is_any_nan,
-                may_generate_nan=self._sight.good is not None and kind in NOT_OF_NUMBERS,
+                may_generate_nan=self._sight.good is not None and kind in NOT_OF_NUMBERS and not oracle.causes,
             )
             passes.run()
 
@@ -162,3 +176,7 @@ class Shrinker:
     def _environment_of(self, cell: Cell) -> HeldEnvironment:
         spec = self._evaluator.plan.environments[cell.environment]
         return self._evaluator.environments.prepare(cell.environment, spec, self._hold, self._evaluator.run)
+
+
+def _in_fresh_processes(manner: Manner) -> Manner:
+    return dataclasses.replace(manner, fresh=True, timeout=manner.timeout + SECONDS_TO_IMPORT)
