@@ -8,7 +8,7 @@ import textwrap
 import numpy as np
 import pytest
 
-from tfmatrix.shrinking import callbacks, classes, generating, inlining, own_checks, pruning, sizes
+from tfmatrix.shrinking import callbacks, classes, generating, inlining, own_checks, parameters, pruning, sizes
 from tfmatrix.shrinking.beginning import MOST_LINES, one_file
 from tfmatrix.shrinking.edits import edited, nodes_in, parse, text_of
 from tfmatrix.shrinking.flattening import flattened
@@ -301,3 +301,34 @@ def test_the_message_of_a_check_is_not_written_out():
     source = "assert done == wanted, f'only {done}'"
     recording = recorded(source, {"wanted": [{"literal": "9"}], "f'only {done}'": [{"literal": "'only 2'"}]})
     assert text_of(edited(source, recording.constants())) == "assert done == 9, f'only {done}'\n"
+
+
+def test_a_parameter_that_is_never_read_goes_with_its_arguments():
+    source = """
+        class Block:
+            def __init__(self, span, width, depth=1, bias=5, name=""):
+                self.size = width + bias
+
+        def show(first, block):
+            print(block.size)
+
+        show(0, Block(7, 2, 9, name="one"))
+        show(block=Block(width=3, span=0, bias=1), first=1)
+    """
+    shorter = after(parameters.unused, source)
+    assert "(self, width, bias=5)" in shorter
+    assert "show(Block(2))" in shorter
+    assert printed_by(shorter).split() == ["7", "4"]
+
+
+def test_a_model_that_holds_layers_gives_way_to_a_sequential():
+    source = """
+        class Net(tf.keras.Model):
+            def __init__(self):
+                self.depth = 2
+                self.first = Embedding(9, 2)
+                self.blocks = [Block(1), Block(2)]
+        Net().predict(rows)
+    """
+    last_line = after(classes.as_sequential, source).splitlines()[-1]
+    assert last_line == "tf.keras.Sequential([Embedding(9, 2), Block(1), Block(2)]).predict(rows)"

@@ -44,6 +44,27 @@ def attributes(tree: ast.Module) -> list[Edit]:
     return edits
 
 
+def as_sequential(tree: ast.Module) -> list[Edit]:
+    """Let a `Sequential` of its layers stand for a subclass of `keras.Model`."""
+    edits = []
+    for definition in nodes_in(tree, ast.ClassDef):
+        package, _, base = "".join(map(ast.unparse, definition.bases)).rpartition(".")
+        if package and base == "Model":
+            layers = ", ".join(map(ast.unparse, _layers_held_by(definition)))
+            calls = [call for call in nodes_in(tree, ast.Call) if called_name(call) == definition.name]
+            edits += [replacing(call, f"{package}.Sequential([{layers}])") for call in calls]
+    return edits
+
+
+def _layers_held_by(definition: ast.ClassDef) -> list[ast.expr]:
+    held = []
+    for assignment in nodes_in(definition, ast.Assign):
+        if isinstance(assignment.targets[0], ast.Attribute):
+            value = assignment.value
+            held += value.elts if isinstance(value, ast.List) else [value]
+    return [each for each in held if isinstance(each, ast.Call)]
+
+
 def definitions_of(name: str, tree: ast.Module) -> list[ast.ClassDef]:
     return [each for each in tree.body if isinstance(each, ast.ClassDef) and each.name == name]
 

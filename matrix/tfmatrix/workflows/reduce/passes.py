@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfmatrix.shrinking import callbacks, classes, inlining, own_checks, pruning, sizes
+from tfmatrix.shrinking import callbacks, classes, inlining, own_checks, parameters, pruning, sizes
 from tfmatrix.shrinking.edits import Edit, parse
 from tfmatrix.shrinking.formatting import with_imports_first
 from tfmatrix.shrinking.recording import Recording
@@ -23,8 +23,10 @@ INLININGS = (
     callbacks.after_fit,
     classes.single_instances,
     classes.single_layers,
-    classes.attributes,
+    parameters.unused,
     pruning.first_items,
+    classes.attributes,
+    classes.as_sequential,
     pruning.first_turns,
     inlining.functions,
     inlining.variables,
