@@ -68,6 +68,8 @@ def test_a_hang_goes_from_an_empty_cache_to_a_report_that_reproduces(here, cache
     assert "hang" in [cell["kind"] for cell in rerun(answer["bundle"], tmp_path_factory.mktemp("rerun"))]
 
     issue = zipfile.ZipFile(answer["bundle"]).read("issue.md").decode()
+    assert "GetNextInternal" in issue
+    assert "tfmatrix_probe" not in issue
     results = follow(issue, cache, tmp_path_factory.mktemp("maintainer"))
     assert (results["fails"].returncode, results["passes"].returncode) == (124, 0)
 

@@ -332,3 +332,12 @@ def test_a_model_that_holds_layers_gives_way_to_a_sequential():
     """
     last_line = after(classes.as_sequential, source).splitlines()[-1]
     assert last_line == "tf.keras.Sequential([Embedding(9, 2), Block(1), Block(2)]).predict(rows)"
+
+
+def test_what_follows_the_failure_takes_its_values_from_the_good_end():
+    source = "hang(size)\nuse(label)"
+    recording = recorded(source, {"size": [{"literal": "1"}]})
+    _, size, _, label = sorted(nodes_in(parse(source), ast.Name), key=lambda name: name.lineno)
+    further = [{"site": site, "value": {"literal": "2"}} for site in recording.sites_of([size, label])]
+    recording.read_further(further)
+    assert text_of(edited(source, recording.constants())) == "hang(1)\nuse(2)\n"

@@ -83,7 +83,7 @@ def render_issue(
     }
     actual = [_when_it_fails(grid, bisection), *case.actual()]
     code = {"Standalone code to reproduce the issue": _code(case, provenance)}
-    log = fenced(case.log_of(case.result) or "(no output)", "shell")
+    log = fenced(case.log(), "shell")
     if findings.package in KERAS_NAMES:
         keras = {"Keras version": _listed(keras_in(details.lock(cell)) for cell in cells)}
         facts = [f"- {title}: {value}" for title, value in (keras | system).items()]

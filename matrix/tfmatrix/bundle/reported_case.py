@@ -21,6 +21,13 @@ from tfmatrix.subjects.table import kind_of
 
 LOG_BYTES = 6000
 EXPECTED_BYTES = 1500
+STACK_BYTES = 40_000
+MOST_STACK_LINES = 70
+LONGEST_FRAME = 160
+FOLDERS_OF_A_FRAME = re.compile(r'(?<=[("])[^\s()"]*/')
+OF_THE_PROBE = re.compile(r"tfmatrix_probe/|/launch\.py")
+FOR_INFORMATION = re.compile(r"^(?:[\d :.-]+ I \S+\] |I\d{4} [\d :.]+\S+\] |To enable .* rebuild Tensor).*\n?", re.M)
+"""What TensorFlow logs about the host in every run."""
 OF_THE_PROFILER = re.compile(r"^.*(?:/profiler/|profiler_session\.cc|cupti_tracer\.cc)\S*\] .*\n?", re.MULTILINE)
 USES_THE_PROFILER = re.compile(r"profil|TensorBoard")
 
@@ -66,7 +73,7 @@ class ReportedCase:
     def expected(self) -> list[str]:
         if self.passing is None:
             return []
-        output = self.log_of(self.passing, EXPECTED_BYTES)
+        output = FOR_INFORMATION.sub("", self.log_of(self.passing))[-EXPECTED_BYTES:].strip()
         versions = plain(self.versions_of(self.passing))
         if not output:
             return [f"It should pass, as it does with {versions}."]
@@ -77,9 +84,15 @@ class ReportedCase:
             return []
         return ["This makes it pass:", fenced(self.findings.workaround)]
 
-    def log_of(self, result: Result, limit: int = LOG_BYTES) -> str:
+    def log(self) -> str:
+        """A hang or a crash prints no traceback, so the stacks that were taken follow its output."""
+        stacks = in_short(self.details.stacks(self.result, STACK_BYTES))
+        parts = [self.log_of(self.result), stacks]
+        return "\n\n".join(filter(None, parts)) or "(no output)"
+
+    def log_of(self, result: Result) -> str:
         """Without the lines that TensorFlow logs when tfmatrix samples a few steps."""
-        output = result.detail[-limit:] or self.details.log(result, limit)
+        output = self.details.end_of_output(result, LOG_BYTES)
         if not USES_THE_PROFILER.search(self.source):
             output = OF_THE_PROFILER.sub("", output)
         return output.strip()
@@ -102,3 +115,9 @@ class ReportedCase:
                 lines.append(f"  {by_hand.install_command(self.cell_of(result), lock, requires)}")
                 lines.append(f"  {by_hand.python_command(self.cell_of(result), scenario.entry, options.args)}")
         return lines
+
+
+def in_short(stacks: str) -> str:
+    """The first lines, which are the main thread's, without folders and without tfmatrix's own frames."""
+    theirs = [line for line in stacks.splitlines() if line.strip() and not OF_THE_PROBE.search(line)]
+    return "\n".join(FOLDERS_OF_A_FRAME.sub("", line)[:LONGEST_FRAME] for line in theirs[:MOST_STACK_LINES])

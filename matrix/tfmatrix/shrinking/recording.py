@@ -58,16 +58,26 @@ class Recording:
         return with_prelude(text_of(edited(self._source, edits)), prelude)
 
     def read(self, events: Iterable[Mapping[str, Any]]) -> None:
-        self._values = {}
+        self._values = self._values_in(events)
+
+    def read_further(self, events: Iterable[Mapping[str, Any]]) -> None:
+        """Take the values of the expressions that the failure came before, from a run that went on."""
+        for node, values in self._values_in(events).items():
+            if isinstance(node, ast.expr):
+                self._values.setdefault(node, values)
+
+    def _values_in(self, events: Iterable[Mapping[str, Any]]) -> dict[ast.AST, list[Value]]:
+        found: dict[ast.AST, list[Value]] = {}
         for event in events:
             try:
                 report = msgspec.convert(event, _Report)
                 node = self._sites[report.site]
             except (msgspec.ValidationError, IndexError):
                 continue
-            values = self._values.setdefault(node, [])
+            values = found.setdefault(node, [])
             if report.value not in values:
                 values.append(report.value)
+        return found
 
     def unreached(self) -> list[Edit]:
         statements = [node for node in self._sites if isinstance(node, ast.stmt) and node not in self._values]

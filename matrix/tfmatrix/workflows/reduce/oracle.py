@@ -80,6 +80,11 @@ class Oracle:
         with tempfile.TemporaryDirectory(dir=self.context.cache.scratch()) as scratch:
             yield Runs(self, candidate, Path(scratch))
 
+    @property
+    def patience_at_the_good_end(self) -> float:
+        """A short stall shows a hang soon, but could take a healthy pause for one."""
+        return max(self.manner.stall, min(self.plan.matrix.options.stall, self.manner.timeout))
+
     def holds(self, candidate: Candidate) -> bool:
         with self.runs_of(candidate) as runs:
             if self.shows_a_value:
@@ -115,7 +120,7 @@ class Oracle:
     def _passes_at_the_good_end(self, runs: "Runs") -> bool:
         if self.good is None:
             return True
-        stall = max(self.manner.stall, min(self.plan.matrix.options.stall, self.manner.timeout))
+        stall = self.patience_at_the_good_end
         tries = math.ceil(self.demand.tries / 2)
         return all(runs.at(self.good, stall=stall).outcome.status == "pass" for _ in range(tries))
 

@@ -15,6 +15,9 @@ def record(oracle: Oracle, candidate: Candidate) -> Recording:
     recording = Recording(candidate.source)
     with oracle.runs_of(dataclasses.replace(candidate, source=recording.script())) as runs:
         recording.read(runs.at(oracle.bad).seen.timeline.all("value"))
+        if oracle.good:
+            good = runs.at(oracle.good, stall=oracle.patience_at_the_good_end)
+            recording.read_further(good.seen.timeline.all("value"))
     return recording
 
 
