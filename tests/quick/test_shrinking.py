@@ -8,7 +8,17 @@ import textwrap
 import numpy as np
 import pytest
 
-from tfmatrix.shrinking import callbacks, classes, generating, inlining, own_checks, parameters, pruning, sizes
+from tfmatrix.shrinking import (
+    callbacks,
+    classes,
+    entering,
+    generating,
+    inlining,
+    own_checks,
+    parameters,
+    pruning,
+    sizes,
+)
 from tfmatrix.shrinking.beginning import MOST_LINES, one_file
 from tfmatrix.shrinking.edits import edited, nodes_in, parse, text_of
 from tfmatrix.shrinking.flattening import flattened
@@ -341,3 +351,23 @@ def test_what_follows_the_failure_takes_its_values_from_the_good_end():
     further = [{"site": site, "value": {"literal": "2"}} for site in recording.sites_of([size, label])]
     recording.read_further(further)
     assert text_of(edited(source, recording.constants())) == "hang(1)\nuse(2)\n"
+
+
+def test_calls_are_entered_through_a_base_class_and_a_table():
+    source = textwrap.dedent("""
+        class Base:
+            def fit(self, rows):
+                return self._fit(rows + 1, None)
+        class Linear(Base):
+            def __init__(self):
+                self.ready = print("made")
+            def _fit(self, values, unread):
+                print(values)
+        for model in {"linear": Linear()}.values():
+            score = model.fit(1)
+    """)
+    entering_the_method, entering_the_constructor, _ = entering.calls(parse(source))
+    assert printed_by(text_of(edited(source, [entering_the_constructor]))) == "made"
+    source = text_of(edited(source, [entering_the_method]))
+    source = text_of(edited(source, entering.calls(parse(source))[-1:]))
+    assert source.endswith("    rows = 1\n    values = rows + 1\n    print(values)\n")

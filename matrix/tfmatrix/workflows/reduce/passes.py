@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfmatrix.shrinking import callbacks, classes, inlining, own_checks, parameters, pruning, sizes
+from tfmatrix.shrinking import callbacks, classes, entering, inlining, own_checks, parameters, pruning, sizes
 from tfmatrix.shrinking.edits import Edit, parse
 from tfmatrix.shrinking.formatting import with_imports_first
 from tfmatrix.shrinking.recording import Recording
@@ -127,8 +127,20 @@ class Passes:
         best = self.progress.best
         self.progress.take(dataclasses.replace(best, files=files_named_in(best.source, self.batch_folder)))
 
+    def _enter_calls(self) -> None:
+        for _ in range(MOST_ROUNDS):
+            self._begin("Entering calls")
+            before = self.progress.best
+            self._apply(entering.calls, largest_group=1)
+            if self.progress.best == before:
+                return
+            self._apply(pruning.noise)
+            self._apply(pruning.blocks)
+            self._inline()
+
     def _polish(self) -> None:
         progress = self.progress
+        self._enter_calls()
         self._begin("Shrinking sizes")
         for size in SIZES:
             self._apply(lambda tree: sizes.smaller_numbers(tree, size))  # noqa: B023  It is called at once.
