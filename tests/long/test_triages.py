@@ -82,6 +82,8 @@ def test_a_mismatch_goes_from_an_empty_cache_to_a_report_for_keras(here, cache, 
     assert "mismatch" in [cell["kind"] for cell in rerun(answer["bundle"], tmp_path_factory.mktemp("rerun"))]
 
     issue = zipfile.ZipFile(answer["bundle"]).read("issue.md").decode()
+    assert "does not train" in issue
+    assert "&#" not in issue
     results = follow(issue, cache, tmp_path_factory.mktemp("maintainer"))
     assert (results["fails"].returncode, results["passes"].returncode) == (0, 0)
     last_lines = [results[end].stdout.splitlines()[-1] for end in ("fails", "passes")]

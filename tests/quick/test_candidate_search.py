@@ -77,3 +77,10 @@ def test_an_edit_that_python_cannot_write_down_ends_no_search(tmp_path):
     with searching(source, lambda _: True, 1, tmp_path) as (progress, _):
         progress.apply(inlining.variables(parse(source)))
     assert "width" not in progress.best.source
+
+
+def test_the_message_of_a_check_is_not_simplified(tmp_path):
+    source = "done = abs(2)\nassert done == 0, 'only {}'.format(done)\n"
+    with searching(source, lambda text: "assert" in text and "only" in text, 1, tmp_path) as (progress, _):
+        minimise_syntax(progress)
+    assert progress.best.source.endswith("'only {}'.format(done)\n")

@@ -338,10 +338,12 @@ def test_a_model_that_holds_layers_gives_way_to_a_sequential():
                 self.depth = 2
                 self.first = Embedding(9, 2)
                 self.blocks = [Block(1), Block(2)]
+                self.heads = [Head() for _ in "ab"]
         Net().predict(rows)
     """
     last_line = after(classes.as_sequential, source).splitlines()[-1]
-    assert last_line == "tf.keras.Sequential([Embedding(9, 2), Block(1), Block(2)]).predict(rows)"
+    layers = "Embedding(9, 2), Block(1), Block(2), *[Head() for _ in 'ab']"
+    assert last_line == f"tf.keras.Sequential([{layers}]).predict(rows)"
 
 
 def test_what_follows_the_failure_takes_its_values_from_the_good_end():

@@ -1,6 +1,7 @@
 """The failing cell that a bug report is about, beside the cell that shows what should have happened."""
 
 import re
+import textwrap
 from dataclasses import dataclass
 
 from packaging.requirements import Requirement
@@ -19,6 +20,7 @@ from tfmatrix.subjects.imports import source_text
 from tfmatrix.subjects.kinds.script import Script
 from tfmatrix.subjects.table import kind_of
 
+WIDTH = 100
 LOG_BYTES = 6000
 EXPECTED_BYTES = 1500
 STACK_BYTES = 40_000
@@ -65,7 +67,10 @@ class ReportedCase:
         """Paragraphs. The error is in a block of code, where it needs no escapes and so can be searched for."""
         findings = self.findings
         paragraphs = [f"With {plain(self.versions_of(self.result))}:", fenced("\n".join(text.story(self.result)))]
-        paragraphs += [plain(line) for line in (findings.since, findings.where) if line]
+        if findings.since:
+            paragraphs.append(plain(findings.since))
+        if findings.where:
+            paragraphs.append(fenced(textwrap.fill(findings.where, WIDTH, break_long_words=False)))
         if findings.newer:
             paragraphs.append(plain(" ".join(map(sentence_on, findings.newer))))
         return paragraphs

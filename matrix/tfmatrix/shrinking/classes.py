@@ -50,19 +50,23 @@ def as_sequential(tree: ast.Module) -> list[Edit]:
     for definition in nodes_in(tree, ast.ClassDef):
         package, _, base = "".join(map(ast.unparse, definition.bases)).rpartition(".")
         if package and base == "Model":
-            layers = ", ".join(map(ast.unparse, _layers_held_by(definition)))
+            layers = ", ".join(_layers_held_by(definition))
             calls = [call for call in nodes_in(tree, ast.Call) if called_name(call) == definition.name]
             edits += [replacing(call, f"{package}.Sequential([{layers}])") for call in calls]
     return edits
 
 
-def _layers_held_by(definition: ast.ClassDef) -> list[ast.expr]:
+def _layers_held_by(definition: ast.ClassDef) -> list[str]:
     held = []
     for assignment in nodes_in(definition, ast.Assign):
-        if isinstance(assignment.targets[0], ast.Attribute):
-            value = assignment.value
-            held += value.elts if isinstance(value, ast.List) else [value]
-    return [each for each in held if isinstance(each, ast.Call)]
+        value = assignment.value
+        if not isinstance(assignment.targets[0], ast.Attribute) or not nodes_in(value, ast.Call):
+            continue
+        if isinstance(value, ast.ListComp):
+            held.append(f"*{ast.unparse(value)}")
+        else:
+            held += map(ast.unparse, value.elts if isinstance(value, ast.List) else [value])
+    return held
 
 
 def definitions_of(name: str, tree: ast.Module) -> list[ast.ClassDef]:

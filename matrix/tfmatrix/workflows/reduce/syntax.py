@@ -76,4 +76,11 @@ class _Asker:
 def _vocabulary_of(source: str) -> set[str]:
     tree = parse(source)
     constants = {repr(node.value) for node in nodes_in(tree, ast.Constant)}
-    return names.words_in(tree) | constants
+    return names.words_in(tree) | constants | _complaints_in(tree)
+
+
+def _complaints_in(tree: ast.Module) -> set[str]:
+    """Each counts as one word, since a message with other values in it would mislead."""
+    messages = [check.msg for check in nodes_in(tree, ast.Assert)]
+    messages += [statement.exc for statement in nodes_in(tree, ast.Raise)]
+    return {ast.unparse(message) for message in messages if message}
