@@ -212,3 +212,26 @@ def test_a_scripts_own_reference_gives_way_to_the_good_ends_value(here):
     assert "the value that the good end gives" in answer["text"]
     for width, expected in (("3", "pass"), ("4", "fail")):
         assert here.run("repro.py", "--env", f"WIDTH={width}", "--device", "cpu").cell["status"] == expected
+
+
+@pytest.mark.parametrize(
+    ("callback", "is_refused"),
+    [("Callback()", False), ("LambdaCallback(on_train_begin=lambda logs: [][0])", True)],
+)
+def test_an_error_that_keras_has_filtered_is_still_a_librarys(here, callback, is_refused):
+    script = f"""
+        import numpy as np
+        from tensorflow import keras
+
+        model = keras.Sequential([keras.layers.Dense(3)])
+        model.compile(loss="sparse_categorical_crossentropy")
+        model.fit(np.ones((2, 2)), np.array([1, 3]), callbacks=[keras.callbacks.{callback}])
+    """
+    ran = here.run(*here.scripts(train=script), "--device", "cpu", "--budget", "0.01", verb="reduce")
+    assert ("The script raises this" in ran.json["text"]) == is_refused
+
+
+def test_ends_that_are_the_wrong_way_round_are_named(here):
+    write_the_project(here)
+    ran = reduce(here, "train.py", "--good", "env.WIDTH=4", "--bad", "env.WIDTH=3", "--", "rows.csv")
+    assert "the wrong way round" in ran.json["text"]

@@ -45,6 +45,16 @@ def test_a_script_that_passes_gets_no_report(here):
     assert "The script passes" in ran.json["text"]
 
 
+def test_a_known_cause_and_its_advice_come_before_any_report(here):
+    here.scripts(train="import tensorflow as tf\ntf.keras.Sequential().predict_classes([1])")
+    answer = here.run("train.py", "--bad", KERAS_2, "--device", "cpu", "--budget", "0.01", verb="triage", tf=None).json
+    words = " ".join(answer["text"].split())
+    assert answer["cause"]["id"] == "predict-classes"
+    assert "Known cause TensorFlow 2.6 removed" in words
+    assert "Today Not tried here: Use model.predict" in words
+    assert "only if it does not fit your case" in words
+
+
 def test_stages_that_run_out_of_time_still_leave_a_bundle_of_the_users_script(here):
     here.scripts(train=SCRIPT)
     answer = here.run("train.py", *ENDS, "--budget", "0.01", verb="triage", tf=OLD).json

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from tfmatrix.model.attempt import Cause
 from tfmatrix.model.bisection import Bisection
 from tfmatrix.model.reduction import Reduction
 from tfmatrix.model.why import Why
@@ -45,6 +46,7 @@ class Triage:
     failure: str = ""
     line: str = ""
     """The user's own line at which it fails, such as `train.py:41`."""
+    cause: Cause | None = None
     newer: tuple[Newer, ...] = ()
     bisection: Bisection | None = None
     why: Why | None = None

@@ -33,7 +33,8 @@ def check_bundle(context: Context, plan: Plan, trial: Trial) -> Check:
         return not_checked("The run's cells were Slurm jobs, which may be too much for this host.", failure.cell)
     duration = units.duration(failure.seconds)
     context.events.notice(
-        f"Running one failing cell from {trial.bundle}, which took {duration} in the run. --no-check skips this."
+        f"Running one failing cell from {trial.bundle}, which took {duration} in the run."
+        " `bundle --no-check` skips this."
     )
     try:
         results = _run_again(context, plan, trial)

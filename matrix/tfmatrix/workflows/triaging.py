@@ -17,6 +17,7 @@ from tfmatrix.workflows.bisect.settings import Settings
 from tfmatrix.workflows.inquiry import WhyQuestion, open_inquiry
 from tfmatrix.workflows.reduction import require_confinement, seconds_of
 from tfmatrix.workflows.request import Request
+from tfmatrix.workflows.resuming import how_to_resume
 from tfmatrix.workflows.triage.driver import Errand, triage
 
 DEFAULT_BUDGET = "2h"
@@ -53,7 +54,7 @@ def run_triage(
         folder = Path(out) if out else new_folder(f"triage-{inquiry.planner.cell(inquiry.bad).scenario}")
         check_resumable(folder / "failure", inquiry.planner.matrix)
         _mark(folder)
-        context.events.notice(f"If this is interrupted, it goes on with: --resume --out {folder}")
+        context.events.notice(how_to_resume(folder))
         ends = Question(inquiry.good, inquiry.bad, repository=question.repository)
         if inquiry.first_planner:
             ends = Question(question.good or None, question.bad, repository=question.repository)

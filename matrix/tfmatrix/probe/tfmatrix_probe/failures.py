@@ -47,16 +47,20 @@ def _loaded_value(module: str, name: str) -> str:
 
 
 def _inside(error: BaseException) -> List[str]:
-    """The libraries' functions below the user's innermost line, each with its module."""
+    """The libraries' functions below the user's innermost line, each with its module.
+
+    Keras takes its own frames and TensorFlow's out of a traceback. The one that does so counts if no other is left.
+    """
     names: List[str] = []
     for frame, _ in traceback.walk_tb(error.__traceback__):
         code = frame.f_code
-        if code.co_filename.startswith(frames.PROBE) or "traceback_utils" in code.co_filename:
+        if code.co_filename.startswith(frames.PROBE):
             continue
         if frames.is_users(code.co_filename):
             names = []
         else:
             names.append("%s.%s" % (frame.f_globals.get("__name__"), code.co_name))
+    names = [name for name in names if "traceback_utils" not in name] or names[:1]
     if len(names) > MOST_FUNCTIONS:
         del names[MOST_FUNCTIONS - 1 : -1]
     return names

@@ -28,6 +28,7 @@ from tfmatrix.workflows.bisect.settings import Settings, is_ordered
 from tfmatrix.workflows.bisect.striding import axis_to_stride, stride_back
 from tfmatrix.workflows.bisect.summary import summarise
 from tfmatrix.workflows.bisect.two_ends import search_between
+from tfmatrix.workflows.resuming import how_to_resume
 
 AXES_THAT_MOVE_COMPANIONS = ("tensorflow", "as_of")
 
@@ -48,10 +49,9 @@ def bisect(planner: Planner, question: Question, out: Path | None) -> tuple[Run,
     context = planner.index.context
     with runs.opened(planner.index, planner.plan(bad), out) as evaluator:
         run = evaluator.run
-        context.events.notice(
-            f"Probes go to {run.folder}. If this is interrupted, `tfmatrix bisect` goes on with:"
-            f" --resume --out {run.folder}"
-        )
+        context.events.notice(f"Probes go to {run.folder}.")
+        if run.folder != out:
+            context.events.notice(how_to_resume(run.folder))
         searcher = _searcher_for(planner, evaluator, question, bad)
         try:
             answer = _answer(searcher, question, environments)

@@ -27,11 +27,15 @@ from tfmatrix.workflows.reduce.confirming import CONFIRMED, Confirmation, Confir
 from tfmatrix.workflows.reduce.first_sight import FirstSight, first_sight
 from tfmatrix.workflows.reduce.oracle import Demand
 from tfmatrix.workflows.reduce.shrinker import Shrinker
+from tfmatrix.workflows.resuming import how_to_resume
 from tfmatrix.workflows.why.driver import Inquiry
 
 ANSWER_FILE = "reduce.json"
 STRICT = Demand(failures=3, tries=3)
-UNCONFIRMED = "It was interrupted, so this is the best so far, and no fresh process has run it. Read it before you do."
+UNCONFIRMED = (
+    "It was interrupted, so this is the best so far, and no fresh process has run it. Read it before you do."
+    " --resume goes on."
+)
 OUT_OF_TIME = "--budget ran out, so it may get shorter still. --resume goes on."
 BY_ITS_VERDICT_ALONE = "Without --good, any NaN counts as this one. Check that no line which prevents a NaN has gone."
 NOT_IN_PRINT = "Plain Python does not print this difference. It shows under `tfmatrix run --compare`."
@@ -61,7 +65,7 @@ def reduce(order: Order, out: Path | None) -> tuple[Run, Reduction]:
         for key, lock in inquiry.locks.items():
             run.save_lock(key, lock)
         if run.folder != out:
-            evaluator.context.events.notice(f"If this is interrupted, it goes on with: --resume --out {run.folder}")
+            evaluator.context.events.notice(how_to_resume(run.folder))
         try:
             answer = _Reducing(order, evaluator).answer()
             formats.REDUCTION.write(run.folder / ANSWER_FILE, answer)

@@ -37,13 +37,15 @@ def first_sight(inquiry: Inquiry, evaluator: Evaluator) -> FirstSight:
     evaluator.evaluate([runner.add_to_plan(end) for end in ends], 1)
     good = None
     if inquiry.good:
-        good = _passing_cell(runner, inquiry.good)
+        good = _passing_cell(runner, inquiry.good, inquiry.bad)
 
     evaluator.evaluate([runner.cell(inquiry.bad)], options.repeat)
     bad = sight(runner, inquiry.bad, options.repeat if options.compare else max(options.repeat, LEAST_ATTEMPTS))
     failure = bad.outcome
     if failure.status == "pass":
-        advice = "If its numbers differ from the good end's, add --compare. If it fails seldom, give --repeat 20."
+        advice = "If it fails seldom, give --repeat 20."
+        if good and not options.compare:
+            advice += " If its numbers differ from the good end's, add --compare."
         raise NotReducible(f"The script passes with {_named(inquiry.bad)}. {advice}")
     if not can_be_followed(failure):
         raise NotReducible(f"The bad end gives no verdict on the script. {failure.kind}: {failure.message}")
@@ -58,11 +60,13 @@ def first_sight(inquiry: Inquiry, evaluator: Evaluator) -> FirstSight:
     return FirstSight(bad.cell, good, failure, rate, compares)
 
 
-def _passing_cell(runner: ProbeRunner, good: Settings) -> Cell:
+def _passing_cell(runner: ProbeRunner, good: Settings, bad: Settings) -> Cell:
     seen = sight(runner, good, most_attempts=1)
     if seen.outcome.status != "pass":
         problem = f"The good end, {_named(good)}, does not pass."
-        raise NotReducible(f"{problem} It gives {seen.outcome.kind}: {seen.outcome.message}")
+        if runner.attempts(bad)[0].outcome.status == "pass":
+            problem += " The bad end does, so they may be the wrong way round."
+        raise NotReducible(f"{problem} The good end gives {seen.outcome.kind}: {seen.outcome.message}")
     return seen.cell
 
 

@@ -42,7 +42,7 @@ def in_words(answer: Reduction, source: str, bad: Cell) -> str:
     if answer.files:
         names = ", ".join(Path(file).name for file in answer.files)
         lines.append(f"Generated arrays do not show it, so your own values lie beside the script, in {names}.")
-        lines.append("A bundle holds them only if --include names them.")
+        lines.append("Run it in that folder. A bundle holds them only if --include names them.")
     if not answer.stands_alone:
         lines.append("It may still read the project's files, so run it in the project's folder.")
     return "\n".join([*lines, *answer.notes])

@@ -76,7 +76,8 @@ class _Triaging:
         return self._answer
 
     def _follow(self, seen: Seen) -> None:
-        self._update(kind=seen.outcome.kind, failure=seen.outcome.message, line=seen.outcome.where)
+        outcome = seen.outcome
+        self._update(kind=outcome.kind, failure=outcome.message, line=outcome.where, cause=outcome.cause)
         for name in ("latest", "nightly"):
             with self._stage(f"Trying the {name} TensorFlow") as inquiry:
                 newer = try_newer(dataclasses.replace(seen, inquiry=inquiry), name, self._folder / name)

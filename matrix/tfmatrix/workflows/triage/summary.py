@@ -71,6 +71,7 @@ def sections(answer: Triage, folder: Path) -> dict[str, list[str]]:
     found = {
         "Fixed": _fix(answer),
         "What breaks": [f"{answer.scenario} gives {answer.kind} with {spelled(answer.bad, answer.bad)}.", failure],
+        "Known cause": [answer.cause.cause] if answer.cause else [],
         "Since when": [*(_since(answer) or [_why_not_bisected(answer)]), *map(sentence_on, answer.newer)],
         "Where": _where(answer),
         "Today": _today(answer),
@@ -141,7 +142,7 @@ def _where(answer: Triage) -> list[str]:
 
 
 def _today(answer: Triage) -> list[str]:
-    lines = []
+    lines = [f"Not tried here: {answer.cause.next_step}"] if answer.cause else []
     for workaround in answer.why.workarounds[:1] if answer.why else ():
         lines += [f"It passes with {workaround.title}:", *textwrap.indent(workaround.change, "  ").splitlines()]
     if answer.good:
@@ -172,5 +173,7 @@ def _reporting(answer: Triage, folder: Path) -> list[str]:
     where = f"At {answer.report_to}"
     if fixing_release(answer):
         where = f"Only if you need it mended in an older release, at {answer.report_to}"
+    elif answer.cause:
+        where = f"The cause is known, so only if it does not fit your case, at {answer.report_to}"
     check = BUNDLE_CHECKS[answer.bundle_check]
     return [where, f"Read and paste {folder / 'issue.md'}, and attach {answer.bundle}, {check}."]

@@ -17,6 +17,7 @@ from tfmatrix.workflows.bisect.failures import Follower
 from tfmatrix.workflows.bisect.planner import Planner
 from tfmatrix.workflows.bisect.probe_runner import ProbeRunner
 from tfmatrix.workflows.bisect.settings import Settings, spelled
+from tfmatrix.workflows.resuming import how_to_resume
 from tfmatrix.workflows.switching import Subject, source_of
 from tfmatrix.workflows.why.failure import Sighting, sight
 from tfmatrix.workflows.why.locating import Locator
@@ -26,6 +27,7 @@ from tfmatrix.workflows.why.wording import in_words
 
 ATTEMPTS_WITHOUT_A_GOOD_END = 5
 MOST_FRAMES = 4
+FILTERS_TRACEBACKS = "traceback_utils"
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,7 @@ def _ask_once(inquiry: Inquiry, out: Path | None) -> tuple[Run, Why | None]:
         for key, lock in inquiry.locks.items():
             run.save_lock(key, lock)
         if run.folder != out:
-            context.events.notice(f"If this is interrupted, it goes on with: --resume --out {run.folder}")
+            context.events.notice(how_to_resume(run.folder))
         try:
             answer = _Asking(inquiry, evaluator).answer()
             if answer:
@@ -174,8 +176,8 @@ def _remarks_on(bad: Sighting) -> list[str]:
     """What the failure itself says of its place and its cause."""
     remarks = []
     raised = bad.timeline.raised()
-    if bad.failed and raised and raised.inside and not bad.fails_its_own_check:
-        path = list(raised.inside)
+    path = [name for name in raised.inside if FILTERS_TRACEBACKS not in name] if raised else []
+    if bad.failed and path and not bad.fails_its_own_check:
         if len(path) > MOST_FRAMES:
             path = [*path[: MOST_FRAMES - 1], "...", path[-1]]
         remarks.append("\n  ".join(["These calls lead to the error:", *path]))
