@@ -288,6 +288,7 @@ def test_compiling_and_autotuning_are_no_hang_and_an_endless_kernel_is(here, hos
 
 def test_xla_gets_time_to_compile_and_an_input_that_spins_is_still_a_hang(here, host, python):
     script = """
+    import gc
     import tensorflow as tf
     rows = iter(tf.data.Dataset.range(3, output_type="float32").repeat().filter(lambda row: row > %d))
     @tf.function(jit_compile=True, autograph=False)
@@ -296,6 +297,8 @@ def test_xla_gets_time_to_compile_and_an_input_that_spins_is_still_a_hang(here, 
             value = tf.reduce_sum(tf.sort(tf.sin(value + tf.range(size, dtype="float32"))))
         return value
     tf.function(lambda: chain(next(rows)))()
+    del rows  # TensorFlow sometimes hangs for real if an iterator lives until Python exits.
+    gc.collect()
     """
     scripts = here.scripts(compiles=BUSY + script % (0, 120), spins=BUSY + script % (5, 3))
     ran = run(here, host(TURING), *scripts, "--interpreter", python, "--stall", 2)
