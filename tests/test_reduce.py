@@ -188,9 +188,11 @@ def reduce_with_keras(here, ending, *flags):
 
 
 def test_a_mismatch_keeps_its_cause_though_a_shorter_difference_is_at_hand(here):
+    """The layer is on the last line, which is the first that a reduction tries to drop."""
     ending = """
+        other = tf.keras.layers.ReLU()(rows * float(os.environ["WIDTH"]))
+        print(other.numpy().sum())
         print(Scaled()(rows).numpy().sum())
-        print(float(os.environ["WIDTH"]))
     """
     answer, source = reduce_with_keras(here, ending, "--compare")
     assert answer["kind"] == "mismatch"
