@@ -14,6 +14,7 @@ from tfmatrix.shrinking.edits import (
     replace_nodes,
     replacing,
     rewriting,
+    statement_of,
 )
 
 CONSTRUCTOR = "__init__"
@@ -140,9 +141,7 @@ def _dissolve(name: str, tree: ast.Module) -> None:
     if CONSTRUCTOR in new_names:
         constructor = ast.Name(new_names[CONSTRUCTOR], ast.Load())
         construction = [ast.Expr(ast.Call(constructor, call.args, call.keywords))]
-    statement: ast.AST = call
-    while not isinstance(statement, ast.stmt):
-        statement = parents[statement]
+    statement = statement_of(call, parents)
     replace_nodes(tree, {use: ast.Name(new_names[use.attr], use.ctx) for use in uses})
     if parents[call] is not statement:
         construction.append(statement)

@@ -128,6 +128,12 @@ def parents_in(tree: ast.AST) -> dict[ast.AST, ast.AST]:
     return {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
 
 
+def statement_of(node: ast.AST, parents: Mapping[ast.AST, ast.AST]) -> ast.stmt:
+    while not isinstance(node, ast.stmt):
+        node = parents[node]
+    return node
+
+
 def called_name(node: ast.AST) -> str:
     """The last part of the name that a call calls, such as `fit`. It is empty for anything else."""
     if not isinstance(node, ast.Call):

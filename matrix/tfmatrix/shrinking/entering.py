@@ -10,7 +10,16 @@ from collections import defaultdict
 
 from tfmatrix.shrinking import names
 from tfmatrix.shrinking.classes import CONSTRUCTOR
-from tfmatrix.shrinking.edits import DEFINITIONS, Edit, called_name, key_of, nodes_in, parents_in, replace_nodes
+from tfmatrix.shrinking.edits import (
+    DEFINITIONS,
+    Edit,
+    called_name,
+    key_of,
+    nodes_in,
+    parents_in,
+    replace_nodes,
+    statement_of,
+)
 from tfmatrix.shrinking.inlining import bound_arguments
 
 MOST_STATEMENTS = 4
@@ -21,9 +30,7 @@ def calls(tree: ast.Module) -> list[Edit]:
     parents = parents_in(tree)
     edits = []
     for call in nodes_in(tree, ast.Call):
-        statement: ast.AST = call
-        while not isinstance(statement, ast.stmt):
-            statement = parents[statement]
+        statement = statement_of(call, parents)
         for function in definitions[called_name(call)]:
             if isinstance(statement, DEFINITIONS) or call in ast.walk(function):
                 continue

@@ -14,6 +14,7 @@ from tfmatrix.shrinking.edits import (
     parents_in,
     replace_nodes,
     rewriting,
+    statement_of,
 )
 
 LONGEST_LINE = 96
@@ -196,7 +197,7 @@ def _can_move(value: ast.expr, read: ast.Name, parents: Mapping[ast.AST, ast.AST
     is_repeated = any(isinstance(node, RUN_LATER_OR_OFTEN) for node in way) and not loops_over_it
     if is_repeated and nodes_in(value, ast.Call):
         return False
-    statement = next(node for node in _ancestors(read, parents) if isinstance(node, ast.stmt))
+    statement = statement_of(read, parents)
     first_line, _, _ = ast.unparse(ast.fix_missing_locations(statement)).partition("\n")
     growth = len(ast.unparse(value)) - len(read.id)
     return growth <= 0 or len(first_line) + growth <= LONGEST_LINE

@@ -9,6 +9,7 @@ import math
 
 from tfmatrix.shrinking.edits import Edit, called_name, edited, key_of, nodes_in, parents_in, parse, text_of
 from tfmatrix.shrinking.names import all_names, free_name, used_names
+from tfmatrix.shrinking.pruning import either_side
 
 SHOWING = "print(np.abs({}).mean())"
 SHOWING_BEGINS, SHOWING_ENDS = SHOWING.split("{}")
@@ -61,8 +62,7 @@ def references(tree: ast.Module) -> list[Edit]:
     for call in nodes_in(tree, ast.Call):
         difference = call.args[0] if call.args and called_name(call) in DISTANCES else None
         if isinstance(difference, ast.BinOp) and isinstance(difference.op, ast.Sub):
-            edits.append({key_of(difference): lambda node: node.left})
-            edits.append({key_of(difference): lambda node: node.right})
+            edits += either_side(difference)
     return edits
 
 

@@ -97,8 +97,12 @@ def layers(tree: ast.Module, but_for: str = "") -> list[Edit]:
         elif isinstance(node, ast.Call) and not _holds(node.func, but_for):
             edits += _bypasses(node)
         elif isinstance(node, ast.BinOp) and not but_for:
-            edits += [{key_of(node): lambda node: node.left}, {key_of(node): lambda node: node.right}]
+            edits += either_side(node)
     return edits
+
+
+def either_side(operation: ast.BinOp) -> list[Edit]:
+    return [{key_of(operation): lambda node: node.left}, {key_of(operation): lambda node: node.right}]
 
 
 def _holds(node: ast.AST, text: str) -> bool:
