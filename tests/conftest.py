@@ -12,7 +12,7 @@ from playwright.sync_api import sync_playwright
 import stand_in_driver
 from servers import PackageIndex
 from support import KERAS_2, OLD, SAMPLES, Folder, lacking, tfmatrix
-from tfmatrix.backends.docker.base_image import base_image
+from tfmatrix.backends.containers.base_image import base_image
 from tfmatrix.backends.docker.engine import Engine, NoEngine
 from tfmatrix.model.cell_error import CellError
 from tfmatrix.runtime.context import Context

@@ -13,7 +13,7 @@ from tfmatrix.backends import bytecode, install, table, verify
 from tfmatrix.backends.base import Check, Environment, Launch, layered
 from tfmatrix.backends.borrowed_cuda import borrow, open_any_images
 from tfmatrix.backends.choice import Backends
-from tfmatrix.backends.docker.chain import Chain
+from tfmatrix.backends.containers.chain import Chain
 from tfmatrix.backends.local import LocalBackend
 from tfmatrix.gpu import driver
 from tfmatrix.model.cell_error import CellError

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar, Protocol
 
@@ -26,6 +26,10 @@ class Unavailable(Exception):
     def __init__(self, problem: str, fix: str) -> None:
         super().__init__(problem)
         self.fix = fix
+
+
+class NotInstalled(Unavailable):
+    """Most hosts lack most engines, so this is seldom worth saying."""
 
 
 @dataclass(frozen=True)
@@ -75,14 +79,20 @@ class Launch:
     gpu: str | None = None
     """The UUID of the one card that the cell may see."""
 
+    def with_variables(self, variables: dict[str, str]) -> "Launch":
+        return replace(self, variables=self.variables | variables)
+
 
 class Process(Protocol):
     """A cell that has been started."""
 
-    pid: int
-    """The ancestor of everything in the cell, as `inspect` commands see it."""
-    spy: str
-    """Where `inspect` commands find py-spy."""
+    @property
+    def pid(self) -> int:
+        """The ancestor of everything in the cell, as `inspect` commands see it."""
+
+    @property
+    def spy(self) -> str:
+        """Where `inspect` commands find py-spy."""
 
     def output(self) -> Iterator[bytes]:
         """Standard output and error together, until the cell has ended."""
@@ -110,7 +120,7 @@ class Process(Protocol):
 
 
 class ImageStore(Protocol):
-    """The images that an engine keeps outside the cache's folder. An engine that fails raises `CellError`."""
+    """The images that an engine keeps. An engine that fails raises `CellError`."""
 
     def sizes(self) -> dict[str, int]:
         """The bytes of each image that tfmatrix built, by name. They include the images below it."""
@@ -130,12 +140,20 @@ class Backend(ABC):
     """Its key in the table."""
     probe: ClassVar[str]
     """Where a cell sees the `probe` folder."""
+    hides_other_cards: ClassVar[bool] = False
+    """A cell has no card but its own, so CUDA need not be told which that is."""
+    has_own_group: ClassVar[bool] = False
+    """The control group that a cell sees is its own, and tells whether it was refused a process."""
+    can_be_damaged: ClassVar[bool] = False
+    """Its environments are files in the cache's folder, so it has `mend`."""
 
-    def __init__(self, conda: Conda, options: Options) -> None:
+    def __init__(self, conda: Conda, options: Options, untrusted: bool = False) -> None:
         """A subclass raises `Unavailable` here if it cannot run on this host."""
         self.conda = conda
         self.context = conda.context
         self.options = options
+        self.untrusted = untrusted
+        """Its cells run a stranger's code."""
         py_spy()  # sysconfig's first call is not safe on several threads at once, so it is made here.
 
     @property
@@ -169,11 +187,15 @@ class Backend(ABC):
 
     # The rest is optional.
 
+    def drawback(self) -> str:
+        """Why `auto` should pass it over on this host, though it works."""
+        return ""
+
     def check_options(self) -> None:  # noqa: B027
         """Raise `UserError` for an option that it cannot honour on this host."""
 
     def prepare_to_build(self) -> None:  # noqa: B027
-        """Get what all of a container backend's builds start from, or raise `CellError`."""
+        """Get what all of a container backend's builds start from, or raise `CellError` or `Unavailable`."""
 
     def room_to_build(self, lock: Lock) -> list[room.Need]:
         """The disk that `build` would take."""
@@ -181,7 +203,7 @@ class Backend(ABC):
         return [room.in_the_cache(cache, install.not_yet_unpacked(cache, lock))]
 
     def mend(self, environment: Environment) -> Environment:
-        """Check what `build` made, and put back any file that is damaged. A container backend is never asked to."""
+        """Check what `build` made, and put back any file that is damaged."""
         return environment
 
     def close(self) -> None:  # noqa: B027
@@ -189,7 +211,7 @@ class Backend(ABC):
 
     @classmethod
     def examine(cls, context: Context, host: Host) -> list[HostCheck]:
-        """Its lines in `tfmatrix doctor`."""
+        """Its lines in `tfmatrix doctor`. It may raise `Unavailable` or `CellError` instead."""
         return []
 
     @classmethod

@@ -1,16 +1,20 @@
-"""Sharing bytecode between local environments, of which a bisection builds many, and finding any that is cut."""
+"""Compiling bytecode, sharing it between local environments, and finding any that is cut."""
 
 import contextlib
 import os
+import re
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
+from tfmatrix.gpu.host import cores
 from tfmatrix.model.lock import Lock
 from tfmatrix.runtime.context import Context
 from tfmatrix.runtime.tools import run_tool
 from tfmatrix.util.files import read_cached, write_atomic, write_json
 
+MOST_COMPILERS = 8
+NEVER_IMPORTED = r"/(test|idlelib|lib2to3|turtledemo)/|.*/tests/"
 READABLE = "bytecode.json"
 """The size that each file of bytecode had when it was last read whole. No installer records those."""
 READ_EACH = """
@@ -25,6 +29,13 @@ for number, path in enumerate(open(sys.argv[1], "rb").read().split(b"\\0")):
     except Exception:
         print("unreadable", number)
 """
+
+
+def compile_all(context: Context, python: Path, folder: Path, moved_to: str) -> None:
+    """Compile the sources in `folder`, none of which runs. One that does not compile is passed over."""
+    isolated = [str(python), "-I", "-S", "-m", "compileall", "-qq", f"-j{min(cores(), MOST_COMPILERS)}"]
+    not_worth_it = f"^{re.escape(str(folder))}({NEVER_IMPORTED})"
+    run_tool(context.stop, [*isolated, "-x", not_worth_it, "-d", moved_to, folder], env={})
 
 
 def offer(context: Context, lock: Lock, folder: Path) -> None:

@@ -1,4 +1,4 @@
-"""Making the files of a small Debian, for a container backend that reaches no registry. It needs root."""
+"""Making the files of a small Debian, for a container backend that reaches no registry."""
 
 import io
 import lzma
@@ -8,6 +8,7 @@ import shutil
 import tarfile
 from pathlib import Path
 
+from tfmatrix.backends import as_root
 from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.kinds import Kind
 from tfmatrix.model.lock import Archive
@@ -36,11 +37,18 @@ def make_root_tar(downloads: Downloads, folder: Path) -> Path:
         program = f"{folder}/usr/sbin/debootstrap"
         variables["DEBOOTSTRAP_DIR"] = f"{folder}/usr/share/debootstrap"
 
-    bootstrap = [*_with_own_mounts(stop), program, *ARGUMENTS, "root"]
+    if os.geteuid() == 0:
+        start = _with_own_mounts(stop)
+    else:
+        start = list(as_root.COMMAND)
+        variables["container"] = "lxc"  # With this, debootstrap makes no devices and mounts nothing.
+        variables["PATH"] = f"{variables.get('PATH', os.defpath)}:/usr/sbin:/sbin"
+    bootstrap = [*start, program, *ARGUMENTS, "root"]
     if mirror:
         bootstrap.append(mirror)
+    owners = [] if os.geteuid() == 0 else ["--owner=0", "--group=0"]
     exclusions = [f"--exclude=./{pattern}" for pattern in LEFT_OUT]
-    pack = ["tar", "-C", "root", *exclusions, "-cf", "root.tar", "."]
+    pack = ["tar", "-C", "root", *owners, *exclusions, "-cf", "root.tar", "."]
     for command in (bootstrap, pack):
         result = run_tool(stop, command, variables, folder)
         if result.returncode:

@@ -37,6 +37,7 @@ NO_CARD = "-1"
 class LocalBackend(Backend):
     name = table.LOCAL
     probe = str(PROBE)
+    can_be_damaged = True
 
     @classmethod
     def examine(cls, context: Context, host: Host) -> list[HostCheck]:
@@ -48,7 +49,7 @@ class LocalBackend(Backend):
 
     def check_options(self) -> None:
         if not self.options.network and not self.can_bind:
-            problem = "--no-network needs Docker here, because this host does not let users make namespaces."
+            problem = "--no-network needs a container here, because this host does not let users make namespaces."
             raise UserError(problem, "Use --backend docker, or leave the flag out.")
         for text in self.options.data:
             self._check_mount(parse_mount(text))

@@ -12,10 +12,10 @@ from tfmatrix.backends import process_groups
 class ProcessLimit:
     """Linux itself keeps the limit if the cell can have a control group. Otherwise its threads are counted."""
 
-    def __init__(self, limit: int) -> None:
+    def __init__(self, limit: int, in_a_group: bool = True) -> None:
         self._limit = limit
         self._was_hit = False
-        self.group = process_groups.make_group(limit)
+        self.group = process_groups.make_group(limit) if in_a_group else None
 
     @property
     def ceiling(self) -> int:

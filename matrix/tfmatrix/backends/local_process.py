@@ -32,6 +32,10 @@ class Job:
     variables: dict[str, str]
     binds: Sequence[Bind]
     network: bool
+    tidy: Sequence[str] = ()
+    """A command that removes what an engine keeps of the cell. It runs when the cell ends, in whatever way."""
+    leaves_its_group: bool = False
+    """Its engine moves it to a control group of the engine's own."""
 
     def as_line(self, processes: ProcessLimit) -> bytes:
         message = {
@@ -40,6 +44,7 @@ class Job:
             "variables": self.variables,
             "binds": [(str(bind.source), bind.target, bind.writable) for bind in self.binds],
             "network": self.network,
+            "tidy": list(self.tidy),
             "runner": os.getpid(),
             "group": str(processes.group or ""),
             "ceiling": processes.ceiling,
@@ -62,10 +67,19 @@ def exit_status(returncode: int) -> int:
     return returncode
 
 
+def printed_by(command: Sequence[str]) -> str:
+    """The output of a command that looks at a cell, or why there is none."""
+    try:
+        done = subprocess.run(command, input="", capture_output=True, errors="replace", timeout=30)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        return f"Error: {error}"
+    return done.stderr + done.stdout
+
+
 class LocalProcess:
     def __init__(self, job: Job, memory: int | None) -> None:
         self._memory = memory or limits.default_memory_limit()
-        self._processes = ProcessLimit(limits.process_limit())
+        self._processes = ProcessLimit(limits.process_limit(), in_a_group=not job.leaves_its_group)
         self._was_over_memory = False
         self._kills_before = kills_for_memory()
         self._is_read = False
@@ -83,8 +97,14 @@ class LocalProcess:
         """The supervisor ends the cell when this closes."""
         self._stdout = self._supervisor.stdout
         self._tether.write(job.as_line(self._processes))
-        self.pid = self._supervisor.pid
-        self.spy = py_spy()
+
+    @property
+    def pid(self) -> int:
+        return self._supervisor.pid
+
+    @property
+    def spy(self) -> str:
+        return py_spy()
 
     def output(self) -> Iterator[bytes]:
         self._is_read = True
@@ -97,7 +117,7 @@ class LocalProcess:
         try:
             return exit_status(self._wait(seconds))
         except subprocess.TimeoutExpired:
-            if is_over_memory(self.pid, self._memory):
+            if is_over_memory(self._supervisor.pid, self._memory):
                 self._was_over_memory = True
             if self._was_over_memory or self.out_of_processes():
                 self._tether.close()
@@ -110,15 +130,10 @@ class LocalProcess:
         return self._supervisor.wait(seconds)
 
     def inspect(self, command: Sequence[str]) -> str:
-        beside_the_cell = [*SUPERVISOR_COMMAND, str(self.pid), *command]
-        try:
-            done = subprocess.run(beside_the_cell, input="", capture_output=True, errors="replace", timeout=30)
-        except (OSError, subprocess.TimeoutExpired) as error:
-            return f"Error: {error}"
-        return done.stderr + done.stdout
+        return printed_by([*SUPERVISOR_COMMAND, str(self.pid), *command])
 
     def host_pids(self) -> set[int]:
-        return {process.pid for process in family_of(self.pid)}
+        return {process.pid for process in family_of(self._supervisor.pid)}
 
     def out_of_memory(self) -> bool:
         if self._was_over_memory:
@@ -127,7 +142,7 @@ class LocalProcess:
         return was_killed and kills_for_memory() > self._kills_before
 
     def out_of_processes(self) -> bool:
-        return self._processes.is_hit(self.pid)
+        return self._processes.is_hit(self._supervisor.pid)
 
     def was_told_to_end(self) -> bool:
         """The supervisor exits with the script's status, so a signal that it died of was its own."""

@@ -32,6 +32,7 @@ SIOCSIFFLAGS = 0x8914
 IFF_UP = 1
 
 STANDARD_INPUT = 0
+TIDY_SECONDS = 30
 NOT_STARTED = "tfmatrix: cannot start the cell: "
 
 libc = ctypes.CDLL(None, use_errno=True)
@@ -117,6 +118,16 @@ def become(job: dict[str, Any]) -> None:
         os._exit(126)
 
 
+def tidy(job: dict[str, Any]) -> None:
+    command = job["tidy"]
+    if not command:
+        return
+    import subprocess  # Most cells need no tidying, and each would pay for the import.
+
+    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+        subprocess.run(command, input=b"", capture_output=True, env=job["variables"], timeout=TIDY_SECONDS)
+
+
 def join_namespaces(pid: int) -> None:
     """From outside a cell's namespaces, py-spy gives no native stacks before Python 3.11."""
     for kind in ("user", "mnt"):
@@ -137,7 +148,7 @@ def main(arguments: list[str]) -> None:
             join_namespaces(scripts[0])
         os.execvp(command[0], command)
     job = json.loads(sys.stdin.readline())
-    tfmatrix_keeper.fork_kept(STANDARD_INPUT)
+    tfmatrix_keeper.fork_kept(STANDARD_INPUT, lambda: tidy(job))
     become(job)
 
 

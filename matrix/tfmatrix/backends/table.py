@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 AUTO = "auto"
 LOCAL = "local"
 DOCKER = "docker"
+PODMAN = "podman"
+APPTAINER = "apptainer"
 
 
 @dataclass(frozen=True)
@@ -19,14 +21,24 @@ class Entry:
     title: str
     """What messages call it."""
     is_container: bool
-    """Its cells see neither the host's files nor its other cards, so it may run a stranger's code."""
+    """Its cells see neither the host's files nor its processes, so it may run a stranger's code."""
     image_prefix: str = ""
     """If it has an `ImageStore`, how the cache's names for those images begin, such as `podman-images/`."""
+    reaches_nodes: bool = False
+    """Its environments are in the cache's folder, so a cluster's nodes can use them from a shared disk."""
 
 
 BACKENDS = {
     DOCKER: Entry("docker.backend:DockerBackend", "Docker", is_container=True, image_prefix="images/"),
-    LOCAL: Entry("local:LocalBackend", "the local backend", is_container=False),
+    PODMAN: Entry("podman.backend:PodmanBackend", "Podman", is_container=True, image_prefix="podman-images/"),
+    APPTAINER: Entry(
+        "apptainer.backend:ApptainerBackend",
+        "Apptainer",
+        is_container=True,
+        image_prefix="apptainer-images/",
+        reaches_nodes=True,
+    ),
+    LOCAL: Entry("local:LocalBackend", "the local backend", is_container=False, reaches_nodes=True),
 }
 """`auto` takes the first container backend that can run here, and otherwise the local one."""
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from tfmatrix.backends.table import BACKENDS, DOCKER, runs_on_the_host
+from tfmatrix.backends.table import runs_on_the_host
 from tfmatrix.bundle.opening import StrangersRun
 from tfmatrix.gpu import compatibility
 from tfmatrix.model.axis_groups import group_of
@@ -28,18 +28,8 @@ def stored_plan(run: Run) -> Plan:
     return dataclasses.replace(plan, matrix=matrix)
 
 
-def sandboxed(matrix: Matrix) -> Matrix:
-    """A stranger's code never falls back to the local backend by itself."""
-    names_a_backend = matrix.options.backend in BACKENDS
-    if not matrix.untrusted or names_a_backend:
-        return matrix
-    options = dataclasses.replace(matrix.options, backend=DOCKER)
-    return dataclasses.replace(matrix, options=options)
-
-
 def plan_again(run: Run, old: Plan, matrix: Matrix, ids: set[str], index: Index, host: Host) -> Plan:
     """`matrix` is the stored one under the user's flags, and `ids` are the cells to repeat."""
-    matrix = sandboxed(matrix)
     cells = [cell for cell in old.cells if cell.id in ids]
     cells = choose(cells, matrix.options.only)
     if isinstance(run, StrangersRun):

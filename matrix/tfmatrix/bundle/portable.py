@@ -3,7 +3,7 @@
 import dataclasses
 import shutil
 
-from tfmatrix.backends.docker.dockerfiles import portable
+from tfmatrix.backends.containers.dockerfiles import portable
 from tfmatrix.bundle.issue import worst_first
 from tfmatrix.model.grid import Grid
 from tfmatrix.model.plan import Cell, Plan

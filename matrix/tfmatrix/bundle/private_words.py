@@ -12,6 +12,7 @@ from pathlib import Path
 
 import msgspec
 
+from tfmatrix.backends.table import BACKENDS
 from tfmatrix.bundle import patterns
 from tfmatrix.bundle.secret_names import Pair
 from tfmatrix.bundle.secret_search import Secret, SecretSearch
@@ -20,7 +21,7 @@ from tfmatrix.model.kinds import Kind
 from tfmatrix.model.plan import Plan
 from tfmatrix.sources.settings import read_sources
 
-WORDS_OF_EVERY_RUN = {"tensorflow", "keras", "numpy", "local", "docker", "scripts", "cells", "latest", *Kind}
+WORDS_OF_EVERY_RUN = {"tensorflow", "keras", "numpy", *BACKENDS, "scripts", "cells", "latest", *Kind}
 
 
 @dataclass(frozen=True)

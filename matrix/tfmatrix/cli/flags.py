@@ -68,7 +68,7 @@ axes = _together(
     _many("--env", metavar="NAME=VALUES", help="An environment variable as an axis."),
     _many("--param", metavar="NAME=VALUES", help="An axis that reaches the script as --NAME=VALUE."),
     _many("--as-of", metavar="DATES", help="The date of the other packages: release (default), today or 2020-10-01."),
-    _many("--image", metavar="IMAGES", help="An existing Docker image, used as it is."),
+    _many("--image", metavar="IMAGES", help="An existing image, used as it is."),
     _many("--interpreter", metavar="PYTHONS", help="An existing environment's python, used as it is."),
 )
 

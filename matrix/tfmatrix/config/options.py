@@ -72,7 +72,7 @@ def check_pattern(pattern: str) -> None:
 
 
 def check_image(name: str) -> None:
-    if not re.fullmatch(r"[A-Za-z0-9][\w./:@-]*", name, re.ASCII):
+    if not re.fullmatch(r"[A-Za-z0-9][\w./:@-]*|[./][\w./-]*\.sif", name, re.ASCII):
         raise UserError(f"{name!r} is not an image's name.", "Write it like debian:bookworm-slim.")
 
 

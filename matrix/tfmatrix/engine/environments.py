@@ -6,7 +6,7 @@ import threading
 from tfmatrix.backends import install
 from tfmatrix.backends.base import Backend, Environment
 from tfmatrix.backends.choice import Backends
-from tfmatrix.backends.docker.dockerfiles import portable
+from tfmatrix.backends.containers.dockerfiles import portable
 from tfmatrix.cache.eviction import Cache
 from tfmatrix.executors.held_environment import HeldEnvironment
 from tfmatrix.model.lock import Lock
@@ -33,7 +33,8 @@ class Environments:
         self.options = plan.matrix.options
         self.cache = Cache(self.context)
         self.locker = Locker(self.conda)
-        self.backends = Backends(self.conda, self.options, plan.environments.values(), plan.matrix.untrusted)
+        specs = plan.environments.values()
+        self.backends = Backends(self.conda, self.options, specs, plan.matrix.untrusted, plan.matrix.submit)
         self._adopted: dict[EnvironmentSpec, Environment] = {}
         self._has_built = False
         self._builders = threading.Semaphore(BUILDERS)

@@ -7,7 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 
-from tfmatrix.backends import mending, table
+from tfmatrix.backends import mending
 from tfmatrix.executors.base import Assignment
 from tfmatrix.executors.held_environment import HeldEnvironment
 from tfmatrix.executors.host_sharing import HostSharing
@@ -38,7 +38,7 @@ class Repairs:
 
     def make(self, assignment: Assignment, make: Make, make_again: Make) -> Attempt:
         held = assignment.held
-        if not held.environment.lock or table.is_container(held.backend.name):
+        if not held.environment.lock or not held.backend.can_be_damaged:
             return make(assignment)
 
         mending_before = mending.last_mending(self._context)

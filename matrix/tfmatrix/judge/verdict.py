@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from tfmatrix.backends.table import DOCKER, LOCAL
+from tfmatrix.backends.table import DOCKER, LOCAL, is_container
 from tfmatrix.model.attempt import Attempt, Comparison, Outcome
 from tfmatrix.model.grid import Grid, Result
 from tfmatrix.model.kinds import Kind, Status
@@ -49,7 +49,7 @@ def planned(plan: Plan, cell: Cell) -> Result:
 
 def _backend_of(plan: Plan, cell: Cell) -> str:
     spec = plan.environments.get(cell.environment)
-    if spec and spec.image:
+    if spec and spec.image and not is_container(plan.backend):
         return DOCKER
     if spec and spec.interpreter:
         return LOCAL

@@ -9,16 +9,21 @@ import os
 import select
 import signal
 
+TYPE_CHECKING = False  # `typing` is slow to import.
+if TYPE_CHECKING:
+    from typing import Callable
+
 PR_SET_CHILD_SUBREAPER = 36
 KILLED = 128 + signal.SIGKILL
 ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGINT)
 libc = ctypes.CDLL(None, use_errno=True)
 
 
-def fork_kept(control: int) -> None:
+def fork_kept(control: int, tidy: "Callable[[], None]" = lambda: None) -> None:
     """Returns in a new process. This one exits with that one's status, or when `control` closes, leaving nothing.
 
     If a signal tells this one to end, it dies of that signal, which no status of the script's can be taken for.
+    `tidy` is called before the cell's processes are killed, and again afterwards, for whatever they made meanwhile.
     """
     libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     script = os.fork()
@@ -30,7 +35,9 @@ def fork_kept(control: int) -> None:
     try:
         code = _wait(script, control)
     finally:
+        tidy()
         _end_everything(script)
+        tidy()
         if code < 0:
             signal.signal(-code, signal.SIG_DFL)
             os.kill(os.getpid(), -code)

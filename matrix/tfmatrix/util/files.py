@@ -6,6 +6,7 @@ import os
 import secrets
 import shutil
 import stat
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,6 +15,7 @@ import msgspec
 from tfmatrix.util.errors import UserError
 
 T = TypeVar("T")
+CHUNK_BYTES = 2**20
 
 
 def user_path(text: str, folder: Path = Path()) -> Path:
@@ -109,6 +111,12 @@ def digest(*values: Any, length: int = 16) -> str:
 def sha256_of(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def chunks_of(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as stream:
+        while chunk := stream.read(CHUNK_BYTES):
+            yield chunk
 
 
 def is_plain_file(path: Path) -> bool:

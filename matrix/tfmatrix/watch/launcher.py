@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tfmatrix.backends.base import Launch, layered
-from tfmatrix.backends.table import runs_on_the_host
 from tfmatrix.model.matrix import Options
 from tfmatrix.model.plan import Card, Cell
 from tfmatrix.model.scenario import Scenario
@@ -64,7 +63,7 @@ class Launcher:
             "work": self.space.inside("work"),
             "out": self.space.inside("out"),
             "linked": self.space.linked,
-            "in_container": not runs_on_the_host(self.space.backend.name),
+            "has_own_group": self.space.backend.has_own_group,
             "watch": options.watch,
             "stall": options.stall,
             "steps": options.steps,
@@ -87,12 +86,12 @@ class Launcher:
         return self.options.seed
 
     def _card_as_cuda_names_it(self) -> str:
-        """This goes in CUDA_VISIBLE_DEVICES. A container has only its own card, and needs no name for it."""
+        """This goes in CUDA_VISIBLE_DEVICES. A container that has only its own card needs no name for it."""
         if self.card is None:
             return "-1"
-        if runs_on_the_host(self.space.backend.name):
-            return self.card.uuid
-        return ""
+        if self.space.backend.hides_other_cards:
+            return ""
+        return self.card.uuid
 
     def _variables(self, ptx_cache: Path | None, serve: bool) -> dict[str, str]:
         variables = self.space.variables()

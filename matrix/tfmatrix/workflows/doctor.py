@@ -7,8 +7,10 @@ from pathlib import Path
 import httpx
 
 from tfmatrix.backends import table
+from tfmatrix.backends.base import NotInstalled, Unavailable
 from tfmatrix.backends.host_checks import HostCheck, check_disk
 from tfmatrix.gpu import compatibility
+from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.plan import Card, Host
 from tfmatrix.runtime.context import Context
 from tfmatrix.sources.http import client
@@ -32,7 +34,7 @@ class Support:
 def examine(context: Context, host: Host) -> list[HostCheck]:
     checks = []
     for name in table.containers():
-        checks += table.load(name).examine(context, host)
+        checks += _engine(name, context, host)
     checks += _gpu(host)
     checks += _cache(context)
     checks += _network()
@@ -41,6 +43,15 @@ def examine(context: Context, host: Host) -> list[HostCheck]:
             checks += table.load(name).examine(context, host)
     checks += _processor()
     return checks
+
+
+def _engine(name: str, context: Context, host: Host) -> list[HostCheck]:
+    try:
+        return table.load(name).examine(context, host)
+    except NotInstalled as error:
+        return [HostCheck(name, "ok", f"{error} One container engine is enough.")]
+    except (Unavailable, CellError) as error:
+        return [HostCheck(name, "warning", str(error), "Mend its set-up on this host, or use another --backend.")]
 
 
 def _gpu(host: Host) -> list[HostCheck]:

@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfmatrix.bundle.again import located, sandboxed, stored_plan
+from tfmatrix.bundle.again import located, stored_plan
 from tfmatrix.bundle.opening import StrangersRun, check_resumable, open_to_repeat
 from tfmatrix.config.cluster import host_for
 from tfmatrix.model.kinds import Kind
@@ -122,7 +122,7 @@ def _into_a_run(context: Context, request: Request, question: WhyQuestion, stack
         raise UserError(
             f"{source} was made by crossload.", "Put a saved model beside the loading script, and name that."
         )
-    matrix = sandboxed(overridden(dataclasses.replace(plan.matrix, axes={}), request.overrides))
+    matrix = overridden(dataclasses.replace(plan.matrix, axes={}), request.overrides)
     if question.good or question.bad:
         fix = "Choose one with --only. For --good and --bad, name the script instead."
         raise UserError("A run's own cells are the ends.", fix)

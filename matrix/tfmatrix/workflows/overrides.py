@@ -50,7 +50,7 @@ def overridden(matrix: Matrix, overrides: Overrides) -> Matrix:
     shard = _shard(overrides.shard)
     _refuse_contradictory_kinds(options)
     if overrides.slurm:
-        options = _for_slurm(options, matrix.untrusted)
+        _require_a_backend_for_nodes(options.backend)
 
     matrix = dataclasses.replace(matrix, options=options, submit=overrides.slurm, shard=shard)
     return with_axes(matrix, given.axes, given.places)
@@ -203,9 +203,8 @@ def _refuse_contradictory_kinds(options: Options) -> None:
         raise UserError(f"{min(in_both)} is named by both --allow and --fail-on.", "Keep it in one of them.")
 
 
-def _for_slurm(options: Options, untrusted: bool) -> Options:
-    """A stranger's code leaves the sandbox only if the user names the local backend."""
-    needs_a_sandbox = untrusted and not backends.runs_on_the_host(options.backend)
-    if backends.is_container(options.backend) or needs_a_sandbox:
-        raise UserError("--slurm runs cells on the local backend, which is no sandbox.", "Add --backend local.")
-    return dataclasses.replace(options, backend=backends.LOCAL)
+def _require_a_backend_for_nodes(name: str) -> None:
+    entry = backends.BACKENDS.get(name)
+    if entry and not entry.reaches_nodes:
+        problem = f"--slurm cannot use {entry.title}, whose images a cluster's nodes do not share."
+        raise UserError(problem, f"Use --backend {backends.APPTAINER} or --backend {backends.LOCAL}.")

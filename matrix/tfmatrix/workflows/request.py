@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from tfmatrix.bundle.again import sandboxed, under_new_axes
+from tfmatrix.bundle.again import under_new_axes
 from tfmatrix.bundle.opening import open_bundle
 from tfmatrix.bundle.unpacking import is_bundle
 from tfmatrix.config.cluster import host_for
@@ -66,7 +66,7 @@ def _from_bundle(request: Request, stack: contextlib.ExitStack) -> Workload:
     run = open_bundle(request.targets[0], stack)
     packed, scenarios = under_new_axes(run)
     matrix = overridden(packed, request.overrides)
-    return Workload(sandboxed(matrix), scenarios)
+    return Workload(matrix, scenarios)
 
 
 def _from_issue(request: Request, stack: contextlib.ExitStack) -> Workload:
@@ -76,4 +76,4 @@ def _from_issue(request: Request, stack: contextlib.ExitStack) -> Workload:
     matrix = overridden(taken, request.overrides)
     if matrix.options.project:
         raise UserError("An issue's script is part of no project.", "Give it the files that it reads with --data.")
-    return Workload(sandboxed(matrix), scenarios)
+    return Workload(matrix, scenarios)

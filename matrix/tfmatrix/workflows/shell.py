@@ -119,4 +119,4 @@ def _only_cell(plan: Plan) -> Cell:
 
 def _refuse_what_needs_a_container(options: Options) -> None:
     if options.data or options.memory or not options.network:
-        raise UserError("In a shell, --data, --no-network and --memory need Docker.", "Add --backend docker.")
+        raise UserError("In a shell, --data, --no-network and --memory need a container.", "Add --backend docker.")

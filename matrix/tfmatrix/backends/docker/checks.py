@@ -4,7 +4,8 @@ import contextlib
 from pathlib import Path
 from typing import Any
 
-from tfmatrix.backends.docker import base_image, cards
+from tfmatrix.backends.containers import base_image, cdi
+from tfmatrix.backends.docker import cards
 from tfmatrix.backends.docker.engine import Engine, NoEngine
 from tfmatrix.backends.host_checks import HostCheck, check_disk
 from tfmatrix.model.plan import Host
@@ -15,11 +16,13 @@ def examine(context: Context, host: Host) -> list[HostCheck]:
     try:
         engine = Engine(context)
     except NoEngine as error:
-        return [HostCheck("engine", "warning", str(error), f"{error.fix}. Until then, runs use the local backend.")]
+        return [HostCheck("engine", "warning", str(error), f"{error.fix}. Until then, runs use another backend.")]
+    if engine.is_podman:
+        return [HostCheck("engine", "ok", "The engine at Docker's socket is Podman, so `auto` uses Podman itself.")]
     version = engine.info.get("ServerVersion")
     checks = [HostCheck("engine", "ok", f"Docker {version} answers, and this user may use it.")]
     if not engine.image_id(base_image.DEFAULT) and not engine.image_id(base_image.BOOTSTRAPPED):
-        fix = "If no registry answers, the first run must be root's, for debootstrap; or name one with --base-image."
+        fix = "If no registry answers, it makes one with debootstrap. --base-image names another."
         checks.append(HostCheck("base image", "warning", f"The first run will pull {base_image.DEFAULT}.", fix))
     with contextlib.suppress(OSError, KeyError):
         folder = Path(engine.info["DockerRootDir"]).parent
@@ -37,8 +40,7 @@ def toolkit(info: dict[str, Any], host: Host) -> HostCheck:
     if names and all(card.uuid in names for card in host.cards):
         return HostCheck(check, "ok", "Docker hands cards to containers through CDI.")
     if names:
-        fix = "Run `nvidia-ctk cdi generate --device-name-strategy=uuid --output=/etc/cdi/nvidia.yaml`."
-        return HostCheck(check, "warning", "The CDI specification does not name every card by its UUID.", fix)
+        return HostCheck(check, "warning", cdi.LACKS_A_CARD, cdi.FIX)
     if host.cards:
         fix = "Install nvidia-container-toolkit and restart Docker, or use --backend local."
         return HostCheck(check, "warning", "Docker cannot hand a card to a container.", fix)

@@ -12,18 +12,13 @@ from docker.errors import APIError
 from docker.types import HostConfig, LogConfig, Mount
 
 from tfmatrix.backends import limits, process_groups
-from tfmatrix.backends.base import Bind, Environment, Launch, layered
+from tfmatrix.backends.base import Environment, Launch, layered
+from tfmatrix.backends.containers import mounts
 from tfmatrix.backends.docker import cards
 from tfmatrix.backends.docker.connection import FAILURES
 from tfmatrix.backends.docker.engine import ROOT_USER, Engine
-from tfmatrix.backends.spy import py_spy
 from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.kinds import Kind
-from tfmatrix.util.resources import PROBE
-
-SCRATCH = "/tfmatrix/attempt"
-PROBE_INSIDE = "/tfmatrix/probe"
-SPY = "/tfmatrix/py-spy"
 
 
 def settings(engine: Engine, environment: Environment, launch: Launch) -> dict[str, Any]:
@@ -80,16 +75,13 @@ def _limits(engine: Engine, launch: Launch) -> dict[str, int]:
 
 
 def _mounts(launch: Launch) -> list[Mount]:
-    binds = [Bind(launch.scratch, SCRATCH, writable=True), Bind(PROBE, PROBE_INSIDE), *launch.binds]
-    spy = Path(py_spy())
-    if spy.is_absolute():
-        binds.append(Bind(spy.resolve(), SPY))
+    binds = mounts.binds_of(launch)
     return [Mount(bind.target, str(bind.source), type="bind", read_only=not bind.writable) for bind in binds]
 
 
 class Container:
     pid = 1
-    spy = SPY
+    spy = mounts.SPY
 
     def __init__(self, engine: Engine, environment: Environment, launch: Launch) -> None:
         self._engine = engine

@@ -58,6 +58,11 @@ class Engine:
             return ROOT_USER
         return f"{os.getuid()}:{os.getgid()}"
 
+    @property
+    def is_podman(self) -> bool:
+        """Podman can answer at Docker's socket. Only it tells of Buildah."""
+        return "BuildahVersion" in self.info
+
     def image_id(self, name: str) -> str | None:
         with self.calling(f"look up {name}"):
             try:

@@ -27,7 +27,7 @@ def rerun(
 ) -> Exit:
     """Run the same scripts in the same locks here, and show the new verdicts beside the old.
 
-    A bundle is a stranger's code, so it runs in Docker unless you pass --backend local.
+    A bundle is a stranger's code, so it runs in a container unless you pass --backend local.
     """
     from tfmatrix.cli.conclusion import conclude
     from tfmatrix.cli.progress import attended

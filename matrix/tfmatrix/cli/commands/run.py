@@ -32,7 +32,8 @@ def run(request: Request, out: str | None, resume: bool, exit_zero: bool, as_jso
     `--` goes to the script.
 
     A TARGET that ends in .md, or `-` for standard input, is the text of an issue. Its script runs on the reported
-    version, the latest and the nightly. It is a stranger's code, so it runs in Docker unless you pass --backend local.
+    version, the latest and the nightly. It is a stranger's code, so it runs in a container, unless you pass
+    --backend local.
 
     Exit status: 0 all passed, skipped or known; 1 a cell failed; 2 wrong input; 3 a cell is an error, or none ran;
     130 interrupted.

@@ -123,6 +123,7 @@ class SlurmExecutor:
             run=self._run_folder,
             cache=self._context.cache.root,
             cell=assignment.cell,
+            backend=assignment.held.backend.name,
             environment=assignment.held.environment,
             number=assignment.number,
             role=assignment.role,

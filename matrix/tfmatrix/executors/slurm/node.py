@@ -6,12 +6,12 @@ import signal
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfmatrix.backends.base import Environment
-from tfmatrix.backends.local import LocalBackend
+from tfmatrix.backends import table
+from tfmatrix.backends.base import Environment, Unavailable
 from tfmatrix.executors.base import Assignment
 from tfmatrix.executors.fresh import FreshExecutor
 from tfmatrix.executors.held_environment import HeldEnvironment
-from tfmatrix.executors.refusals import refuse
+from tfmatrix.executors.refusals import refuse, refuse_cell
 from tfmatrix.gpu import compatibility
 from tfmatrix.gpu.host import describe_host
 from tfmatrix.model.attempt import Attempt, Role
@@ -39,6 +39,7 @@ class Order:
     run: Path
     cache: Path
     cell: Cell
+    backend: str
     environment: Environment
     number: int
     role: Role
@@ -71,7 +72,12 @@ def work(order: Order) -> Attempt | None:
 def _make(order: Order, context: Context, host: Host, node: str, folder: Path) -> Attempt:
     run = Run(order.run)
     plan = _on_this_host(run.plan(), host, order.cell)
-    backend = LocalBackend(Conda(Downloads(Index(context))), plan.matrix.options)
+    conda = Conda(Downloads(Index(context)))
+    try:
+        backend = table.load(order.backend)(conda, plan.matrix.options, plan.matrix.untrusted)
+    except Unavailable as error:
+        lacking = CellError(Kind.HOST, f"On the node {node}: {error} {error.fix}, or use --backend local.")
+        return refuse_cell(order.cell, order.number, order.role, lacking, folder)
     assignment = Assignment(order.cell, HeldEnvironment(backend, order.environment), order.number, order.role)
     if order.cell.on_gpu:
         try:

@@ -27,7 +27,7 @@ def record_signals() -> None:
 def at_end() -> Dict[str, object]:
     """The fields that the script's last event carries."""
     fields: Dict[str, object] = {"written": _count("/proc/self/io", "wchar:")}
-    if events.job.get("in_container"):
+    if events.job.get("has_own_group"):
         fields["refused_forks"] = sum(_count(path, "max") for path in REFUSALS_FILES)
     if _lost_the_signals():
         fields["own_signals"] = True

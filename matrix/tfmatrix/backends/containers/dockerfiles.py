@@ -84,3 +84,9 @@ def _image_with_cuda(lock: Lock) -> str | None:
         return lock.cuda_from
     usual_images: dict[str, str] = table("cuda")["borrowed"]
     return usual_images.get(lock.cuda)
+
+
+def lines_of_a_base(variables: dict[str, str]) -> list[str]:
+    """The instructions that go with a base image's files when an engine imports them."""
+    assignments = [f"ENV {name}={_quoted(value)}" for name, value in variables.items()]
+    return ["LABEL tfmatrix=base", *assignments]
