@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import subprocess
+import tempfile
 import uuid
 from pathlib import Path
 
@@ -14,11 +15,14 @@ from servers import PackageIndex
 from support import KERAS_2, OLD, SAMPLES, Folder, lacking, tfmatrix
 from tfmatrix.backends.containers.base_image import base_image
 from tfmatrix.backends.docker.engine import Engine, NoEngine
+from tfmatrix.backends.docker.image_store import DockerImages
 from tfmatrix.model.cell_error import CellError
+from tfmatrix.model.matrix import Options
 from tfmatrix.runtime.context import Context
 from tfmatrix.sources.downloads import Downloads
 from tfmatrix.sources.index import Index
 from tfmatrix.util.file_locks import HOST_LOCKS
+from unprivileged import ENGINES, TheirFolder, unprivileged_user
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=100, suppress_health_check=["too_slow"]
@@ -27,6 +31,8 @@ hypothesis.settings.load_profile("seeded")
 for name in ("GITHUB_STEP_SUMMARY", "TFMATRIX_WEBHOOK", "PYTHONDONTWRITEBYTECODE"):  # the last costs each command 1.5 s
     os.environ.pop(name, None)
 os.environ["TFMATRIX_CACHE_LIMIT"] = "100G"  # the tests use environments by their paths, unknown to the cache
+for name in ENGINES:  # only the `lab` fixture has them, so that `auto` is the same on every host
+    os.environ[f"TFMATRIX_{name.upper()}"] = "/nonexistent"
 
 
 @pytest.fixture
@@ -38,7 +44,7 @@ def here(tmp_path):
 def engine():
     try:
         found = Engine(Context())
-        found.base = base_image(found, Downloads(Index(found.context)), None)
+        found.base = base_image(DockerImages(found), Downloads(Index(found.context)), Options()).name
     except (NoEngine, CellError) as error:
         lacking(f"This test needs Docker and a base image. {error}")
     return found
@@ -49,6 +55,28 @@ def backend(request):
     if request.param == "docker":
         request.getfixturevalue("engine")
     return request.param
+
+
+@pytest.fixture(scope="session")
+def user():
+    with tempfile.TemporaryDirectory(prefix="tfmatrix-user-") as folder:
+        os.chmod(folder, 0o755)
+        yield unprivileged_user(Path(folder))
+
+
+@pytest.fixture
+def lab(request, here):
+    """A working folder on a host that has one backend, which the test names as this fixture's parameter."""
+    with tempfile.TemporaryDirectory(prefix="tfmatrix-lab-") as path:  # no other user may enter pytest's folders
+        folder = here
+        if request.param == "docker":
+            folder.engine = request.getfixturevalue("engine")
+        if request.param in ENGINES:
+            if not shutil.which(ENGINES[request.param]):
+                lacking(f"This test needs {request.param}.")
+            folder = TheirFolder(Path(path), request.getfixturevalue("user"), request.param)
+        folder.backend = request.param
+        yield folder
 
 
 @pytest.fixture(scope="session")

@@ -81,6 +81,7 @@ class Folder:
     def __init__(self, path):
         self.path = path
         self.runs = 0
+        self.command = COMMAND
 
     def write(self, name, text):
         target = self.path / name
@@ -92,12 +93,14 @@ class Folder:
         return [self.write(f"{name}.py", text) for name, text in texts.items()]
 
     def tfmatrix(self, *arguments, **options):
-        return tfmatrix(*arguments, cwd=self.path, **options)
+        return tfmatrix(*arguments, cwd=self.path, **{"command": self.command} | options)
 
     def start(self, *arguments, env=None):
         options = {"cwd": self.path, "env": os.environ | (env or {}), "text": True}
         with (self.path / "stderr.txt").open("a") as errors:
-            return subprocess.Popen([*COMMAND, *map(str, arguments)], stdout=subprocess.PIPE, stderr=errors, **options)
+            return subprocess.Popen(
+                [*self.command, *map(str, arguments)], stdout=subprocess.PIPE, stderr=errors, **options
+            )
 
     @property
     def out(self):

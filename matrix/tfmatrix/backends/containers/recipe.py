@@ -39,10 +39,10 @@ class Recipe:
 
 def read_recipe(folder: Path, variables_of: Callable[[str], dict[str, str]]) -> Recipe:
     """`folder` holds the Dockerfile, and `variables_of` tells which variables an image sets."""
-    content = (folder / "Dockerfile").read_bytes()
-    parent = DockerfileParser(fileobj=io.BytesIO(content)).baseimage
+    content = (folder / "Dockerfile").read_text(encoding="utf-8")
+    parent = DockerfileParser(fileobj=io.StringIO(content)).baseimage
     inherited = {"PATH": DEFAULT_PATH} | variables_of(parent)
-    dockerfile = DockerfileParser(fileobj=io.BytesIO(content), parent_env=inherited)
+    dockerfile = DockerfileParser(fileobj=io.StringIO(content), parent_env=inherited)
 
     copies = []
     runs = []

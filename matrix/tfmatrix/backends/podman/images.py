@@ -20,7 +20,7 @@ from tfmatrix.backends.containers.recipe import Recipe, read_recipe
 from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.kinds import Kind
 from tfmatrix.runtime.context import Context
-from tfmatrix.util.files import chunks_of, to_compact_json, write_json
+from tfmatrix.util.files import chunks_of, digest, to_compact_json, write_json
 
 QUIET = "--log-level=error"
 OWN_REGISTRY = "localhost/"
@@ -106,28 +106,25 @@ class PodmanImages:
 
     def build(self, folder: Path, name: str, label: str) -> None:
         recipe = read_recipe(folder, self.variables)
+        purpose = f"build the image of {label}"
         if recipe.runs:
-            arguments = [
-                "build",
-                "--layers=false",
-                "--force-rm",
-                "--pull=never",
-                "--network=host",
-                f"--tag={name}",
-                ".",
-            ]
-        else:
-            _write_layout(folder / "layout", recipe, self._inspect(recipe.parent), name, self._context)
-            arguments = ["pull", "--quiet", "oci:layout"]
-        self.program.call(f"build the image of {label}", arguments, Kind.BUILD, folder)
+            flags = ["--layers=false", "--force-rm", "--pull=never", "--network=host", f"--tag={name}"]
+            self.program.call(purpose, ["build", *flags, "."], Kind.BUILD, folder)
+            return
+        # Podman names the image for its folder.
+        layout = f"tfmatrix-unfinished-{digest(name)}"
+        _write_layout(folder / layout, recipe, self._inspect(recipe.parent), self._context)
+        self.program.call(purpose, ["pull", "--quiet", f"oci:{layout}"], Kind.BUILD, folder)
+        self.program.call(purpose, ["tag", layout, name])
+        self.program.call(purpose, ["untag", name, OWN_REGISTRY + layout])
 
 
-def _write_layout(layout: Path, recipe: Recipe, parent: dict[str, Any], name: str, context: Context) -> None:
+def _write_layout(layout: Path, recipe: Recipe, parent: dict[str, Any], context: Context) -> None:
     """An image in OCI's layout, with only its own layer. Podman opens none of those that it has."""
     blobs = layout / "blobs/sha256"
     blobs.mkdir(parents=True)
     layer = _add_blob(blobs, "layer.v1.tar", packing.tar_of(recipe.lay_out(), context.stop))
-    layers_below = [layer | {"digest": digest, "size": -1} for digest in parent["RootFS"]["Layers"]]
+    layers_below = [layer | {"digest": below, "size": -1} for below in parent["RootFS"]["Layers"]]
     configuration = packing.configuration(recipe, parent, layer["digest"])
     manifest = {
         "schemaVersion": 2,
@@ -135,7 +132,6 @@ def _write_layout(layout: Path, recipe: Recipe, parent: dict[str, Any], name: st
         "layers": [*layers_below, layer],
     }
     image = _add_blob(blobs, "manifest.v1+json", [to_compact_json(manifest)])
-    image["annotations"] = {"org.opencontainers.image.ref.name": OWN_REGISTRY + name}
     write_json(layout / "index.json", {"schemaVersion": 2, "manifests": [image]})
     write_json(layout / "oci-layout", {"imageLayoutVersion": "1.0.0"})
 
