@@ -192,7 +192,7 @@ def reference(session: nox.Session) -> None:
 
 @nox.session
 def bench(session: nox.Session) -> None:
-    """The time to a grid, beside nox, tox, Docker and xargs. Takes --rounds N and --backend."""
+    """The time to a grid and to a bisection, beside nox, tox, Docker and a shell. Takes parts, and --rounds N."""
     locked(session, "python", "-m", "benchmarks.grid", *session.posargs)
 
 

@@ -22,6 +22,19 @@ def cells(session, tf):
     for number in range(%d):
         session.run("python", "short_fit.py", f"--n={number}")
 """
+BINARY_SEARCH = """
+mapfile -t releases < releases.txt
+good=0 bad=$((${#releases[@]} - 1))
+while ((bad - good > 1)); do
+  middle=$(((good + bad) / 2))
+  read -r version day <<< "${releases[middle]}"
+  uv venv -q --python "$PYTHON" "venv-$version"
+  uv pip install -q -p "venv-$version" "tensorflow-cpu==$version" --exclude-newer "$day" || exit
+  if "venv-$version/bin/python" "$SCRIPT"; then good=$middle; else bad=$middle; fi
+done
+echo "The first bad release is ${releases[bad]}"
+"""
+"""It is handed one Python that suits every release, and each release's day. It takes both ends on trust."""
 DOCKERFILE = """
 FROM %s
 COPY uv wheels /wheels/
@@ -101,6 +114,7 @@ class Peers:
             shutil.copy(find_uv_bin(), wheels.parent)
             (wheels.parent / "Dockerfile").write_text(DOCKERFILE % image)
 
-    def docker_loop(self) -> str:
-        builds = (f"docker build -q -t {image} {image.partition(':')[2]} &" for image in self.images())
-        return f"export DOCKER_BUILDKIT=0; {' '.join(builds)} wait; {self.docker_run(self.images())}"
+    def docker_build(self) -> str:
+        """One at a time, since hosts have gone down under several of these builds."""
+        builds = (f"docker build -q -t {image} {image.partition(':')[2]}" for image in self.images())
+        return f"export DOCKER_BUILDKIT=0; {' && '.join(builds)}"

@@ -195,7 +195,7 @@ def test_a_strangers_code_runs_there_by_default_and_cannot_reach_the_hosts_loopb
         """
         own = run(lab, *lab.scripts(a=script))
         assert "KeyError: True" in own.cell["message"]
-        assert lab.tfmatrix("bundle", lab.out, "--no-check", "--to", "theirs.zip").code == 0
+        assert lab.tfmatrix("bundle", lab.out, "--no-check", "--out", "theirs.zip").code == 0
         theirs = lab.tfmatrix("rerun", "theirs.zip", "--json", env=NO_DOCKER)
     assert theirs.cell["backend"] == lab.backend
     assert "KeyError: False" in theirs.cell["message"]
@@ -204,18 +204,16 @@ def test_a_strangers_code_runs_there_by_default_and_cannot_reach_the_hosts_loopb
 
 @daemonless
 def test_an_engine_that_cannot_start_a_container_is_the_hosts_error(lab):
-    """The data is gone by the time that the second cell starts, so the engine cannot mount it."""
     lab.write("data/a.txt", "")
-    removes = "import os, shutil; shutil.rmtree('all/data')"
-    scripts = lab.scripts(a=removes, b="pass")
-    ran = run(lab, *scripts, "--data", ".:all:rw", "--data", "data:in", "--jobs", 1)
-    assert ran.verdicts == {"a": "pass", "b": "error host"}, ran.err
-    assert "cannot start a container" in ran.of("b")["message"]
+    ran = run(lab, *lab.scripts(a="pass"), "--data", "data:/etc/debian_version/nowhere")
+    assert verdict(ran.cell) == "error host"
+    assert "cannot start a container" in ran.cell["message"]
+    assert "debian_version" in ran.cell["message"]
 
 
 @daemonless
 def test_doctor_knows_the_engine(lab):
-    findings = {each["check"]: each for each in lab.tfmatrix("doctor", "--json", env=NO_DOCKER).json["checks"]}
+    findings = {each["check"]: each for each in lab.tfmatrix("doctor", "--json", env=NO_DOCKER).json["findings"]}
     other = ({"podman", "apptainer"} - {lab.backend}).pop()
     assert findings[lab.backend]["status"] == "ok"
     assert "no program" not in findings[lab.backend]["message"]

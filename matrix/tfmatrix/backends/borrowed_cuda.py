@@ -15,17 +15,21 @@ from tfmatrix.model.kinds import Kind
 from tfmatrix.model.lock import Lock
 from tfmatrix.runtime.context import Context
 from tfmatrix.runtime.stop import Stop
-from tfmatrix.util.files import digest, remove_tree
+from tfmatrix.util.files import digest, remove_tree, write_atomic
 
 LIBRARY = re.compile(r"lib(cu(dart|blas|fft|rand|solver|sparse|dnn|pti)|nccl)\.so\.[\d.]+|libdevice[\w.]*\.bc")
 REQUIRED = ("cudart", "cublas", "cufft", "curand", "cusolver")
 FIX = "Name an image or a folder that has them with --cuda-from."
+STAND_INS = "borrowed"
 
 OpenImages = Callable[[Context], ImageStore]
 
 
 def borrow(context: Context, lock: Lock, open_images: OpenImages) -> Path:
     """A folder with the libraries in lib/. Its name changes when they do."""
+    imported = _stand_in(context, lock)
+    if imported:
+        return imported
     source = _source_of(context, lock, open_images)
     key = digest(source.identity)
     label = f"CUDA {lock.cuda} from {lock.cuda_from}"
@@ -42,6 +46,22 @@ def borrow(context: Context, lock: Lock, open_images: OpenImages) -> Path:
     missing = _missing(lock, libraries)
     if missing:
         raise CellError(Kind.BUILD, f"{lock.cuda_from} lacks {', '.join(missing)}. {FIX}")
+    return prefix
+
+
+def note_stand_in(root: Path, lock: Lock, prefix: Path) -> None:
+    """Tell the host that imports `root` which prefix has the libraries, since it cannot get them from their source."""
+    write_atomic(root / STAND_INS / digest(lock.cuda_from), prefix.name)
+
+
+def _stand_in(context: Context, lock: Lock) -> Path | None:
+    note = context.cache.root / STAND_INS / digest(lock.cuda_from)
+    is_a_folder_here = lock.cuda_from.startswith("/") and Path(lock.cuda_from).exists()
+    if is_a_folder_here or not note.exists():
+        return None
+    prefix = context.cache.use(f"prefixes/{Path(note.read_text()).name}")
+    if _missing(lock, prefix / "lib"):
+        return None
     return prefix
 
 

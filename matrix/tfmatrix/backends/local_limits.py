@@ -7,6 +7,7 @@ from pathlib import Path
 import psutil
 
 from tfmatrix.backends import process_groups
+from tfmatrix.runtime.headroom import threads_on_the_host
 
 
 class ProcessLimit:
@@ -23,7 +24,7 @@ class ProcessLimit:
 
         It can count all of the user's processes, so it lies well above them and the limit together.
         """
-        return _threads_on_the_host() + 2 * self._limit
+        return threads_on_the_host() + 2 * self._limit
 
     def is_hit(self, parent: int) -> bool:
         if not self._was_hit:
@@ -33,7 +34,7 @@ class ProcessLimit:
     def _is_hit_now(self, parent: int) -> bool:
         if self.group:
             return process_groups.has_refused_a_process(self.group)
-        if _threads_on_the_host() <= self._limit:  # This is much quicker than finding the cell's processes.
+        if threads_on_the_host() <= self._limit:  # This is much quicker than finding the cell's processes.
             return False
         return _total(psutil.Process.num_threads, family_of(parent)) > self._limit
 
@@ -67,11 +68,6 @@ def kills_for_memory() -> int:
             if line.startswith("oom_kill "):
                 return int(line.removeprefix("oom_kill "))
     return 0
-
-
-def _threads_on_the_host() -> int:
-    running_of_all = Path("/proc/loadavg").read_text().split()[3]
-    return int(running_of_all.partition("/")[2])
 
 
 def _total(measure: Callable[[psutil.Process], int], processes: list[psutil.Process]) -> int:

@@ -6,9 +6,10 @@ import sys
 import threading
 from collections.abc import Iterator
 
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.progress import Progress, ProgressColumn, SpinnerColumn, Task, TaskID, TextColumn, TimeElapsedColumn
-from rich.text import Text
+from rich.progress_bar import ProgressBar
+from rich.table import Table
 
 from tfmatrix.cli.console import make_console, print_line, styled
 from tfmatrix.model.events import Activity, Event, Finished, Notice
@@ -18,6 +19,7 @@ from tfmatrix.runtime.context import Context
 from tfmatrix.util.errors import Cancelled
 
 VERDICT_WIDTH = 20
+BAR_WIDTH = 20
 
 
 @contextlib.contextmanager
@@ -91,7 +93,7 @@ class LiveActivities:
 
     def __init__(self, console: Console) -> None:
         description = TextColumn("{task.description}", markup=False)
-        columns = (SpinnerColumn(), TimeElapsedColumn(), description, _PercentageColumn())
+        columns = (SpinnerColumn(), TimeElapsedColumn(), description, _ShareDoneColumn())
         self._progress = Progress(*columns, console=console, transient=True, redirect_stdout=False)
         self._tasks: dict[int, TaskID] = {}
 
@@ -109,11 +111,15 @@ class LiveActivities:
         self._progress.update(self._tasks[activity.key], description=description, completed=activity.done)
 
 
-class _PercentageColumn(ProgressColumn):
-    def render(self, task: Task) -> Text:
+class _ShareDoneColumn(ProgressColumn):
+    """A bar and a percentage, for work whose size is known."""
+
+    def render(self, task: Task) -> RenderableType:
         if not task.total:
-            return Text("")
-        return Text(f"{task.percentage:.0f}%")
+            return ""
+        row = Table.grid(padding=(0, 1))
+        row.add_row(ProgressBar(task.total, task.completed, BAR_WIDTH), f"{task.percentage:.0f}%")
+        return row
 
 
 def _activities_for(console: Console) -> PlainActivities | LiveActivities:

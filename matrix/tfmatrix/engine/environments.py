@@ -9,10 +9,13 @@ from tfmatrix.backends.choice import Backends
 from tfmatrix.backends.containers.dockerfiles import portable
 from tfmatrix.cache.eviction import Cache
 from tfmatrix.executors.held_environment import HeldEnvironment
+from tfmatrix.model.cell_error import CellError
+from tfmatrix.model.kinds import Kind
 from tfmatrix.model.lock import Lock
 from tfmatrix.model.plan import EnvironmentSpec, Plan
 from tfmatrix.resolve.locker import Locker
-from tfmatrix.runtime import room, usage
+from tfmatrix.resolve.wheels import wheel_of
+from tfmatrix.runtime import headroom, room, usage
 from tfmatrix.runtime.context import Context
 from tfmatrix.runtime.stop import POLL_SECONDS
 from tfmatrix.sources.conda import Conda
@@ -24,6 +27,12 @@ from tfmatrix.util.files import write_atomic
 
 BUILDERS = 2
 """At most this many environments are built at once."""
+FOR_A_BUILD = headroom.Amounts(memory=2**30, files=300, processes=64)
+"""About twice what a build was measured to take, with its import of TensorFlow."""
+
+
+def count_builders() -> int:
+    return max(1, min(BUILDERS, headroom.free().how_many_fit(FOR_A_BUILD)))
 
 
 class Environments:
@@ -37,7 +46,7 @@ class Environments:
         self.backends = Backends(self.conda, self.options, specs, plan.matrix.untrusted, plan.matrix.submit)
         self._adopted: dict[EnvironmentSpec, Environment] = {}
         self._has_built = False
-        self._builders = threading.Semaphore(BUILDERS)
+        self._builders = threading.Semaphore(count_builders())
 
     def is_built(self, spec: EnvironmentSpec) -> bool:
         if not spec.tensorflow:
@@ -65,6 +74,13 @@ class Environments:
             dockerfile = environment.dockerfile or portable(lock, self.options)
             write_atomic(run.environment_folder(key) / "Dockerfile", dockerfile)
         return HeldEnvironment(backend, environment, hold)
+
+    def fetch_all_of(self, lock: Lock) -> None:
+        """Have every file in the cache that a build of this lock needs from the network."""
+        self.conda.downloads.fetch(lock.archives, install.label(lock))
+        python = self.conda.prefix(lock.interpreter, install.python_label(lock)) / "bin/python"
+        for package in lock.packages:
+            wheel_of(self.conda.downloads, package, python, lock.python, lock.as_of)
 
     def close(self) -> None:
         self.backends.close()
@@ -95,4 +111,8 @@ class Environments:
         while not self._builders.acquire(timeout=POLL_SECONDS):
             self.context.stop.check()
         building.callback(self._builders.release)
+        shortage = headroom.free().shortage(FOR_A_BUILD)
+        if shortage:
+            problem = f"Installing {install.label(lock)} needs {shortage}."
+            raise CellError(Kind.HOST, f"{problem} End other work or raise the limit, then use --resume.")
         building.enter_context(self.cache.room_for(room.room_for(lock.archives)))

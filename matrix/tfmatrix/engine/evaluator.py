@@ -9,6 +9,7 @@ from tfmatrix.engine.comparisons import Comparer
 from tfmatrix.engine.crossload import why_nothing_to_load
 from tfmatrix.engine.environments import Environments
 from tfmatrix.engine.pipeline import Pipeline, Prepared, Stages, Task
+from tfmatrix.engine.prefetch import Prefetcher
 from tfmatrix.engine.records import Records
 from tfmatrix.engine.repairs import Repairs
 from tfmatrix.engine.workers import Workers
@@ -39,6 +40,7 @@ class Evaluator:
         self._fresh = FreshExecutor(self.context, run, plan)
         self._executor: Executor = executor or self._fresh
         self._repairs = Repairs(self.context, run, self._fresh.sharing)
+        self.prefetcher = Prefetcher(environments)
 
     def run_plan(self) -> None:
         repeat = self.plan.matrix.options.repeat
@@ -103,6 +105,7 @@ class Evaluator:
         return results_of(self.plan, cell, self.records(cell), self.run.comparison(cell.id))
 
     def close(self) -> None:
+        self.prefetcher.close()
         self._executor.close()
 
     def _announce(self, cell: Cell) -> None:

@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from tfmatrix.engine.environments import BUILDERS
 from tfmatrix.model.plan import Cell, Plan
+from tfmatrix.runtime import headroom
 
-MEMORY_FOR_A_CELL = 2 * 2**30
+FOR_A_CELL = headroom.Amounts(memory=2 * 2**30, files=40, processes=128)
 MOST_LOCAL_JOBS = 8
 MOST_SLURM_JOBS = 50
 
@@ -17,8 +18,8 @@ def count_jobs(plan: Plan) -> int:
         return plan.matrix.options.jobs
     if plan.matrix.submit:
         return MOST_SLURM_JOBS
-    fit_in_memory = plan.host.memory // MEMORY_FOR_A_CELL
-    return max(1, min(plan.host.cores, fit_in_memory, MOST_LOCAL_JOBS))
+    fitting = headroom.free().how_many_fit(FOR_A_CELL)
+    return max(1, min(plan.host.cores, fitting, MOST_LOCAL_JOBS))
 
 
 class Workers:

@@ -19,7 +19,7 @@ from tfmatrix.model.plan import Plan
 from tfmatrix.runtime.context import Context
 from tfmatrix.store.observations import save_observed
 from tfmatrix.store.run import Run
-from tfmatrix.util.errors import Cancelled
+from tfmatrix.util.errors import Cancelled, UserError
 from tfmatrix.watch.zygote import Zygote
 
 
@@ -51,6 +51,8 @@ class FreshExecutor:
             failure = error
         except OSError as error:
             failure = CellError(Kind.HOST, f"The host failed: {error}.")
+        except UserError as error:  # What was checked before the run, such as its data, has changed since.
+            failure = CellError(Kind.HOST, str(error))
         except Exception as error:
             # A fault of tfmatrix's own must cost one cell, and never read as the scenario's.
             problem = f"tfmatrix itself failed on this cell ({error!r}). Please report that, with the log."

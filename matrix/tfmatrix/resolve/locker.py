@@ -79,6 +79,10 @@ class Locker:
             return None
         return lock
 
+    def adopt(self, spec: EnvironmentSpec, lock: Lock) -> None:
+        """Take a lock from another host, in place of any that was made here."""
+        formats.LOCK.write(self._path(spec), lock)
+
     def tensorflow_wheel(self, spec: EnvironmentSpec, python: str) -> PublishedWheel:
         project = self.downloads.index.project(spec.distribution)
         file = project.wheel(Version(spec.tensorflow), python)

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import os
 import threading
 import time
 from collections import defaultdict
@@ -123,6 +124,19 @@ class Index:
                 files = self._files(name, refresh or self.refreshes)
                 self._projects[name] = Project(name, files)
             return self._projects[name]
+
+    def listings(self) -> dict[str, list[File]]:
+        """The files of each project that has been asked for."""
+        listed = {}
+        for name, project in self._projects.items():
+            listed[name] = [file for release in project.releases.values() for file in release]
+        return listed
+
+    def adopt(self, name: str, files: list[File]) -> None:
+        """Take a list from another host. It counts as old, so it is used only while the index does not answer."""
+        path = self._cache_file(name)
+        write_json(path, files)
+        os.utime(path, (0, 0))
 
     @property
     def outage(self) -> str:

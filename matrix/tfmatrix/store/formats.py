@@ -21,6 +21,7 @@ from tfmatrix.model.lock import Lock
 from tfmatrix.model.news import Night, StoredNews
 from tfmatrix.model.plan import Plan
 from tfmatrix.model.reduction import Reduction
+from tfmatrix.model.shipment import Shipment
 from tfmatrix.model.stored_observation import StoredObservation
 from tfmatrix.model.triage import Findings, Triage
 from tfmatrix.model.why import Why
@@ -119,3 +120,4 @@ FINDINGS = JsonFormat(Findings)
 BASELINE = JsonFormat(Baseline)
 NEWS = JsonFormat(StoredNews)
 NIGHT = JsonFormat(Night)
+SHIPMENT = JsonFormat(Shipment)

@@ -94,7 +94,8 @@ class ApptainerImages:
 
     def fetch(self, name: str) -> str:
         """A SIF file is unpacked, and any other name is pulled. No folder is taken, since `/` would be one."""
-        self._context.cache.use(self._prefix + name, name)
+        if not self.image_id(name):
+            self._context.cache.use(self._prefix + name, name)
         source = f"docker://{with_registry(name)}"
         wanted_id = None
         if name.endswith(".sif"):

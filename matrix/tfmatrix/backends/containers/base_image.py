@@ -11,7 +11,7 @@ from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.matrix import Options
 from tfmatrix.runtime.context import Context
 from tfmatrix.sources.downloads import Downloads
-from tfmatrix.util.files import digest, read_cached
+from tfmatrix.util.files import digest, read_cached, write_json
 
 DEFAULT = f"debian:{debootstrap.SUITE}-slim"
 REPOSITORY = "tfmatrix-base"
@@ -32,6 +32,13 @@ class Brought:
 def brought_item(options: Options) -> str:
     """The cache's name for the folder that holds such a base."""
     return f"prefixes/{digest('base image', options.base_image, options.system_packages)}"
+
+
+def save_as_brought(images: ImageEngine, name: str, folder: Path) -> None:
+    """Write the folder that `brought_item` names on the other host."""
+    write_json(folder / BROUGHT_FACTS, Brought(images.fetch(name), images.variables(name)))
+    with images.exported(name) as chunks, (folder / BROUGHT_TAR).open("wb") as tar:
+        tar.writelines(chunks)
 
 
 def base_image(images: ImageEngine, downloads: Downloads, options: Options) -> Base:

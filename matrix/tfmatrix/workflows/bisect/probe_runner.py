@@ -1,13 +1,15 @@
 """Runs settings as ordinary cells of an ordinary run, and turns their attempts into evidence."""
 
+import contextlib
 import dataclasses
 from dataclasses import dataclass
 
 from tfmatrix.engine.evaluator import Evaluator
+from tfmatrix.engine.workers import count_jobs
 from tfmatrix.model.attempt import Attempt, Comparison, Outcome
 from tfmatrix.model.kinds import Kind
 from tfmatrix.model.lock import Lock
-from tfmatrix.model.plan import Cell
+from tfmatrix.model.plan import Cell, EnvironmentSpec
 from tfmatrix.util.errors import UserError
 from tfmatrix.workflows.bisect.failures import Follower
 from tfmatrix.workflows.bisect.planner import Planner
@@ -48,6 +50,20 @@ class ProbeRunner:
     def is_built(self, settings: Settings) -> bool:
         specs = self.planner.plan(settings).environments.values()
         return any(self.evaluator.environments.is_built(spec) for spec in specs)
+
+    def expect(self, present: Settings, possible: list[Settings]) -> None:
+        """Fetch what may be tried after `present`, unless nothing may run beside a probe."""
+        plan = self.evaluator.plan
+        if count_jobs(plan) == 1 or any(map(plan.fails_when_slow, plan.scenarios)):
+            return
+        self.evaluator.prefetcher.expect(self._specs_of([present]), self._specs_of(possible))
+
+    def _specs_of(self, several: list[Settings]) -> list[EnvironmentSpec]:
+        specs: list[EnvironmentSpec] = []
+        for settings in several:
+            with contextlib.suppress(UserError):
+                specs += self.planner.plan(settings).environments.values()
+        return specs
 
     def attempts(self, settings: Settings) -> list[Attempt]:
         return self.attempts_of(self.cell(settings))

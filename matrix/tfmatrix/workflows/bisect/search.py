@@ -4,6 +4,8 @@ Position 0 is the good end and the last is the bad one. Each probe is the one th
 for what it costs. The choice rests on the tallies and on no memory of its own, which is how a search resumes.
 """
 
+import copy
+import dataclasses
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -93,6 +95,15 @@ class Search:
         if self.tallies[position].wasted >= MOST_WASTED:
             return self._answer("undecided", gap)
         return position
+
+    def possible_after(self, position: int) -> list[int]:
+        """The positions that would be tried next, if this one failed or passed."""
+        steps = []
+        for seen in (True, False):
+            tallies = copy.deepcopy(self.tallies)
+            tallies[position].add(seen)
+            steps.append(dataclasses.replace(self, tallies=tallies).next())
+        return [step for step in dict.fromkeys(steps) if not isinstance(step, Answer)]
 
     @property
     def steps_left(self) -> int:

@@ -100,6 +100,8 @@ class Searcher:
         def probe(position: int) -> Seen:
             if prepare:
                 prepare(line.values[position])
+            else:
+                self.runner.expect(points[position], [points[later] for later in search.possible_after(position)])
             return self.try_once(points[position], labels[position], _progress(search))
 
         boundary = Boundary(key, base, line, tallies, search.run(probe))
