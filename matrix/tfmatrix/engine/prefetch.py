@@ -18,6 +18,7 @@ from tfmatrix.util.errors import Cancelled, UserError
 
 ANSWERS = 2
 """A probe passes or fails."""
+Specs = Sequence[EnvironmentSpec]
 
 
 class Prefetcher:
@@ -29,30 +30,34 @@ class Prefetcher:
         self._begun: dict[EnvironmentSpec, threading.Event] = {}
         """Each with the event that ends its work."""
 
-    def expect(self, present: Sequence[EnvironmentSpec], possible: Sequence[EnvironmentSpec]) -> None:
-        """Begin on each possible environment, and give up those that the search has turned away from."""
-        for spec in self._begun.keys() - {*present, *possible}:
+    def expect(self, present: Specs, sure: Specs, possible: Specs) -> None:
+        """Build the sure environments, fetch the possible ones, and give up those that the search has turned from."""
+        for spec in self._begun.keys() - {*present, *sure, *possible}:
             self._begun.pop(spec).set()
-        for spec in possible:
+        for spec in (*sure, *possible):
             if spec.tensorflow and spec not in self._begun and spec not in present:
                 context = Context(self._environments.context.cache.root, self._environments.context.events.emit)
                 self._begun[spec] = context.stop
-                self._pool.submit(self._fetch, spec, context)
+                self._pool.submit(self._get, spec, context, builds=spec in sure)
 
     def close(self) -> None:
-        self.expect((), ())
+        self.expect((), (), ())
         self._pool.shutdown(cancel_futures=True)
 
-    def _fetch(self, spec: EnvironmentSpec, context: Context) -> None:
-        with (
-            contextlib.suppress(CellError, UserError, OSError, Cancelled),
-            contextlib.ExitStack() as held,
-            usage.holding(held),
-        ):
+    def _get(self, spec: EnvironmentSpec, context: Context, builds: bool) -> None:
+        with contextlib.suppress(CellError, UserError, OSError, Cancelled), contextlib.ExitStack() as held:
             if self._environments.is_built(spec):
                 return
-            downloads = Downloads(Index(context))
-            lock = Locker(Conda(downloads)).lock(spec)
-            missing = downloads.missing(lock.archives)
-            room.require([room.in_the_cache(context.cache.root, missing)], "")
-            downloads.fetch(missing, f"ahead for TensorFlow {lock.tensorflow}")
+            with usage.holding(held):
+                _fetch(spec, context)
+            if builds:
+                context.stop.check()
+                self._environments.prepare("", spec, held)
+
+
+def _fetch(spec: EnvironmentSpec, context: Context) -> None:
+    downloads = Downloads(Index(context))
+    lock = Locker(Conda(downloads)).lock(spec)
+    missing = downloads.missing(lock.archives)
+    room.require([room.in_the_cache(context.cache.root, missing)], "")
+    downloads.fetch(missing, f"ahead for TensorFlow {lock.tensorflow}")

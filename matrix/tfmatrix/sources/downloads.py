@@ -38,6 +38,12 @@ def public_address(name: str, filename: str, url: str) -> str:
     return f"{FILES}/{python_tag}/{name[0]}/{name}/{quote(filename)}"
 
 
+def _stamp_of(path: Path) -> tuple[str, int, int]:
+    """It changes when the file is written."""
+    status = path.stat()
+    return str(path), status.st_size, status.st_ctime_ns
+
+
 class _Progress:
     """Adds up the bytes of several downloads that run at once."""
 
@@ -55,6 +61,8 @@ class Downloads:
     def __init__(self, index: Index) -> None:
         self.index = index
         self.context = index.context
+        self._sound: set[tuple[str, int, int]] = set()
+        """The stamps of the files whose hashes it has seen. Locking and building both ask for the largest wheel."""
 
     def path(self, archive: Archive) -> Path:
         return self.context.cache.root / "files" / archive.sha256 / archive.filename
@@ -97,7 +105,7 @@ class Downloads:
     def _fetch_one(self, archive: Archive, progress: _Progress) -> None:
         target = self.path(archive)
         with self.context.exclusive(f"file-{archive.sha256}"):
-            if target.exists() and sha256_of(target) == archive.sha256:
+            if self._is_sound(archive):
                 return
             if not archive.url.startswith(("https://", "http://")):
                 problem = f"{archive.filename} came from a local file or a repository, and is not in this cache."
@@ -107,6 +115,15 @@ class Downloads:
             except Unreachable as error:
                 raise CellError(Kind.BUILD, f"{error} Check the network and the proxy settings.") from None
 
+    def _is_sound(self, archive: Archive) -> bool:
+        target = self.path(archive)
+        if not target.exists():
+            return False
+        stamp = _stamp_of(target)
+        if stamp not in self._sound and sha256_of(target) == archive.sha256:
+            self._sound.add(stamp)
+        return stamp in self._sound
+
     def _download(self, archive: Archive, progress: _Progress) -> None:
         """The file gets its name only once it has arrived whole."""
         partial = self.context.cache.folder("files", archive.sha256) / "partial"
@@ -114,6 +131,7 @@ class Downloads:
             url = self._address(archive)
             retrying(self.context, url, lambda: self._stream(url, archive, partial, progress))
             partial.replace(self.path(archive))
+            self._sound.add(_stamp_of(self.path(archive)))
         finally:
             partial.unlink(missing_ok=True)
 

@@ -51,12 +51,12 @@ class ProbeRunner:
         specs = self.planner.plan(settings).environments.values()
         return any(self.evaluator.environments.is_built(spec) for spec in specs)
 
-    def expect(self, present: Settings, possible: list[Settings]) -> None:
+    def expect(self, present: Settings, sure: list[Settings], possible: list[Settings]) -> None:
         """Fetch what may be tried after `present`, unless nothing may run beside a probe."""
         plan = self.evaluator.plan
         if count_jobs(plan) == 1 or any(map(plan.fails_when_slow, plan.scenarios)):
             return
-        self.evaluator.prefetcher.expect(self._specs_of([present]), self._specs_of(possible))
+        self.evaluator.prefetcher.expect(self._specs_of([present]), self._specs_of(sure), self._specs_of(possible))
 
     def _specs_of(self, several: list[Settings]) -> list[EnvironmentSpec]:
         specs: list[EnvironmentSpec] = []

@@ -31,6 +31,7 @@ MOST_WASTED = 5
 """A version that has shown the failure is not tried again once it has gone wrong in other ways this often."""
 NEGLIGIBLE_GAIN = 1e-9
 GOOD_END = 0
+STEPS_AHEAD = 2
 
 Conclusion = Literal[
     "found", "range", "good-end-fails", "bad-end-passes", "untestable-end", "inconsistent", "undecided"
@@ -48,6 +49,14 @@ class Answer:
     @property
     def untested(self) -> range:
         return range(self.good + 1, self.bad)
+
+
+@dataclass(frozen=True)
+class Outlook:
+    sure: list[int]
+    """The positions that come next, in order."""
+    possible: list[int]
+    """One of these comes after them."""
 
 
 def attempts_to_clear(rate: float, confidence: float) -> int:
@@ -96,14 +105,37 @@ class Search:
             return self._answer("undecided", gap)
         return position
 
-    def possible_after(self, position: int) -> list[int]:
-        """The positions that would be tried next, if this one failed or passed."""
-        steps = []
-        for seen in (True, False):
-            tallies = copy.deepcopy(self.tallies)
-            tallies[position].add(seen)
-            steps.append(dataclasses.replace(self, tallies=tallies).next())
-        return [step for step in dict.fromkeys(steps) if not isinstance(step, Answer)]
+    def outlook(self, position: int) -> Outlook:
+        """What may be tried after this position. An answer that would end the search is taken not to come."""
+        sure: list[int] = []
+        search = self
+        for _ in range(STEPS_AHEAD):
+            branches = search._branches(position)
+            if len(branches) != 1:
+                return Outlook(sure, list(branches))
+            position, search = branches.popitem()
+            sure.append(position)
+        return Outlook(sure, [])
+
+    def _branches(self, position: int) -> dict[int, "Search"]:
+        """The search after a failure there, and after a pass, each by the position that it would try next."""
+        branches = {}
+        for seen in self._likely_answers(position):
+            search = dataclasses.replace(self, tallies=copy.deepcopy(self.tallies))
+            search.tallies[position].add(seen)
+            step = search.next()
+            if not isinstance(step, Answer):
+                branches[step] = search
+        return branches
+
+    def _likely_answers(self, position: int) -> list[bool]:
+        """A version that has given one answer, or is the bad end, is expected to give that answer."""
+        tally = self.tallies[position]
+        if tally.failures or position == len(self.tallies) - 1:
+            return [True]
+        if tally.passes:
+            return [False]
+        return [True, False]
 
     @property
     def steps_left(self) -> int:

@@ -101,7 +101,9 @@ class Searcher:
             if prepare:
                 prepare(line.values[position])
             else:
-                self.runner.expect(points[position], [points[later] for later in search.possible_after(position)])
+                outlook = search.outlook(position)
+                sure = [points[later] for later in outlook.sure]
+                self.runner.expect(points[position], sure, [points[later] for later in outlook.possible])
             return self.try_once(points[position], labels[position], _progress(search))
 
         boundary = Boundary(key, base, line, tallies, search.run(probe))
