@@ -35,7 +35,7 @@ def quick(session: nox.Session) -> None:
 
 @nox.session
 def tests(session: nox.Session) -> None:
-    """The test suite, with real TensorFlow cells on both backends."""
+    """The test suite, with real TensorFlow cells on every backend."""
     locked(session, "pytest", *(session.posargs or ["--numprocesses=3", "--dist=loadfile"]))
 
 
@@ -55,8 +55,14 @@ def types(session: nox.Session) -> None:
 
 @nox.session
 def images(session: nox.Session) -> None:
-    """The slow tests on Docker: a bundle's portable Dockerfile, CUDA 9.0 from an image, and kills."""
+    """The slow tests of images: a bundle's portable Dockerfile, system packages, CUDA from an image, and kills."""
     locked(session, "pytest", "-m", "builds_images", *session.posargs)
+
+
+@nox.session
+def four_backends(session: nox.Session) -> None:
+    """The bundled matrix on each backend. It needs 25 GB."""
+    locked(session, "pytest", "tests/long/test_four_backends.py", "-rP", *session.posargs)
 
 
 @nox.session

@@ -156,3 +156,10 @@ def code_blocks(page, language):
 
 def lacking(reason):
     (pytest.fail if os.environ.get("TFMATRIX_TEST_REQUIRE_ALL") else pytest.skip)(reason)
+
+
+def remove_chain(engine, run):
+    """Remove the images of a run's one environment, from the top down."""
+    (dockerfile,) = run.glob("environments/*/Dockerfile")
+    for name in reversed(re.findall(r"^# (tfmatrix\S*:\S+)$", dockerfile.read_text(), re.M)):
+        engine.api.remove_image(name)

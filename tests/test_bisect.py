@@ -192,3 +192,19 @@ def test_bad_input(here, flags, words):
     ran = here.tfmatrix("bisect", "gemm_launch", *flags.split())
     assert ran.code == 2, ran.err
     assert words in ran.err
+
+
+def test_the_next_environments_are_built_while_a_probe_runs(here, own_cache):
+    """The bad end goes on until there are three, which without fetching ahead would be never."""
+    script = f"""
+import glob, time
+deadline = time.time() + 240
+while six == (1, 15) and len(glob.glob("{own_cache}/environments/*/ready.json")) < 3:
+    print(time.time())
+    time.sleep(0.2)
+    if time.time() > deadline:
+        raise TimeoutError
+assert six < (1, 14)
+"""
+    answer = bisect(here, script, *OLD_TO_NEW, "--jobs", 2).json
+    assert boundary(answer) == SIX_1_14

@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 from servers import Relay
-from support import COMMAND, KERAS_2, OLD, essence, finish, lacking, processes_in, verdict, wait_until
+from support import remove_chain, COMMAND, KERAS_2, OLD, essence, finish, lacking, processes_in, verdict, wait_until
 from tfmatrix.backends.docker.engine import BUILD_LABEL, OWNER_LABEL
 
 COUNTED = "import tempfile; tempfile.mkstemp(dir='state', prefix='counted')"
@@ -153,21 +153,19 @@ def test_a_killed_image_build_leaves_no_layer_or_container(here, engine):
     def unnamed():
         return {each["Id"] for each in engine.api.images(filters={"dangling": True, "label": BUILD_LABEL})}
 
-    def checking():
-        return [each for each in engine.api.containers(all=True) if "check.py" in each["Command"]]
+    def installing():
+        return [each for each in engine.api.containers(all=True) if "apt-get" in each["Command"]]
 
     scripts = here.scripts(a="import tensorflow")
-    command = ["run", *scripts, "--with", "six==1.14.0", *ON_OLD, *OUT, "--backend", "docker"]
+    command = ["run", *scripts, "--system-package", "hello", *ON_OLD, *OUT, "--backend", "docker"]
     before = unnamed()
     runner = here.start(*command)
-    wait_until(checking)
+    wait_until(installing)
     runner.kill()
     finish(runner)
-    wait_until(lambda: unnamed() <= before and not checking(), 90)
+    wait_until(lambda: unnamed() <= before and not installing(), 90)
     assert verdict(here.tfmatrix(*command, "--resume").cell) == "pass"
-    (dockerfile,) = here.path.glob("out/environments/*/Dockerfile")
-    name = dockerfile.read_text().rpartition("# tfmatrix:")[2].split()[0]
-    engine.api.remove_image(f"tfmatrix:{name}")
+    remove_chain(engine, here.path / "out")
 
 
 @pytest.mark.parametrize(

@@ -246,14 +246,14 @@ def test_cuda_9_comes_from_a_folder_or_an_image(here, request, source, backend):
     assert not_found == {"libcuda.so.1"}
     assert "libcublas.so.9.0 => /" in ran.out
     if backend == "docker":
-        built = here.tfmatrix("build", "gemm_launch", *flags, "--json").json
-        remove_chain(request.getfixturevalue("engine"), built["environments"][0]["location"])
+        engine = request.getfixturevalue("engine")
+        top = here.tfmatrix("build", "gemm_launch", *flags, "--json").json["environments"][0]["location"]
+        remove_down_to_the_base(engine, top)
 
 
-def remove_chain(engine, image):
-    """Remove an environment's image, and those of its Python and CUDA."""
-    tags = []
-    for layer in engine.api.history(image):
-        tags += layer["Tags"] or []
-    for tag in tags[:3]:
-        engine.api.remove_image(tag)
+def remove_down_to_the_base(engine, image):
+    """Remove an environment's image, and each one below it that has its CUDA."""
+    layers = engine.api.inspect_image(image)["RootFS"]["Layers"]
+    for (tag, *_) in [each["RepoTags"] for each in engine.api.images(filters={"label": "tfmatrix.cuda=9.0"})]:
+        if engine.api.inspect_image(tag)["RootFS"]["Layers"][:2] == layers[:2]:
+            engine.api.remove_image(tag)

@@ -83,3 +83,19 @@ def test_the_default_memory_limit_ends_a_cell_and_is_named(here, backend):
     ran = here.run(*scripts, *CPU, tf=OLD, backend=backend, command=[sys.executable, "-c", code])
     assert ran.verdicts == {"takes": "oom", "modest": "pass"}
     assert "default --memory of 200 MB" in ran.of("takes")["message"]
+
+
+def test_a_build_that_lacks_open_files_is_refused_before_it_begins(here, own_cache):
+    few_files = ["sh", "-c", 'ulimit -n 150 && exec "$@"', "sh", *COMMAND]
+    ran = here.run(*here.scripts(a="pass"), *CPU, tf=OLD, command=few_files)
+    assert ran.verdicts == {"a": "error host"}
+    assert "ulimit -n" in ran.cell["message"]
+    assert not list(own_cache.glob("environments/*"))
+
+
+def test_data_that_vanishes_during_a_run_is_the_hosts_error(here):
+    here.write("data/a.txt", "")
+    scripts = here.scripts(a="import shutil; shutil.rmtree('all/data')", b="pass")
+    ran = here.run(*scripts, *CPU, "--data", ".:all:rw", "--data", "data:in", "--jobs", 1, tf=OLD)
+    assert ran.verdicts == {"a": "pass", "b": "error host"}
+    assert ran.of("b")["message"].startswith("There is no file or folder")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support import OLD, ROOT, SAMPLES, Folder, contents, finish, verdict, wait_until
+from support import NO_NETWORK, OLD, ROOT, SAMPLES, Folder, contents, finish, verdict, wait_until
 
 RELEASE = "149ab8d"
 SNAPSHOTS = SAMPLES / f"released-{RELEASE}"
@@ -185,14 +185,15 @@ def test_the_releases_cache_is_used_as_it_is(lab):
     assert environment["location"] == lab.answers["build"]["environments"][0]["location"]
 
 
-def test_the_releases_image_is_used_as_it_is(lab, engine):
-    """This uses the cache of the other tests, which need the same image."""
+@pytest.mark.builds_images
+def test_the_releases_image_still_runs_and_todays_is_made_from_its_downloads(lab, engine):
+    """This uses the cache of the other tests."""
     build = ["build", "trains.py", "--tf", OLD, "--device", "cpu", "--backend", "docker", "--json"]
     (released,) = lab.tfmatrix(*build, command=[lab.python, "-m", "tfmatrix"]).json["environments"]
-    image_id = engine.api.inspect_image(released["location"])["Id"]
-    (today,) = lab.tfmatrix(*build).json["environments"]
-    assert today["location"] == released["location"]
-    assert engine.api.inspect_image(today["location"])["Id"] == image_id
+    assert lab.tfmatrix(*build, env=NO_NETWORK).code == 0
+    ran = lab.tfmatrix("run", "trains.py", "--image", released["location"], "--device", "cpu", "--json")
+    assert ran.cell["status"] == "pass"
+    engine.api.remove_image(released["location"])
 
 
 def test_a_run_opens_whole_and_is_left_as_it_was(lab):

@@ -84,7 +84,8 @@ class Bundles:
         with open_earlier_run("a.zip", Overrides(), only_failed=False) as earlier:
             attempts_for_flaky_cells(earlier.results)
             plan = plan_again(earlier.run, earlier.plan, earlier.matrix, earlier.chosen_cells, self.index, HOST)
-            assert plan.matrix.options.backend == "docker"
+            assert plan.matrix.untrusted
+            assert plan.matrix.options.backend == "auto"
             for key, spec in plan.environments.items():
                 assert not spec.interpreter
                 if not spec.image:

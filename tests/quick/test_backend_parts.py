@@ -11,9 +11,9 @@ import pytest
 
 from tfmatrix.backends import bytecode, install, table, verify
 from tfmatrix.backends.base import Check, Environment, Launch, layered
-from tfmatrix.backends.borrowed_cuda import borrow, open_any_images
+from tfmatrix.backends.borrowed_cuda import borrow, note_stand_in, open_any_images
 from tfmatrix.backends.choice import Backends
-from tfmatrix.backends.containers.chain import Chain
+from tfmatrix.backends.containers.chain import Base, Chain
 from tfmatrix.backends.local import LocalBackend
 from tfmatrix.gpu import driver
 from tfmatrix.model.cell_error import CellError
@@ -79,10 +79,13 @@ def test_an_interpreter_alone_looks_for_no_container(conda, events):
 @pytest.mark.parametrize(
     ("backend", "spec", "untrusted", "ending"),
     [
-        ("local", IMAGE, False, "--image needs Docker. Leave out --backend local."),
+        ("local", IMAGE, False, "--image needs Docker, Podman or Apptainer. Leave out --backend local."),
         ("docker", INTERPRETER, False, "--interpreter runs on the host, not in Docker. Leave out --backend docker."),
         ("auto", IMAGE, False, "Start Docker."),
         ("docker", BUILT, False, "Start Docker, or use --backend local."),
+        ("podman", BUILT, False, "Set it to the path of Podman, or use --backend local."),
+        ("auto", INTERPRETER, True, "If you trust it, use --backend local."),
+        ("auto", BUILT, True, "so it runs in a container. Start Docker, or if you trust it, use --backend local."),
         ("docker", BUILT, True, "so it runs in a container. Start Docker, or if you trust it, use --backend local."),
     ],
 )
@@ -90,6 +93,14 @@ def test_a_backend_that_cannot_serve_is_refused(conda, backend, spec, untrusted,
     with pytest.raises(UserError) as refusal:
         Backends(conda, Options(backend=backend), [spec], untrusted)
     assert str(refusal.value).endswith(ending)
+
+
+def test_a_cluster_falls_back_to_the_local_backend_but_not_for_a_strangers_code(conda, events):
+    assert Backends(conda, Options(), [BUILT], for_nodes=True).default.name == "local"
+    assert "APPTAINER" in events[0].text
+    with pytest.raises(UserError, match="if you trust it, use --backend local"):
+        Backends(conda, Options(), [BUILT], untrusted=True, for_nodes=True)
+    assert Backends(conda, Options(backend="local"), [BUILT], untrusted=True).default.name == "local"
 
 
 def test_the_local_backend_refuses_a_mount_that_it_cannot_make(conda, tmp_path):
@@ -144,15 +155,21 @@ def test_bytecode_is_shared_only_where_the_source_is_the_same_file(conda, tmp_pa
     assert os.listdir(taker / "lib/__pycache__") == ["linked.cpython-311.pyc"]
 
 
-def test_environments_that_differ_in_packages_share_the_images_below(conda):
-    other_lock = dataclasses.replace(LOCK, packages=(Archive("six", "1.16.0", "", "", ""),))
-    system, python, packages = Chain(conda, LOCK, "base:1", "id").links(("git",))
-    _, other_python, other_packages = Chain(conda, other_lock, "base:1", "id").links(("git",))
-    assert system.parent == "base:1"
-    assert python.parent == system.name
-    assert f"FROM {python.name}\n" in packages.dockerfile
-    assert other_python.name == python.name
-    assert other_packages.name != packages.name
+@pytest.mark.parametrize(
+    ("changed", "new_images"), [("keras", 1), ("numpy", 2), ("tensorflow", 3), ("nvidia-cudnn-cu12", 4)]
+)
+def test_environments_share_the_images_below_the_wheel_that_differs(conda, changed, new_images):
+    megabytes = {"keras": 1, "numpy": 18, "nvidia-cudnn-cu12": 600, "tensorflow": 500}
+
+    def links(other):
+        wheels = [Archive(name, "2" if name == other else "1", "", "", "", size * 2**20) for name, size in megabytes.items()]
+        lock = dataclasses.replace(LOCK, packages=tuple(wheels))
+        return Chain(conda, lock, Base("base:1", "id", ("git",)), open_any_images).links()
+
+    first = links(None)
+    assert [link.parent for link in first] == ["base:1", *(link.name for link in first[:-1])]
+    assert all(f"FROM {link.parent}\n" in link.dockerfile for link in first)
+    assert len({link.name for link in links(changed)} - {link.name for link in first}) == new_images
 
 
 @pytest.fixture
@@ -179,6 +196,13 @@ def test_a_source_of_cuda_9_that_lacks_a_library_is_named(conda, cuda_9, tmp_pat
     (tmp_path / "cuda/libcufft.so.9.0").unlink()
     with pytest.raises(CellError, match=r"lacks libcufft.so.9.0. .*--cuda-from"):
         borrow(conda.context, cuda_9, open_any_images)
+
+
+def test_imported_libraries_stand_in_for_an_image_that_cannot_be_had(conda, cuda_9):
+    prefix = borrow(conda.context, cuda_9, open_any_images)
+    from_an_image = dataclasses.replace(cuda_9, cuda_from="some:image")
+    note_stand_in(conda.context.cache.root, from_an_image, prefix)
+    assert borrow(conda.context, from_an_image, open_any_images) == prefix
 
 
 def test_borrowing_from_an_image_needs_an_engine(conda, cuda_9):

@@ -74,15 +74,6 @@ def test_a_plan_that_is_not_valid(tmp_path, run_options, complaint):
         StrangersRun(run.folder, "a.zip")
 
 
-@pytest.mark.parametrize(
-    ("untrusted", "asked", "chosen"),
-    [(True, "auto", "docker"), (True, "local", "local"), (False, "auto", "auto")],
-)
-def test_a_strangers_code_runs_on_the_host_only_if_the_user_asks(untrusted, asked, chosen):
-    matrix = Matrix(options=Options(backend=asked), untrusted=untrusted)
-    assert sandboxed(matrix).options.backend == chosen
-
-
 def test_a_lock_takes_files_only_from_the_public_index(unasked_index):
     public = archive("six", "1.16.0")
     private = dataclasses.replace(public, url=f"https://elsewhere.example/{public.filename}")

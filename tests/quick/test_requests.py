@@ -60,7 +60,7 @@ def test_python_values_are_read_as_a_matrix_file_would_hold_them(tmp_path):
         (with_options(system_packages=("A!",)), "^--system-package: "),
         (Overrides(axis_flags=AxisFlags(param=("batch",))), "^--param: 'batch' has no value"),
         (Overrides(shard="0/2"), "^--shard: "),
-        (Overrides(option_flags=OptionFlags(backend="docker"), slurm=True), "no sandbox"),
+        (Overrides(option_flags=OptionFlags(backend="docker"), slurm=True), "Use --backend apptainer"),
     ],
 )
 def test_a_mistake_is_reported_with_its_flag(overrides, message):
@@ -68,17 +68,10 @@ def test_a_mistake_is_reported_with_its_flag(overrides, message):
         overridden(Matrix(), overrides)
 
 
-def test_slurm_uses_the_local_backend_but_not_for_a_strangers_code():
-    matrix = overridden(Matrix(), Overrides(slurm=True))
-    assert matrix.submit
-    assert matrix.options.backend == "local"
-    with pytest.raises(UserError, match="no sandbox"):
-        overridden(Matrix(untrusted=True), Overrides(slurm=True))
-
-
-def test_a_bundle_runs_in_docker_and_stays_unpacked_while_its_request_is_open():
+def test_a_bundle_is_a_strangers_code_and_stays_unpacked_while_its_request_is_open():
     with open_request(Request([BUNDLE])) as workload:
-        assert workload.matrix.options.backend == "docker"
+        assert workload.matrix.untrusted
+        assert workload.matrix.options.backend == "auto"
         folder = Path(workload.scenarios["repro"].folder)
         assert (folder / "repro.py").is_file()
     assert not folder.exists()

@@ -157,3 +157,22 @@ def test_a_bad_end_that_fails_once_and_then_in_another_way_is_soon_left_alone():
     searched = search(2, lambda position: position == 1 and next(at_the_bad_end))
     assert searched.answer.outcome == "found"
     assert searched.probes.count(1) == 6
+
+
+@pytest.mark.parametrize("first_bad", range(1, 30, 4))
+def test_the_outlook_always_holds_the_next_version_of_a_steady_failure(first_bad):
+    searching = Search([Tally() for _ in range(30)])
+    foreseen = None
+    while isinstance(position := searching.next(), int):
+        assert foreseen is None or position in foreseen
+        before = [tally.tries for tally in searching.tallies]
+        outlook = searching.outlook(position)
+        assert [tally.tries for tally in searching.tallies] == before
+        foreseen = outlook.sure[:1] or outlook.possible
+        searching.tallies[position].add(position >= first_bad)
+    assert position.bad == first_bad
+
+
+def test_while_the_bad_end_runs_the_good_end_and_the_middle_are_sure_to_follow():
+    outlook = Search([Tally() for _ in range(31)]).outlook(30)
+    assert outlook.sure == [0, 15]

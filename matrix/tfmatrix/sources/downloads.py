@@ -103,7 +103,6 @@ class Downloads:
             list(pool.map(fetch_one, archives))  # Reading the results raises the first error.
 
     def _fetch_one(self, archive: Archive, progress: _Progress) -> None:
-        target = self.path(archive)
         with self.context.exclusive(f"file-{archive.sha256}"):
             if self._is_sound(archive):
                 return
