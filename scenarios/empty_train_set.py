@@ -12,13 +12,15 @@ arrays   Keras' fit reads empty arrays
 """
 
 import argparse
-import os
 import sys
 import tempfile
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
+
+TYPE_CHECKING = False  # Python 2.7 has no `typing`.
+if TYPE_CHECKING:
+    from typing import Any  # noqa: F401
 
 try:
     import tfmatrix_probe as probe
@@ -28,10 +30,9 @@ except ImportError:  # running alone
 VERSION = tuple(int(part) for part in tf.__version__.split(".")[:2])
 
 
-def train_from_queue(folder: str) -> None:
+def train_from_queue(path):
+    # type: (str) -> None
     v1 = tf.compat.v1 if VERSION >= (1, 13) else tf
-    path = os.path.join(folder, "empty.tfrecord")
-    open(path, "wb").close()
     with tf.Graph().as_default():
         _, record = v1.TFRecordReader().read(v1.train.string_input_producer([path]))
         batch = v1.train.batch([v1.decode_raw(record, tf.float32)], batch_size=4, dynamic_pad=True)
@@ -48,7 +49,8 @@ def train_from_queue(folder: str) -> None:
     sys.exit("A training step ran on no records.")
 
 
-def fit(pipeline: str, count: int) -> Any:
+def fit(pipeline, count):
+    # type: (str, int) -> Any
     """Returns a function that trains on `count` records."""
     model = tf.keras.Sequential([tf.keras.layers.Dense(1, input_shape=(4,))])
     model.set_weights([np.full((4, 1), 0.1), np.zeros(1)])
@@ -61,13 +63,16 @@ def fit(pipeline: str, count: int) -> Any:
     return lambda: model.fit(dataset, steps_per_epoch=2, verbose=0)
 
 
-def main() -> None:
+def main():
+    # type: () -> None
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--pipeline", choices=["queue", "dataset", "arrays"], default="queue")
     pipeline = parser.parse_args().pipeline
     if pipeline == "queue":
-        with tempfile.TemporaryDirectory() as folder:
-            return train_from_queue(folder)
+        with tempfile.NamedTemporaryFile(suffix=".tfrecord") as empty:
+            return train_from_queue(empty.name)
+    if VERSION < (1, 4):
+        (probe.decline if probe else sys.exit)("Before TensorFlow 1.4, there is no tf.keras.")
     if pipeline == "dataset" and VERSION < (1, 9):
         (probe.decline if probe else sys.exit)("Before TensorFlow 1.9, fit cannot read a Dataset.")
     fit(pipeline, 8)()  # the same code works on some records, so an error below is about there being none

@@ -12,10 +12,13 @@ With --control=on the pipeline stalls after step 9, inside TensorFlow, in a filt
 
 import argparse
 import sys
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
+
+TYPE_CHECKING = False  # Python 2.7 has no `typing`.
+if TYPE_CHECKING:
+    from typing import Any  # noqa: F401
 
 try:
     import tfmatrix_probe as probe
@@ -27,7 +30,8 @@ CONTROL_STEPS = 9
 VERSION = tuple(int(part) for part in tf.__version__.split(".")[:2])
 
 
-def pipeline(batch: int, stall: bool) -> Any:
+def pipeline(batch, stall):
+    # type: (int, bool) -> Any
     random = np.random.RandomState(0)
     images = random.rand(256, 16, 16, 3).astype("float32")
     labels = np.eye(10, dtype="float32")[random.randint(10, size=256)]
@@ -38,7 +42,8 @@ def pipeline(batch: int, stall: bool) -> Any:
     return batches
 
 
-def build(images: Any) -> Any:
+def build(images):
+    # type: (Any) -> Any
     layers = tf.keras.layers
     features = layers.MaxPooling2D()(layers.Conv2D(8, 3, activation="relu")(images))
     features = layers.Flatten()(layers.Conv2D(16, 3, activation="relu")(features))
@@ -48,13 +53,16 @@ def build(images: Any) -> Any:
     return model
 
 
-def main() -> None:
+def main():
+    # type: () -> None
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--batch", type=int, default=32)
     parser.add_argument("--mode", choices=["graph", "eager"], default="graph")
     parser.add_argument("--control", choices=["off", "on"], default="off")
     arguments = parser.parse_args()
     eager = arguments.mode == "eager"
+    if VERSION < (1, 5):
+        (probe.decline if probe else sys.exit)("Before TensorFlow 1.5, fit cannot read from tf.data.")
     if eager and VERSION < (1, 9):
         (probe.decline if probe else sys.exit)("Before TensorFlow 1.9, eager fit cannot read a Dataset.")
     if eager and VERSION < (2, 0):

@@ -26,7 +26,8 @@ TF32_EPSILON = 2.0**-10
 """Recent cards round float32 inputs to TF32 by default. This scenario is about the launch, so it allows for that."""
 
 
-def main() -> None:
+def main():
+    # type: () -> None
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--control", choices=["off", "on"], default="off")
     corrupt = parser.parse_args().control == "on"

@@ -14,27 +14,38 @@ prefetched  the same batches are prepared once, cached, and fetched ahead
 import argparse
 import sys
 import time
-from typing import Any, List
 
 import numpy as np
 import tensorflow as tf
+
+TYPE_CHECKING = False  # Python 2.7 has no `typing`.
+if TYPE_CHECKING:
+    from typing import Any  # noqa: F401
+
+try:
+    import tfmatrix_probe as probe
+except ImportError:  # running alone
+    probe = None  # type: ignore[assignment]
 
 STEPS = 30
 DISTINCT_BATCHES = 4
 SECONDS_TO_PREPARE = 0.06
 VERSION = tuple(int(part) for part in tf.__version__.split(".")[:2])
 v1 = tf.compat.v1 if VERSION >= (1, 13) else tf
-prepared: List[int] = []
+prepared = []  # type: list[int]
 
 
-def prepare(index: int) -> Any:
+def prepare(index):
+    # type: (int) -> Any
     time.sleep(SECONDS_TO_PREPARE)  # reading and decoding, at a cost that is the same on every host
     prepared.append(index)
     return np.random.RandomState(index).rand(32, 64).astype("float32")
 
 
-def pipeline(name: str) -> Any:
-    def load(index: Any) -> Any:
+def pipeline(name):
+    # type: (str) -> Any
+    def load(index):
+        # type: (Any) -> Any
         features = tf.reshape(v1.py_func(prepare, [index], tf.float32), (32, 64))
         return features, features[:, :1]
 
@@ -42,13 +53,15 @@ def pipeline(name: str) -> Any:
     return batches.repeat() if name == "serial" else batches.cache().repeat().prefetch(2)
 
 
-def train_with_keras(name: str) -> None:
+def train_with_keras(name):
+    # type: (str) -> None
     model = tf.keras.Sequential([tf.keras.layers.Dense(1, input_shape=(64,), kernel_initializer="zeros")])
     model.compile("sgd", "mse")
     model.fit(pipeline(name), steps_per_epoch=STEPS, verbose=0)
 
 
-def train_with_session(name: str) -> None:
+def train_with_session(name):
+    # type: (str) -> None
     with tf.Graph().as_default(), v1.Session() as session:
         batches = pipeline(name)
         iterator = v1.data.make_one_shot_iterator(batches) if VERSION >= (1, 13) else batches.make_one_shot_iterator()
@@ -61,9 +74,12 @@ def train_with_session(name: str) -> None:
             session.run([train, loss])
 
 
-def main() -> None:
+def main():
+    # type: () -> None
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--pipeline", choices=["prefetched", "serial"], default="prefetched")
+    if VERSION < (1, 4):
+        (probe.decline if probe else sys.exit)("Before TensorFlow 1.4, there is no tf.data.")
     # The profiler that shows the wait inside a compiled fit came with TensorFlow 2.3.
     (train_with_keras if VERSION >= (2, 3) else train_with_session)(parser.parse_args().pipeline)
     print("Trained %d steps, and prepared %d batches for them." % (STEPS, len(prepared)))

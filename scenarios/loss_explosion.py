@@ -14,17 +14,26 @@ the CPU's. With --control=on the learning rate jumps on the way into step 800, o
 
 import argparse
 import sys
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
+
+TYPE_CHECKING = False  # Python 2.7 has no `typing`.
+if TYPE_CHECKING:
+    from typing import Any  # noqa: F401
+
+try:
+    import tfmatrix_probe as probe
+except ImportError:  # running alone
+    probe = None  # type: ignore[assignment]
 
 BATCH = 32
 CLASSES = 10
 STEPS_TO_LEARN = 200
 
 
-def records(count: int) -> Any:
+def records(count):
+    # type: (int) -> Any
     """Noisy copies of ten patterns. Smoothed labels give the loss a floor near 0.5, well clear of rounding."""
     random = np.random.RandomState(0)
     patterns, labels = random.randn(CLASSES, 8, 8, 1), random.randint(CLASSES, size=count)
@@ -32,7 +41,8 @@ def records(count: int) -> Any:
     return images.astype("float32"), (0.9 * np.eye(CLASSES)[labels] + 0.01).astype("float32")
 
 
-def build() -> Any:
+def build():
+    # type: () -> Any
     layers = tf.keras.layers
     images = layers.Input((8, 8, 1))
     features = layers.Dense(32, activation="tanh")(layers.Flatten()(layers.Conv2D(4, 3, activation="tanh")(images)))
@@ -43,24 +53,31 @@ def build() -> Any:
     return model
 
 
-def rate_jump(model: Any, step: int) -> Any:
-    def before_batch(batch: int, logs: Any) -> None:
+def rate_jump(model, step):
+    # type: (Any, int) -> Any
+    def before_batch(batch, logs):
+        # type: (int, Any) -> None
         if batch == step - 2:  # batches count from 0, and this update is the one that `step` first sees
             rate = model.optimizer.lr if hasattr(model.optimizer, "lr") else model.optimizer.learning_rate
-            rate.assign(300.0) if tf.executing_eagerly() else tf.keras.backend.set_value(rate, 300.0)
+            is_eager = hasattr(tf, "executing_eagerly") and tf.executing_eagerly()
+            rate.assign(300.0) if is_eager else tf.keras.backend.set_value(rate, 300.0)
 
     class RateJump(tf.keras.callbacks.Callback):  # type: ignore[misc]
-        def on_batch_begin(self, batch: int, logs: Any = None) -> None:
+        def on_batch_begin(self, batch, logs=None):
+            # type: (int, Any) -> None
             before_batch(batch, logs)
 
     return RateJump()
 
 
-def main() -> None:
+def main():
+    # type: () -> None
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=1000)
     parser.add_argument("--control", choices=["off", "on"], default="off")
     arguments = parser.parse_args()
+    if not hasattr(tf, "keras"):
+        (probe.decline if probe else sys.exit)("Before TensorFlow 1.4, there is no tf.keras.")
     images, labels = records(arguments.steps * BATCH)
     model = build()
     jump = min(800, max(2, arguments.steps * 4 // 5))

@@ -12,10 +12,13 @@ loses its batches from 65,535 on, inside the graph.
 
 import argparse
 import sys
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
+
+TYPE_CHECKING = False  # Python 2.7 has no `typing`.
+if TYPE_CHECKING:
+    from typing import Any  # noqa: F401
 
 try:
     import tfmatrix_probe as probe
@@ -31,7 +34,8 @@ SHAPES = [
 ]
 
 
-def multiply(a: Any, b: Any, corrupt: bool) -> Any:
+def multiply(a, b, corrupt):
+    # type: (Any, Any, bool) -> Any
     v1 = getattr(tf.compat, "v1", tf)
     with tf.Graph().as_default(), v1.Session() as session:
         left, right = v1.placeholder(a.dtype, a.shape), v1.placeholder(b.dtype, b.shape)
@@ -41,14 +45,16 @@ def multiply(a: Any, b: Any, corrupt: bool) -> Any:
         return session.run(product, {left: a, right: b})
 
 
-def bound(a: Any, b: Any) -> Any:
+def bound(a, b):
+    # type: (Any, Any) -> Any
     """Rounding errors of a sum of k terms grow like the root of k. This is four times that, over the terms' sizes."""
     kind = np.finfo(a.dtype)
     sizes = np.matmul(np.abs(a).astype("float64"), np.abs(b).astype("float64"))
     return 2 * np.sqrt(a.shape[-1]) * float(kind.eps) * sizes + a.shape[-1] * float(kind.tiny)
 
 
-def main() -> None:
+def main():
+    # type: () -> None
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dtype", choices=["float32", "float16"], default="float32")
     parser.add_argument("--control", choices=["off", "on"], default="off")

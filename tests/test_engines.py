@@ -1,10 +1,8 @@
 """What is particular to one engine: its layers, its way to a card, and its images."""
 
-import hashlib
 import json
 import os
 import subprocess
-import sys
 import uuid
 from pathlib import Path
 
@@ -78,7 +76,9 @@ def test_auto_does_not_take_podmans_socket_for_dockers(lab):
     socket = lab.path / "podman.sock"
     lab.scripts(a="import tensorflow")
     lab.hand_over()
-    with subprocess.Popen([*lab.user.start, "podman", "system", "service", "--time=0", f"unix://{socket}"], cwd="/") as service:
+    with subprocess.Popen(
+        [*lab.user.start, "podman", "system", "service", "--time=0", f"unix://{socket}"], cwd="/"
+    ) as service:
         try:
             wait_until(socket.exists, 60)
             ran = lab.run("a.py", *CPU, tf=OLD, backend="auto", env={"DOCKER_HOST": f"unix://{socket}"})
@@ -144,7 +144,15 @@ def test_apptainer_runs_an_image_file_with_the_hosts_driver_and_the_chosen_card(
     card, variables = driver
     cache = lab.path / "ld.so.cache"
     subprocess.run(["/sbin/ldconfig", "-X", "-C", cache, lab.path / "driver"], check=True)
-    lab.command = ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /etc/ld.so.cache && exec "$@"', cache, *lab.command]
+    lab.command = [
+        "unshare",
+        "--mount",
+        "sh",
+        "-c",
+        'mount --bind "$0" /etc/ld.so.cache && exec "$@"',
+        cache,
+        *lab.command,
+    ]
     flags = [*lab.scripts(a=LOADS_THE_DRIVER), "--image", sif, "--device", "gpu,cpu"]
     ran = lab.run(*flags, tf=None, backend="apptainer", env=variables)
     by_device = {cell["axes"]["device"]: cell for cell in ran.cells}

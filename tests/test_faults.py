@@ -15,7 +15,7 @@ import psutil
 import pytest
 
 from servers import Relay
-from support import remove_chain, COMMAND, KERAS_2, OLD, essence, finish, lacking, processes_in, verdict, wait_until
+from support import COMMAND, KERAS_2, OLD, essence, finish, lacking, processes_in, remove_chain, verdict, wait_until
 from tfmatrix.backends.docker.engine import BUILD_LABEL, OWNER_LABEL
 
 COUNTED = "import tempfile; tempfile.mkstemp(dir='state', prefix='counted')"

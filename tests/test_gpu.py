@@ -254,6 +254,6 @@ def test_cuda_9_comes_from_a_folder_or_an_image(here, request, source, backend):
 def remove_down_to_the_base(engine, image):
     """Remove an environment's image, and each one below it that has its CUDA."""
     layers = engine.api.inspect_image(image)["RootFS"]["Layers"]
-    for (tag, *_) in [each["RepoTags"] for each in engine.api.images(filters={"label": "tfmatrix.cuda=9.0"})]:
+    for tag, *_ in [each["RepoTags"] for each in engine.api.images(filters={"label": "tfmatrix.cuda=9.0"})]:
         if engine.api.inspect_image(tag)["RootFS"]["Layers"][:2] == layers[:2]:
             engine.api.remove_image(tag)

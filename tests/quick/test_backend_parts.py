@@ -162,7 +162,9 @@ def test_environments_share_the_images_below_the_wheel_that_differs(conda, chang
     megabytes = {"keras": 1, "numpy": 18, "nvidia-cudnn-cu12": 600, "tensorflow": 500}
 
     def links(other):
-        wheels = [Archive(name, "2" if name == other else "1", "", "", "", size * 2**20) for name, size in megabytes.items()]
+        wheels = [
+            Archive(name, "2" if name == other else "1", "", "", "", size * 2**20) for name, size in megabytes.items()
+        ]
         lock = dataclasses.replace(LOCK, packages=tuple(wheels))
         return Chain(conda, lock, Base("base:1", "id", ("git",)), open_any_images).links()
 

@@ -11,10 +11,10 @@ import pytest
 from bundles import edit, zipped
 from grids import archive, lock, recorded_run
 from tfmatrix import api
-from tfmatrix.bundle.again import plan_again, sandboxed, stored_plan, under_new_axes
+from tfmatrix.bundle.again import plan_again, stored_plan, under_new_axes
 from tfmatrix.bundle.lock_checks import described, refusal
 from tfmatrix.bundle.opening import StrangersRun, open_run, open_to_repeat
-from tfmatrix.model.matrix import Matrix, Options
+from tfmatrix.model.matrix import Options
 from tfmatrix.model.plan import Card, EnvironmentSpec, Host
 from tfmatrix.runtime.context import Context
 from tfmatrix.sources.index import Index

@@ -31,11 +31,13 @@ for number, path in enumerate(open(sys.argv[1], "rb").read().split(b"\\0")):
 """
 
 
-def compile_all(context: Context, python: Path, folder: Path, moved_to: str) -> None:
+def compile_all(context: Context, lock: Lock, python: Path, folder: Path, moved_to: str) -> None:
     """Compile the sources in `folder`, none of which runs. One that does not compile is passed over."""
-    isolated = [str(python), "-I", "-S", "-m", "compileall", "-qq", f"-j{min(cores(), MOST_COMPILERS)}"]
+    command = [str(python), "-E", "-S", "-m", "compileall", "-qq"]
+    if not lock.has_python_2:
+        command.append(f"-j{min(cores(), MOST_COMPILERS)}")
     not_worth_it = f"^{re.escape(str(folder))}({NEVER_IMPORTED})"
-    run_tool(context.stop, [*isolated, "-x", not_worth_it, "-d", moved_to, folder], env={})
+    run_tool(context.stop, [*command, "-x", not_worth_it, "-d", moved_to, folder], env={}, cwd=python.parent)
 
 
 def offer(context: Context, lock: Lock, folder: Path) -> None:

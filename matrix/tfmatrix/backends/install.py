@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_name
 from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.kinds import Kind
 from tfmatrix.model.lock import Archive, Lock
+from tfmatrix.resolve import without_uv
 from tfmatrix.resolve.uv import complaint, run_uv
 from tfmatrix.resolve.wheels import wheel_of
 from tfmatrix.sources.conda import Conda
@@ -67,7 +68,11 @@ def install_packages(conda: Conda, lock: Lock, target: Path, python: str, share_
     """
     interpreter = conda.prefix(lock.interpreter, python_label(lock)) / "bin/python"
     wheels = _fetch_wheels(conda, lock, interpreter)
-    _unpack(conda, lock, wheels, interpreter, target, share_files)
+    with conda.context.events.activity(f"Unpacking {label(lock)}"):
+        if without_uv.is_needed(lock.python):
+            without_uv.install(wheels, target, lock.python, interpreter)
+        else:
+            _unpack(conda, lock, wheels, interpreter, target, share_files)
     scripts = target / "bin"
     _point_scripts_at(python, scripts, interpreter)
     _shadow_pip(scripts)
@@ -87,10 +92,7 @@ def _unpack(conda: Conda, lock: Lock, wheels: list[Path], interpreter: Path, tar
     arguments = ["pip", "install", "--offline", "--no-index", "--no-deps", "--link-mode=hardlink"]
     arguments += [f"--python={interpreter}", f"--prefix={target}"]
     arguments += [wheel.as_uri() for wheel in wheels]
-    with (
-        context.events.activity(f"Unpacking {label(lock)}"),
-        tempfile.TemporaryDirectory(dir=context.cache.scratch()) as cwd,
-    ):
+    with tempfile.TemporaryDirectory(dir=context.cache.scratch()) as cwd:
         if share_files:
             result = run_uv(context, sources, arguments, cache=UNPACKED, cwd=Path(cwd))
             if result.returncode == 0:

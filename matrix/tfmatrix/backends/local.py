@@ -9,11 +9,12 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from tfmatrix.backends import bytecode, install, local_checks, mending, table, verify
+from tfmatrix.backends import bytecode, install, local_checks, mending, table, verify, virtual_environment
 from tfmatrix.backends.base import Backend, Bind, Check, Environment, Launch, Process, layered
 from tfmatrix.backends.borrowed_cuda import borrow, open_any_images
 from tfmatrix.backends.host_checks import HostCheck
 from tfmatrix.backends.local_process import Job, LocalProcess, can_make_namespaces, exit_status
+from tfmatrix.backends.virtual_environment import python_in
 from tfmatrix.gpu import driver
 from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.kinds import Kind
@@ -24,7 +25,7 @@ from tfmatrix.runtime.context import Context
 from tfmatrix.runtime.tools import run_tool
 from tfmatrix.store.cache_keys import cache_key
 from tfmatrix.util.errors import UserError
-from tfmatrix.util.files import read_cached, remove_tree, write_atomic, write_json
+from tfmatrix.util.files import read_cached, remove_tree, write_json
 from tfmatrix.util.resources import PROBE
 
 PROXIES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
@@ -85,7 +86,7 @@ class LocalBackend(Backend):
             check = read_cached(folder / READY, Check)
             if check is None:
                 check = self._fill(folder, lock, python_prefix, variables)
-        return Environment(str(folder), _python_in(folder), variables, check, lock, item=item)
+        return Environment(str(folder), python_in(folder), variables, check, lock, item=item)
 
     def _cuda_prefix(self, lock: Lock) -> Path:
         """An empty path if the lock has no CUDA, or has it in wheels."""
@@ -98,10 +99,10 @@ class LocalBackend(Backend):
         return prefix
 
     def _fill(self, folder: Path, lock: Lock, python_prefix: Path, variables: dict[str, str]) -> Check:
-        python = _python_in(folder)
+        python = python_in(folder)
         remove_tree(folder)
         mending.install_sound_packages(self.conda, lock, folder, python)
-        _make_virtual_environment(folder, lock, python_prefix)
+        virtual_environment.make(folder, lock, python_prefix)
         with self.context.events.activity(f"Checking {install.label(lock)}"):
             bytecode.take(self.context, lock, folder)
             check = self._check(python, variables, "--compile")
@@ -131,12 +132,12 @@ class LocalBackend(Backend):
         damaged = mending.mend_python(self.conda, lock)
         if lock.cuda_packages:
             damaged += mending.prefix_of(self.conda, lock.cuda_packages, install.cuda_label(lock)).mend()
-        packages = mending.packages_in(self.conda, lock, folder, _python_in(folder))
-        damaged += packages.mend(Path(_python_in(python_prefix)))
-        lost = _lost_from_virtual_environment(folder, lock, python_prefix)
+        packages = mending.packages_in(self.conda, lock, folder, python_in(folder))
+        damaged += packages.mend(Path(python_in(python_prefix)))
+        lost = virtual_environment.lost_files(folder, lock, python_prefix)
         if lost:
             with mending.changing(self.context, lost):
-                _make_virtual_environment(folder, lock, python_prefix)
+                virtual_environment.make(folder, lock, python_prefix)
         return damaged + lost
 
     def adopt(self, spec: EnvironmentSpec) -> Environment:
@@ -188,34 +189,6 @@ class LocalBackend(Backend):
         except OSError as error:
             raise CellError(Kind.HOST, f"Cannot run {launch.command[0]}: {error.strerror}.") from None
         return exit_status(code)
-
-
-def _python_in(folder: Path) -> str:
-    return str(folder / "bin/python")
-
-
-def _make_virtual_environment(folder: Path, lock: Lock, python_prefix: Path) -> None:
-    write_atomic(folder / "pyvenv.cfg", _virtual_environment_settings(python_prefix))
-    for link in _links_to_python(folder, lock):
-        if not link.is_symlink():
-            link.unlink(missing_ok=True)
-            link.symlink_to(_python_in(python_prefix))
-
-
-def _lost_from_virtual_environment(folder: Path, lock: Lock, python_prefix: Path) -> list[Path]:
-    lost = [link for link in _links_to_python(folder, lock) if not link.is_symlink()]
-    settings = folder / "pyvenv.cfg"
-    if not settings.exists() or settings.read_bytes() != _virtual_environment_settings(python_prefix):
-        lost.append(settings)
-    return lost
-
-
-def _virtual_environment_settings(python_prefix: Path) -> bytes:
-    return os.fsencode(f"home = {python_prefix}/bin\ninclude-system-site-packages = false\n")
-
-
-def _links_to_python(folder: Path, lock: Lock) -> list[Path]:
-    return [folder / "bin" / name for name in ("python", "python3", f"python{lock.python}")]
 
 
 def _those_set(names: Iterable[str]) -> dict[str, str]:

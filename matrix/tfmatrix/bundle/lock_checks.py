@@ -17,7 +17,7 @@ from tfmatrix.util.resources import table
 A = TypeVar("A", bound=Archive)
 WORD = re.compile(r"[A-Za-z0-9_][\w.+!-]*", re.ASCII)
 """Such a word is safe in a path, a command and a Dockerfile."""
-PYTHON_VERSION = re.compile(r"3\.\d+")
+PYTHON_VERSION = re.compile(r"2\.7|3\.\d+")
 DATE = re.compile(r"\d{4}-\d\d-\d\d")
 SHA256 = re.compile(r"[0-9a-f]{64}")
 CONDA_PLATFORMS = ("linux-64", "noarch")
@@ -44,7 +44,7 @@ def _without_files(archives: tuple[A, ...]) -> tuple[A, ...]:
 def with_this_hosts_cuda(lock: Lock) -> Lock:
     if not lock.cuda_from:
         return lock
-    return dataclasses.replace(lock, cuda_from=usual_cuda_source(lock.cuda))
+    return dataclasses.replace(lock, cuda_from=usual_cuda_source(lock.tensorflow, lock.cuda))
 
 
 def refusal(spec: EnvironmentSpec, lock: Lock | None, index: Index, on_host: bool) -> Skip | None:

@@ -8,15 +8,16 @@ from packaging.requirements import InvalidRequirement
 
 from tfmatrix.config.axes import axis_key, axis_values
 from tfmatrix.config.options import check_image, check_option
+from tfmatrix.gpu import compatibility
 from tfmatrix.model.axis_groups import group_of
 from tfmatrix.model.matrix import Options, Slurm
 from tfmatrix.model.plan import Cell, EnvironmentSpec, Plan
 from tfmatrix.model.scenario import Scenario
 from tfmatrix.store.run import Run
 from tfmatrix.subjects.table import kind_of
+from tfmatrix.util import versions
 from tfmatrix.util.errors import UserError
 from tfmatrix.util.nesting import parse_requirement
-from tfmatrix.util.resources import table
 
 SET_BY_THE_BUNDLE = (
     *("args", "module", "requires", "strict_requirements", "setup", "system_packages"),
@@ -107,14 +108,15 @@ def _confined_environment(spec: EnvironmentSpec) -> EnvironmentSpec:
         forced=_from_the_index(spec.forced),
         loose=_from_the_index(spec.loose),
         constraints=_from_the_index(spec.constraints),
-        cuda_from=usual_cuda_source(spec.cuda),
+        cuda_from=usual_cuda_source(spec.tensorflow, spec.cuda),
     )
 
 
-def usual_cuda_source(cuda: str) -> str:
+def usual_cuda_source(tensorflow: str, cuda: str) -> str:
     """The reporter's CUDA folder or image is not this host's."""
-    source: str = table("cuda")["borrowed"].get(cuda, "")
-    return source
+    if not cuda or not versions.try_parse(tensorflow):
+        return ""
+    return compatibility.build_of(tensorflow).image
 
 
 def _check_cell(cell: Cell) -> None:

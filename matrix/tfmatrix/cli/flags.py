@@ -90,7 +90,7 @@ environment = _together(
     _many("-r", "--requirements", metavar="FILE", help="A requirements file, package list, environment.yml or lock."),
     click.option("--strict-requirements", is_flag=True, default=None, help="Skip a cell whose pins cannot hold."),
     _many("--system-package", "--system-packages", "system_packages", metavar="NAME", help="A Debian package to add."),
-    click.option("--cuda-from", metavar="IMAGE|DIR", help="Where to take CUDA 9.0 from, for TensorFlow 1.8 to 1.12."),
+    click.option("--cuda-from", metavar="IMAGE|DIR", help="Where to take CUDA 8.0 or 9.0 from, up to TensorFlow 1.12."),
     host,
 )
 

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from tfmatrix.model.packages import OLD_PYTHONS
 from tfmatrix.model.plan import Cell, Plan
 from tfmatrix.model.revisions import REVISION_AXIS
 from tfmatrix.model.scenario import Scenario
@@ -61,6 +62,8 @@ def why_fresh(plan: Plan, scenario: Scenario, scripts: Path) -> str:
 
 def is_safe_to_fork(cell: Cell) -> bool:
     if cell.on_gpu or "PYTHONPATH" in cell.variables or cell.axes.keys() & {SWITCH_AXIS, REVISION_AXIS}:
+        return False
+    if cell.axes.get("python") in OLD_PYTHONS:
         return False
     version = versions.try_parse(cell.axes.get("tensorflow", ""))
     if version is None or version.is_prerelease:

@@ -23,6 +23,8 @@ class Build:
     ptx: str
     """The lowest capability for which a driver can compile the rest."""
     needs_driver: bool = False
+    image: str = ""
+    """Where its CUDA is borrowed from by default, if no package channel has that."""
 
 
 @dataclass(frozen=True)
@@ -126,6 +128,15 @@ def check_card(tensorflow: str, cuda: str, cudnn: str, driver: str, card: Card) 
         if _is_older(driver, than=release.shipped_with):
             notes.append(f"Compiling them may need driver {release.shipped_with} or later.")
     return Compatibility(notes=tuple(notes), compiles_ptx=compiles_ptx)
+
+
+def cards_that_can_run(tensorflow: str, cuda: str, cudnn: str) -> str:
+    """A sentence about the cards whose capabilities the table has."""
+    capabilities = sorted(set(table("cuda")["generations"]), key=Version)
+    release = _cuda_release(cuda)
+    fitting = [each for each in capabilities if not _fault_of_card(tensorflow, release, cudnn, Version(each))]
+    first, last = (f"{each} ({table('cuda')['generations'][each]})" for each in (fitting[0], fitting[-1]))
+    return f"With CUDA {cuda}, it runs on cards of capability {first} to {last}, and on none later."
 
 
 def _is_older(driver: str, than: str) -> bool:

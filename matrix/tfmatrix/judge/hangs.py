@@ -13,7 +13,7 @@ SPINNING_CORES = 0.1
 INPUT_FRAMES = re.compile(r"iterator_get_next|_next_internal|IteratorGetNext|[Dd]equeue")
 FEEDING_FRAMES = re.compile(r"queue_runner_impl\.py|IteratorGetNextOp|IteratorResource::GetNext")
 DESTRUCTOR_FRAMES = re.compile(r"delete_iterator|DeleteIterator|~\w*Iterator|iterator_ops\.py\S* .*__del__")
-QUEUE_FRAMES = re.compile(r"\bqueues?\.py")
+QUEUE_FRAMES = re.compile(r"\b[Qq]ueues?\.py")
 CHILD_FRAMES = re.compile(r"\bsubprocess\.py|/multiprocessing/")
 JOIN_FRAMES = re.compile(r"/concurrent/futures/|threading\.py\S* .*in join")
 THREADING_FRAME = re.compile(r'\s*File "[^"]*threading\.py')
@@ -28,6 +28,9 @@ class _Wait:
 
 def describe(seen: Observation, options: Options, after: str) -> str:
     """`after` says how far the script had got, such as `after step 12`."""
+    if endless := seen.timeline.endless_evaluation:
+        cause = f"The evaluate() at {endless['where']} cannot end: it has no steps, and its input repeats for ever."
+        return f"{cause} It was ended after {units.duration(options.stall)}. Give it steps, or an input of one epoch."
     stuck = seen.stuck
     if stuck is None:
         stuck = Stuck()

@@ -53,3 +53,7 @@ class Lock:
     @property
     def versions(self) -> dict[str, str]:
         return {package.name: package.version for package in self.packages}
+
+    @property
+    def has_python_2(self) -> bool:
+        return self.python.startswith("2.")

@@ -31,3 +31,5 @@ class Scenario:
     notes: tuple[str, ...] = ()
     constraints: tuple[str, ...] = ()
     """Limits on the packages that `requires` may bring in."""
+    python_2_at: str = ""
+    """The first line that only Python 2 reads, such as `train.py:3`, in the script or in what it always imports."""

@@ -258,6 +258,12 @@ class Timeline:
         return msgspec.convert(event, Raised)
 
     @property
+    def endless_evaluation(self) -> ProbeEvent | None:
+        """The event of an `Estimator.evaluate` that cannot end, while that is running."""
+        event = self.last("endless-evaluation")
+        return event if event and event.get("is_running") else None
+
+    @property
     def main_position(self) -> ProbeEvent:
         """The last word on the main thread of the script's own process. It is empty if there was none."""
         return self.positions.get(self.main_pid or 0, {})

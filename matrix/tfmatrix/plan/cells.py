@@ -57,6 +57,7 @@ class CellMaker:
             for environment in self._environment_combinations(axes):
                 words = resolved.words_of(environment)
                 environment = self._with_nightly_chosen(environment)
+                environment = self._on_an_old_python(scenario, environment, words)
                 for settings in _product(script_axes):
                     yield self._cell(scenario, environment, settings, words)
 
@@ -82,6 +83,16 @@ class CellMaker:
         (version,) = self.releases.tensorflow(word, environment["device"])
         return environment | {"tensorflow": str(version)}
 
+    def _on_an_old_python(self, scenario: Scenario, environment: Combination, words: Combination) -> Combination:
+        """A script in Python 2's syntax gets 2.7 by default, and a minor gets a patch that has its Python."""
+        if "tensorflow" not in environment:
+            return environment
+        if scenario.python_2_at:
+            environment = {"python": "2.7"} | environment
+        python = environment.get("python", "")
+        patch = self.releases.patch_for(words["tensorflow"], environment["tensorflow"], environment["device"], python)
+        return environment | {"tensorflow": patch}
+
     def _cell(self, scenario: Scenario, environment: Combination, settings: Combination, words: Combination) -> Cell:
         if BACKEND_AXIS in settings:  # This variable also decides what is installed.
             environment = environment | {BACKEND_AXIS: settings[BACKEND_AXIS]}
@@ -94,7 +105,7 @@ class CellMaker:
             axes=axes,
             environment=draft.key,
             skip=draft.skip,
-            notes=(*draft.notes, *self.project.notes_for(axes), *scenario.notes),
+            notes=(*draft.notes, *self.project.notes_for(axes), *scenario.notes, *_on_syntax(scenario, axes)),
             asked={key: word for key, word in words.items() if not versions.try_parse(word)},
             compiles_ptx=draft.compiles_ptx,
             follows=_named_or_defaulted(environment, axes) | words,
@@ -129,6 +140,15 @@ def cell_id(scenario: str, axes: Combination) -> str:
     slug = re.sub(r"[^A-Za-z0-9_.]+", "-", "-".join(words))
     slug = slug.strip("-.")[:90]
     return f"{slug}-{digest(scenario, axes, length=8)}"
+
+
+def _on_syntax(scenario: Scenario, axes: Combination) -> list[str]:
+    if not scenario.python_2_at or "python" not in axes:
+        return []
+    found = f"{scenario.python_2_at} is in Python 2's syntax"
+    if axes["python"] == "2.7":
+        return [f"{found}, so it is planned on Python 2.7."]
+    return [f"{found}, which Python {axes['python']} cannot read."]
 
 
 def _sources(axes: Axes) -> list[Axes]:

@@ -15,6 +15,7 @@ from tfmatrix.config.options import check_image
 from tfmatrix.gpu import compatibility
 from tfmatrix.model.kinds import Kind
 from tfmatrix.model.matrix import Matrix
+from tfmatrix.model.packages import OLD_PYTHONS
 from tfmatrix.model.plan import BACKEND_AXIS, OTHER_BACKENDS, Card, EnvironmentSpec, Host, Skip
 from tfmatrix.model.selectors import READY_MADE_AXES, is_package
 from tfmatrix.plan.draft import Draft, Impossible, package_of
@@ -106,7 +107,7 @@ class EnvironmentPlanner:
         wheels = self.releases.wheels(version, "gpu" if for_gpu else "cpu")
         if wheels is None:
             device = axes["device"].upper()
-            raise Impossible(f"TensorFlow {version} has no Linux {device} wheel for Python 3.6 or later.")
+            raise Impossible(f"TensorFlow {version} has no Linux {device} wheel.")
         return wheels
 
     def _needs(self, draft: Draft, loose: tuple[str, ...]) -> _Needs:
@@ -160,7 +161,9 @@ class EnvironmentPlanner:
         _record(draft, compatibility.check_pair(spec.tensorflow, cuda, cudnn))
         if card := self._card(draft.axes.get("gpu")):
             _record(draft, compatibility.check_card(spec.tensorflow, cuda, cudnn, self.host.driver, card))
-        return dataclasses.replace(spec, cuda=cuda, cudnn=cudnn, cuda_from=self._cuda_source(cuda))
+        elif built_for.image:
+            draft.notes.append(compatibility.cards_that_can_run(spec.tensorflow, cuda, cudnn))
+        return dataclasses.replace(spec, cuda=cuda, cudnn=cudnn, cuda_from=self._cuda_source(built_for))
 
     def _published_cudnn(self, draft: Draft, cuda: str, named: str) -> str:
         published = self.releases.cudnn_for(cuda, named)
@@ -178,12 +181,11 @@ class EnvironmentPlanner:
                 return card
         return None
 
-    def _cuda_source(self, cuda: str) -> str:
+    def _cuda_source(self, built_for: compatibility.Build) -> str:
         """The image or folder from which a CUDA that no index has is borrowed, or nothing."""
-        default_image: str = table("cuda")["borrowed"].get(cuda, "")
-        if default_image and self.matrix.options.cuda_from:
-            return self.matrix.options.cuda_from
-        return default_image
+        if not built_for.image:
+            return ""
+        return self.matrix.options.cuda_from or built_for.image
 
 
 def find_interpreter(written: str) -> str:
@@ -207,10 +209,10 @@ def _notes_on(wheels: Wheels) -> list[str]:
 
 
 def _pythons_of(wheels: Wheels, named: str | None) -> list[str]:
-    """The Python that was named, or else all that TensorFlow has wheels for, newest first."""
+    """The Python that was named, or else those from 3.6 on that TensorFlow has wheels for, newest first."""
     supported = wheels.pythons
     if not named:
-        return supported[::-1]
+        return [python for python in reversed(supported) if python not in OLD_PYTHONS] or supported[::-1]
     if named not in supported:
         others = ", ".join(supported)
         raise Impossible(f"TensorFlow {wheels.version} has no wheel for Python {named}; it has them for {others}.")

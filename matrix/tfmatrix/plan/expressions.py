@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from tfmatrix.model.matrix import Axes, Matrix
+from tfmatrix.model.packages import OLD_PYTHONS
 from tfmatrix.model.plan import Host
 from tfmatrix.model.selectors import READY_MADE_AXES, is_package, needs_a_build
 from tfmatrix.plan.project import ProjectEnvironment
@@ -34,6 +35,8 @@ class AxisResolver:
     host: Host
     events: EventStream
     project: ProjectEnvironment
+    is_all_python_2: bool = False
+    """Every scenario is in Python 2's syntax."""
 
     def resolve(self, written: Axes) -> ResolvedAxes:
         resolved = ResolvedAxes()
@@ -53,13 +56,20 @@ class AxisResolver:
             if any(key in axes for key in READY_MADE_AXES):
                 _refuse_axes_of_a_build(axes)
             else:
-                axes["tensorflow"] = (self.project.tensorflow(axes.get("python", ())),)
+                axes["tensorflow"] = (self._default_tensorflow(axes.get("python", ())),)
 
         has_gpu_axes = any(key in axes for key in GPU_AXES)
         axes.setdefault("device", self._default_devices(has_gpu_axes))
         if has_gpu_axes and "gpu" not in axes["device"]:
             self.events.notice("CUDA, cuDNN and cards apply only to GPU cells, and there are none here.")
         return axes
+
+    def _default_tensorflow(self, pythons: tuple[str, ...]) -> str:
+        if not pythons and self.is_all_python_2:
+            pythons = ("2.7",)
+        if pythons and set(pythons) <= {"2", *OLD_PYTHONS}:
+            return self.project.tensorflow(pythons, self.releases.facts["python_2_tensorflow"])
+        return self.project.tensorflow(pythons)
 
     def _default_devices(self, has_gpu_axes: bool) -> tuple[str, ...]:
         if self.host.cards:

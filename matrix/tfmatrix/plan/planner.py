@@ -59,7 +59,8 @@ class _Planner:
         self.events = index.context.events
         self.releases = Releases(index)
         project = ProjectEnvironment(read_project_files(matrix.options), self.releases)
-        self.resolver = AxisResolver(matrix, self.releases, host, self.events, project)
+        is_all_python_2 = all(scenario.python_2_at for scenario in scenarios.values())
+        self.resolver = AxisResolver(matrix, self.releases, host, self.events, project, is_all_python_2)
         environment_planner = EnvironmentPlanner(matrix, self.releases, host, any_host)
         self.maker = CellMaker(matrix, scenarios, self.releases, host, environment_planner, project)
 

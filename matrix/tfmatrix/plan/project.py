@@ -11,7 +11,7 @@ from packaging.version import Version
 
 from tfmatrix.gpu import compatibility
 from tfmatrix.model.matrix import Options
-from tfmatrix.model.packages import PYTHONS
+from tfmatrix.model.packages import OLD_PYTHONS, PYTHONS
 from tfmatrix.plan.releases import Releases
 from tfmatrix.resolve.requirements import applies
 from tfmatrix.subjects.listings.listing import AxisLine
@@ -19,6 +19,7 @@ from tfmatrix.subjects.requirements import Requirements
 from tfmatrix.util import versions
 from tfmatrix.util.errors import UserError
 
+EVERY_PYTHON = (*OLD_PYTHONS, *PYTHONS)
 Defaults = dict[str, str]
 NAMES = {"tensorflow": "TensorFlow", "python": "Python", "cuda": "CUDA", "cudnn": "cuDNN"}
 
@@ -44,14 +45,14 @@ class ProjectEnvironment:
     def names(self, axis: str) -> bool:
         return any(line.allowed for line in self._lines_on(axis))
 
-    def tensorflow(self, named_pythons: Sequence[str] = ()) -> str:
+    def tensorflow(self, named_pythons: Sequence[str] = (), otherwise: str = "latest") -> str:
         """The word for the TensorFlow that the files name."""
         lines = [line for line in self._lines_on("tensorflow") if line.allowed]
         if not lines and self.names("python"):
             lines = self._lines_on("tensorflow")
         if not lines:
-            return "latest"
-        pythons = [python for python in named_pythons if python in PYTHONS] or self.pythons()
+            return otherwise
+        pythons = [python for python in named_pythons if python in EVERY_PYTHON] or self.pythons()
         for_linux = [line for line in lines if any(_applies(line, python) for python in pythons)] or lines
         # Beside `tensorflow`, a line such as `tensorflow-gpu` is a leftover.
         plain = [line for line in for_linux if _is_plain(line)] or for_linux
@@ -68,7 +69,7 @@ class ProjectEnvironment:
     def pythons(self) -> list[str]:
         """Those that the files allow, newest first."""
         lines = self._lines_on("python")
-        return [python for python in reversed(PYTHONS) if all(_allows_minor(line, python) for line in lines)]
+        return [python for python in reversed(EVERY_PYTHON) if all(_allows_minor(line, python) for line in lines)]
 
     def defaults_for(self, axes: Mapping[str, str]) -> Iterator[Defaults]:
         """Values for the axes that `axes` leaves open, best first. They give way one by one, until none is left."""

@@ -7,6 +7,7 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from tfmatrix.gpu import compatibility
+from tfmatrix.model.packages import OLD_PYTHONS, PYTHONS
 from tfmatrix.sources.index import Index, Project
 from tfmatrix.util import versions
 from tfmatrix.util.errors import UserError
@@ -25,8 +26,7 @@ class Wheels:
 
     @property
     def pythons(self) -> list[str]:
-        oldest = Version(table("packages")["oldest_python"])
-        return [python for python in self.project.pythons(self.version) if Version(python) >= oldest]
+        return [python for python in self.project.pythons(self.version) if _is_built_for(python)]
 
 
 class Releases:
@@ -96,12 +96,24 @@ class Releases:
             fix = f"The index keeps them from {_day_of(nightlies[0])}."
         raise UserError(f"There is no TensorFlow nightly for {expression}.", fix)
 
-    def wheels(self, version: Version, device: str) -> Wheels | None:
+    def wheels(self, version: Version, device: str, python: str | None = None) -> Wheels | None:
+        """With `python`, those of a distribution that has one for it."""
         for name in self._distributions(version, device):
             wheels = Wheels(self.index.project(name), version)
-            if wheels.pythons:
+            if wheels.pythons and python in (None, *wheels.pythons):
                 return wheels
         return None
+
+    def patch_for(self, word: str, version: str, device: str, python: str) -> str:
+        """`word` named `version`, its newest patch. An earlier one may be the last with a wheel for an old Python."""
+        named = versions.try_parse(word)
+        if python not in OLD_PYTHONS or named is None or not versions.is_prefix(named):
+            return version
+        for patch in reversed(self.known("tensorflow").releases):
+            is_a_patch = versions.minor(patch) == versions.minor(version) and not patch.is_prerelease
+            if is_a_patch and self.wheels(patch, device, python):
+                return str(patch)
+        return version
 
     def _distributions(self, version: Version, device: str) -> list[str]:
         """The names under which that TensorFlow may have been published, in order of preference."""
@@ -113,12 +125,12 @@ class Releases:
         return []
 
     def pythons(self, expression: str) -> list[str]:
-        oldest = Version(self.facts["oldest_python"])
-        _check_python(expression, oldest)
+        _check_python(expression)
         last_minor = self._newest_python().minor
         if _count_numbers(expression) == 2:
             last_minor += PYTHONS_AHEAD
-        known = [Version(f"3.{minor}") for minor in range(oldest.minor, last_minor + 1)]
+        later = [f"3.{minor}" for minor in range(Version(PYTHONS[0]).minor, last_minor + 1)]
+        known = list(map(Version, (*OLD_PYTHONS, *later)))
         return [str(version) for version in versions.select("Python", expression, known)]
 
     def _newest_python(self) -> Version:
@@ -155,7 +167,7 @@ class Releases:
         """That cuDNN, or else the nearest higher one of the same major that exists for this CUDA."""
         facts = table("cuda")
         named = Version(cudnn)
-        if cuda in facts["borrowed"]:
+        if cuda in facts["borrowed"]["releases"]:
             return cudnn
         if cuda in facts["conda"]:
             published = [Version(name) for name in facts["conda"][cuda]]
@@ -205,12 +217,15 @@ def _count_numbers(expression: str) -> int:
     return len(exact.release)
 
 
-def _check_python(expression: str, oldest: Version) -> None:
+def _is_built_for(python: str) -> bool:
+    return python in OLD_PYTHONS or Version(python) >= Version(PYTHONS[0])
+
+
+def _check_python(expression: str) -> None:
     count = _count_numbers(expression)
-    is_too_old = count > 1 and versions.parse(expression) < oldest
-    if is_too_old or expression == "2":
-        fix = "For a plain pass or fail on an older one, name an image that has it with --image."
-        raise UserError(f"tfmatrix builds environments for Python {oldest} and later, not {expression}.", fix)
+    if count > 1 and not _is_built_for(versions.minor(expression)):
+        fix = "For another, name an image that has it with --image."
+        raise UserError(f"tfmatrix builds environments for Python 2.7, and 3.5 and later, not {expression}.", fix)
     if count > 2:
         fix = f"Write {versions.minor(expression)}."
         raise UserError(f"Python is chosen by its minor version, not {expression}.", fix)

@@ -21,6 +21,14 @@ def nightly_name(tied_name: str) -> str:
     return str(table("packages")["tied"][tied_name])
 
 
+def newest_keras_for(tensorflow: str) -> str | None:
+    """None for a TensorFlow that names its own Keras."""
+    for tensorflows, keras in table("packages")["standalone_keras"].items():
+        if versions.matches(tensorflows, tensorflow):
+            return str(keras)
+    return None
+
+
 def other_tensorflows(spec: EnvironmentSpec) -> tuple[str, ...]:
     """The distributions that would install a second TensorFlow over the environment's own."""
     distributions = table("packages")["names"]["tensorflow"]

@@ -15,6 +15,7 @@ from tfmatrix.model.lock import Archive, CondaPackage, Lock
 from tfmatrix.model.plan import EnvironmentSpec
 from tfmatrix.resolve import cuda, wheels
 from tfmatrix.resolve.companions import with_suitable_build
+from tfmatrix.resolve.metadata import metadata_only
 from tfmatrix.resolve.negotiation import Resolution, negotiate
 from tfmatrix.resolve.requirements import asked_names
 from tfmatrix.resolve.resolver import Resolver
@@ -167,7 +168,7 @@ class Locker:
             self.context.events.activity(f"Locking {_label(spec)} on Python {resolver.python} as of {dating.as_of}"),
             tempfile.TemporaryDirectory(dir=self.context.cache.scratch()) as scratch,
         ):
-            light_wheel = wheels.metadata_only(self.downloads.path(wheel), Path(scratch))
+            light_wheel = metadata_only(self.downloads.path(wheel), Path(scratch))
             return negotiate(resolver, spec, light_wheel, dating.cutoff)
 
     def _build_sources(

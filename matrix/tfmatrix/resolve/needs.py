@@ -1,5 +1,6 @@
 """Turning one requirement into what uv is asked for, given the lock's date and TensorFlow's minor."""
 
+import dataclasses
 import datetime
 from dataclasses import dataclass
 
@@ -59,6 +60,8 @@ class NeedFinder:
         has_forced_pin = forced and bool(requirement.specifier)
         if companions.is_tied(name_of(requirement)) and not has_forced_pin:
             return self._tied(requirement, forced)
+        if name_of(requirement) == "keras" and not has_forced_pin:
+            return self._standalone_keras(requirement)
         return self._dated(requirement)
 
     def upload_days(self, requirement: Requirement) -> UploadDays:
@@ -86,6 +89,20 @@ class NeedFinder:
             return Need(requirement, day)
         note = f"Nothing satisfied {requirement} on {self.date}, so its earliest release that does, VERSION, is used."
         return Need(requirement, day, note)
+
+    def _standalone_keras(self, requirement: Requirement) -> Need:
+        """It requires no TensorFlow, though its later releases do not import with an earlier one."""
+        need = self._dated(requirement)
+        newest = companions.newest_keras_for(self.tensorflow)
+        if newest is None or is_exact(requirement):
+            return need
+        suiting = Requirement(str(requirement))
+        suiting.specifier &= f"<={newest}"
+        is_too_new = _newest_by(self.date, self.upload_days(requirement)) > Version(newest)
+        if not is_too_new or not self.upload_days(suiting):
+            return need
+        note = f"Keras VERSION is used, since later ones do not suit TensorFlow {versions.minor(self.tensorflow)}."
+        return dataclasses.replace(self._dated(suiting), note=note)
 
     def _tied(self, requirement: Requirement, forced: bool) -> Need:
         """A package that goes with one TensorFlow minor takes that minor, whenever it was published."""

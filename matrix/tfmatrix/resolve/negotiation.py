@@ -12,11 +12,12 @@ from packaging.requirements import Requirement
 from tfmatrix.model.lock import Archive
 from tfmatrix.model.plan import EnvironmentSpec
 from tfmatrix.resolve import companions, cuda
+from tfmatrix.resolve.metadata import declared_requirements
 from tfmatrix.resolve.needs import ANY_DAY, Need, NeedFinder
+from tfmatrix.resolve.request import Request
 from tfmatrix.resolve.requirements import applies, broken_constraints, is_exact, name_of, unpinned
-from tfmatrix.resolve.resolver import Request, Resolver
+from tfmatrix.resolve.resolver import Resolver
 from tfmatrix.resolve.unresolved import PinRefused, Unresolved
-from tfmatrix.resolve.wheels import declared_requirements
 from tfmatrix.sources.settings import without_credentials
 
 

@@ -1,9 +1,8 @@
-"""One resolution by uv, with the cell's own interpreter."""
+"""One resolution, with the cell's own interpreter."""
 
-import datetime
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -11,30 +10,20 @@ from packaging.requirements import Requirement
 from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.kinds import Kind
 from tfmatrix.model.lock import Archive
+from tfmatrix.resolve import without_uv
 from tfmatrix.resolve.archives import choose_archives
 from tfmatrix.resolve.local import staged
+from tfmatrix.resolve.request import Request
 from tfmatrix.resolve.requirements import name_of
 from tfmatrix.resolve.unresolved import Unresolved
 from tfmatrix.resolve.uv import complaint, cutoff_arguments, run_uv
+from tfmatrix.resolve.wheels import wheel_of
 from tfmatrix.sources.downloads import Downloads
 from tfmatrix.sources.settings import Sources
 from tfmatrix.sources.wheel_tags import GLIBC_MINOR
 
 SIGNS_OF_CONFLICT = ("No solution found", "Failed to build", "build backend")
 """When uv says one of these, other requirements or another Python may work. Otherwise nothing will."""
-
-
-@dataclass(frozen=True)
-class Request:
-    requirements: tuple[str, ...]
-    date: datetime.date | None
-    later: Mapping[str, datetime.date] = field(default_factory=dict)
-    """Packages that may be newer than `date`, and how new."""
-    overrides: tuple[str, ...] = ()
-    """Requirements that replace whatever any package asks of the same name."""
-    excludes: tuple[str, ...] = ()
-    prefer: Mapping[str, str] = field(default_factory=dict)
-    """Versions to keep unless something needs them to move."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +35,14 @@ class Resolver:
     """If given, the only packages that may be built from source."""
 
     def resolve(self, request: Request) -> list[Archive]:
+        if without_uv.is_needed(self.python):
+            return without_uv.resolve(self.downloads, request, self.python, self.buildable, self._wheel_of)
+        return self._with_uv(request)
+
+    def _wheel_of(self, archive: Archive) -> Path:
+        return wheel_of(self.downloads, archive, self.interpreter, self.python, as_of="")
+
+    def _with_uv(self, request: Request) -> list[Archive]:
         names = [name_of(each) for each in map(Requirement, request.requirements) if not each.url]
         sources = self.downloads.index.sources_that_answer(names)
         with tempfile.TemporaryDirectory(dir=self.downloads.context.cache.scratch()) as scratch:

@@ -1,51 +1,15 @@
-"""Wheels: reading their metadata, and building one from a source archive."""
+"""Building a wheel from a source archive."""
 
 import datetime
 import tempfile
-import zipfile
 from pathlib import Path
-
-from packaging.metadata import parse_email
-from packaging.requirements import InvalidRequirement, Requirement
 
 from tfmatrix.model.cell_error import CellError
 from tfmatrix.model.kinds import Kind
 from tfmatrix.model.lock import Archive
-from tfmatrix.resolve.requirements import applies
+from tfmatrix.resolve import without_uv
 from tfmatrix.resolve.uv import OLDEST_BUILD_TOOLS, complaint, cutoff_arguments, run_uv
 from tfmatrix.sources.downloads import Downloads
-
-
-def declared_requirements(wheel: Path, python: str, extra: str = "") -> list[Requirement]:
-    """What the wheel asks for on this Python. A line that cannot be read is left out."""
-    with zipfile.ZipFile(wheel) as archive:
-        content = archive.read(f"{_info_folder(archive)}/METADATA")
-    metadata, _unparsed = parse_email(content)
-    requirements = []
-    for line in metadata.get("requires_dist", ()):
-        try:
-            requirement = Requirement(line)
-        except InvalidRequirement:
-            continue
-        if applies(requirement, python, extra):
-            requirements.append(requirement)
-    return requirements
-
-
-def metadata_only(wheel: Path, folder: Path) -> Path:
-    """A wheel of the same name that holds only the metadata. uv would unpack the whole gigabyte just to resolve."""
-    target = folder / wheel.name
-    with zipfile.ZipFile(wheel) as whole, zipfile.ZipFile(target, "w") as light:
-        info = _info_folder(whole)
-        for name in (f"{info}/METADATA", f"{info}/WHEEL"):
-            light.writestr(name, whole.read(name))
-        light.writestr(f"{info}/RECORD", b"")
-    return target
-
-
-def _info_folder(wheel: zipfile.ZipFile) -> str:
-    top_names = (name.split("/")[0] for name in wheel.namelist())
-    return next(name for name in top_names if name.endswith(".dist-info"))
 
 
 def wheel_of(downloads: Downloads, archive: Archive, interpreter: Path, python: str, as_of: str) -> Path:
@@ -68,6 +32,8 @@ def wheel_of(downloads: Downloads, archive: Archive, interpreter: Path, python: 
 
 def _build(downloads: Downloads, archive: Archive, interpreter: Path, python: str, as_of: str, scratch: Path) -> Path:
     """Build with the tools of the lock's day, and return the folder that holds the wheel."""
+    if without_uv.is_needed(python):
+        return without_uv.build_wheel(downloads, archive, interpreter, python, scratch)
     source = downloads.path(archive)
     undated = ["build", "--wheel", str(source), f"--python={interpreter}", "--out-dir=out"]
     day = max(datetime.date.fromisoformat(as_of), OLDEST_BUILD_TOOLS)

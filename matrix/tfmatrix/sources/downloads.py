@@ -88,7 +88,7 @@ class Downloads:
         for archive in archives:
             self.context.cache.use(f"files/{archive.sha256}", archive.filename)
 
-    def fetch(self, archives: Iterable[Archive], label: str) -> None:
+    def fetch(self, archives: Iterable[Archive], label: str, announce: bool = True) -> None:
         """Bring each file into the store. One that is there already is checked, and fetched again if it is damaged."""
         archives = list(archives)
         self.reserve(archives)
@@ -96,7 +96,7 @@ class Downloads:
         total = sum(archive.size for archive in missing)
         text = f"Downloading {label}: {units.plural(len(missing), 'file')}, {units.size(total)}"
         with (
-            self.context.events.activity(text, total, announce=bool(missing)) as update,
+            self.context.events.activity(text, total, announce=announce and bool(missing)) as update,
             ThreadPoolExecutor(PARALLEL_DOWNLOADS) as pool,
         ):
             fetch_one = functools.partial(self._fetch_one, progress=_Progress(archives, update))

@@ -54,6 +54,8 @@ def _tag_ranks(python: str) -> dict[tags.Tag, int]:
     abi = interpreter
     if number < (3, 8):
         abi += "m"
+    if number < (3, 3):
+        abi += "u"  # conda-forge's Python 2 has wide characters, as Linux distributions' had.
     compiled = tags.cpython_tags(number, [abi], PLATFORMS)
     pure = tags.compatible_tags(number, interpreter, PLATFORMS)
     return {tag: rank for rank, tag in enumerate([*compiled, *pure])}

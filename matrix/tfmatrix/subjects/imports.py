@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tfmatrix.subjects import python_2
 from tfmatrix.util.errors import UserError
 from tfmatrix.util.files import read_bytes, read_text, sha256_of
 
@@ -55,6 +56,21 @@ def local_modules(text: str, beside: Path, folder: Path) -> set[Path]:
             found.add(path)
             pending += _imported_files(source_text(path), path.parent, import_path)
     return found
+
+
+def python_2_at(script: Path, folder: Path) -> str:
+    """`Scenario.python_2_at`. An import inside an `if`, a `try` or a function may be meant for Python 2 alone."""
+    import_path = [script.parent, folder, folder / "src"]
+    pending = [script]
+    for path in pending:  # The list grows while it is read.
+        text = source_text(path)
+        line = python_2.first_line_of_it(text)
+        if line:
+            return f"{path.relative_to(folder)}:{line}"
+        always = [node for node in _syntax_tree(text).body if isinstance(node, ast.Import | ast.ImportFrom)]
+        imported = _imported_files(ast.unparse(ast.Module([*always], [])), path.parent, import_path)
+        pending += [each for each in imported if each not in pending and each.is_relative_to(folder)]
+    return ""
 
 
 def module_files(root: Path, name: str) -> list[Path]:
@@ -104,8 +120,10 @@ def _syntax_tree(text: str) -> ast.Module:
 
 def _tree_of_plain_imports(text: str) -> ast.Module:
     """Where the syntax is a notebook's, or one that this Python does not know, plain import lines can still be read."""
-    lines = PLAIN_IMPORT.findall(text)
+    imports = "\n".join(PLAIN_IMPORT.findall(text))
+    if python_2.first_line_of_it(text):
+        imports = python_2.imports_of(text)
     try:
-        return ast.parse("\n".join(lines))
+        return ast.parse(imports)
     except SyntaxError:
         return ast.parse("")

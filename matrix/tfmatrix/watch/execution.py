@@ -120,7 +120,7 @@ class Execution:
         launcher = Launcher(
             self.space, self.scenario, self.cell, self.options, self.card, self.finished_tests, self.errand
         )
-        return launcher.prepare(self.environment.python, ptx_cache, serve)
+        return launcher.prepare(self.environment, ptx_cache, serve)
 
     def _run(self, signs: Signs, disks: Disks, show: Callable[..., None]) -> _Watched:
         ptx_cache = self._ptx_cache()

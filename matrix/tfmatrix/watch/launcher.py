@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tfmatrix.backends.base import Launch, layered
+from tfmatrix.backends.base import Environment, Launch, layered
 from tfmatrix.model.matrix import Options
 from tfmatrix.model.plan import Card, Cell
 from tfmatrix.model.scenario import Scenario
@@ -13,11 +13,12 @@ from tfmatrix.model.switches import switches_of
 from tfmatrix.subjects.table import kind_of
 from tfmatrix.util import units
 from tfmatrix.util.files import write_json
-from tfmatrix.watch import kernels
+from tfmatrix.watch import kernels, older_probe
 from tfmatrix.watch.stacks import STACK_SIGNAL
 from tfmatrix.watch.workspace import Workspace
 
 JOB_FILE = "job.json"
+OLDER_PROBE = "probe"
 PTX_CACHE_BYTES = 2**32 - 1
 PROJECT_IMPORT_ROOTS = ("work", "work/src")
 
@@ -32,12 +33,18 @@ class Launcher:
     finished_tests: Sequence[str]
     errand: Mapping[str, object]
 
-    def prepare(self, python: str, ptx_cache: Path | None, serve: bool) -> Launch:
+    def prepare(self, environment: Environment, ptx_cache: Path | None, serve: bool) -> Launch:
         space = self.space
         write_json(space.scratch / JOB_FILE, self._job(serve))
-        variables = self._variables(ptx_cache, serve)
+        probe = space.backend.probe
+        variables = self._variables(ptx_cache)
+        if older_probe.is_needed(environment.check.python):
+            older_probe.write(space.scratch / OLDER_PROBE, environment.check.python)
+            probe = space.inside(OLDER_PROBE)
+            variables["TFMATRIX_OLDER_PYTHON"] = environment.check.python
+        variables["PYTHONPATH"] = ":".join([probe, *self._project_roots(serve)])
         launch = Launch(
-            command=[python, f"{space.backend.probe}/launch.py"],
+            command=[environment.python, f"{probe}/launch.py"],
             scratch=space.scratch,
             cwd=space.inside("work"),
             variables=layered(variables, self.cell.variables),
@@ -93,10 +100,9 @@ class Launcher:
             return ""
         return self.card.uuid
 
-    def _variables(self, ptx_cache: Path | None, serve: bool) -> dict[str, str]:
+    def _variables(self, ptx_cache: Path | None) -> dict[str, str]:
         variables = self.space.variables()
         variables["TFMATRIX_JOB"] = self.space.inside(JOB_FILE)
-        variables["PYTHONPATH"] = ":".join(self._import_path(serve))
         if self._seed is not None:
             variables["PYTHONHASHSEED"] = str(self._seed)  # It decides the order of a set of words.
         if self.card:
@@ -106,11 +112,7 @@ class Launcher:
             variables["CUDA_CACHE_MAXSIZE"] = str(PTX_CACHE_BYTES)
         return variables
 
-    def _import_path(self, serve: bool) -> list[str]:
-        folders = [self.space.backend.probe]
+    def _project_roots(self, serve: bool) -> list[str]:
         if serve or not self.scenario.in_project:
-            return folders
-        for name in PROJECT_IMPORT_ROOTS:
-            if (self.space.scratch / name).is_dir():
-                folders.append(self.space.inside(name))
-        return folders
+            return []
+        return [self.space.inside(name) for name in PROJECT_IMPORT_ROOTS if (self.space.scratch / name).is_dir()]

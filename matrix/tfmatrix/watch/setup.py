@@ -66,7 +66,14 @@ def touched_by_setup(result: Path) -> Touched:
 def _run(command: str, space: Workspace, environment: Environment, options: Options, log_path: Path) -> None:
     """Raises CellError unless the command succeeds in time."""
     launch = Launch(
-        command=["sh", "-c", IN_BASH_IF_THERE_IS_ONE, command],
+        command=[
+            environment.python,
+            f"{space.backend.probe}/compiler_flags.py",
+            "sh",
+            "-c",
+            IN_BASH_IF_THERE_IS_ONE,
+            command,
+        ],
         scratch=space.scratch,
         cwd=space.inside("work"),
         variables=space.variables(),

@@ -52,7 +52,7 @@ class ProcessStacks:
         for thread in stack_dumps.spied_threads(self.from_spy):
             if "MainThread" in thread:
                 return thread
-        return ""
+        return self.native_main_thread()  # Python 2's threads have no names that py-spy can read.
 
     def native_main_thread(self) -> str:
         """The main thread's id is the process's."""

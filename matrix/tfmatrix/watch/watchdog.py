@@ -43,6 +43,8 @@ class Watchdog:
         self._run_length = RunLength(self.options, self.signs)
         self._progress = self.signs.progress
         self._tests_begun = 0
+        self._endless_seconds = 0.0
+        """The time spent in a call that makes progress, but is known to have no end."""
         self._timeout_from = 0.0
 
     def watch(self, process: Process, stop: Stop, disks: Disks) -> tuple[Ending, int | None]:
@@ -75,6 +77,10 @@ class Watchdog:
         if self.quiet_seconds >= stall_limit and self._confirm_hang():
             return "hang"
 
+        if self._endless_seconds >= self.options.stall:
+            self.stuck = self.look_inside(self.signs.timeline.main_pid)
+            return "hang"
+
         if self.seconds - self._timeout_from >= self.options.timeout:
             self.stuck = self.look_inside(self.signs.timeline.main_pid)
             return "timeout"
@@ -87,6 +93,10 @@ class Watchdog:
 
     def _advance(self, elapsed: float) -> None:
         self.seconds += elapsed
+        if self.signs.timeline.endless_evaluation:
+            self._endless_seconds += elapsed
+        else:
+            self._endless_seconds = 0
         if self.signs.progress == self._progress:
             self.quiet_seconds += elapsed
         else:

@@ -148,7 +148,8 @@ class Chain:
         python = self.conda.prefix(self.lock.interpreter, install.python_label(self.lock)) / "bin/python"
         library = f"lib/python{self.lock.python}"
         with self.conda.context.events.activity(f"Compiling {label}", announce=False):
-            bytecode.compile_all(self.conda.context, python, prefix / library, f"{dockerfiles.PYTHON}/{library}")
+            moved_to = f"{dockerfiles.PYTHON}/{library}"
+            bytecode.compile_all(self.conda.context, self.lock, python, prefix / library, moved_to)
 
 
 def _wheels_by_layer(lock: Lock) -> tuple[dict[str, Wheels], Wheels]:

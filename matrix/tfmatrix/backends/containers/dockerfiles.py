@@ -9,9 +9,12 @@ import jinja2
 from packaging.version import Version
 
 from tfmatrix.backends import install
-from tfmatrix.model.lock import Archive, Lock
+from tfmatrix.gpu import compatibility
+from tfmatrix.model.lock import Lock
 from tfmatrix.model.matrix import Options
-from tfmatrix.util.resources import shipped, table
+from tfmatrix.model.packages import OLD_PYTHONS
+from tfmatrix.resolve.tools import pinned_tool
+from tfmatrix.util.resources import shipped
 
 ROOT = "/opt/tfmatrix"
 PYTHON = f"{ROOT}/python"
@@ -49,10 +52,12 @@ def render(name: str, **values: object) -> str:
 
 def portable(lock: Lock, options: Options, command: Sequence[str] = ()) -> str:
     """A Dockerfile for people without tfmatrix. With `command`, it copies in a `scripts` folder and runs that there."""
-    micromamba = _tool("micromamba")
-    pip = _tool("pip")
+    micromamba = pinned_tool("micromamba")
+    pip = pinned_tool("pip")
     if Version(lock.python) < Version("3.10"):
-        pip = _tool("old-pip")
+        pip = pinned_tool("old-pip")
+    if lock.python in OLD_PYTHONS:
+        pip = pinned_tool("oldest-pip")
     public = [package for package in lock.packages if package.url.startswith("https://")]
     return render(
         "portable",
@@ -72,18 +77,11 @@ def portable(lock: Lock, options: Options, command: Sequence[str] = ()) -> str:
     )
 
 
-def _tool(name: str) -> Archive:
-    facts = table("packages")["portable"][name]
-    filename = facts["url"].rpartition("/")[2]
-    return Archive(name, filename=filename, **facts)
-
-
 def _image_with_cuda(lock: Lock) -> str | None:
     """Other people lack a folder on this host, so the usual image for that CUDA takes its place."""
     if not lock.cuda_from.startswith("/"):
         return lock.cuda_from
-    usual_images: dict[str, str] = table("cuda")["borrowed"]
-    return usual_images.get(lock.cuda)
+    return compatibility.build_of(lock.tensorflow).image or None
 
 
 def lines_of_a_base(variables: dict[str, str]) -> list[str]:

@@ -85,13 +85,14 @@ def _note_other_backend(module: ModuleType) -> None:
 
 
 def _watch_training() -> None:
-    from tfmatrix_probe import input_hooks, keras_hooks, loop_hooks, optimizer_hooks, session_hooks
+    from tfmatrix_probe import estimator_hooks, input_hooks, keras_hooks, loop_hooks, optimizer_hooks, session_hooks
 
     keras_hooks.register()
     loop_hooks.register()
     input_hooks.register()
     optimizer_hooks.register()
     session_hooks.register()
+    estimator_hooks.register()
 
 
 def begin() -> None:
@@ -116,7 +117,7 @@ def _begin_process() -> None:
 
 
 def _begin_forked() -> None:
-    steps.final_checks.clear()  # TensorFlow's threads do not survive a fork, so the parent's checks could hang.
+    del steps.final_checks[:]  # TensorFlow's threads do not survive a fork, so the parent's checks could hang.
     workers.begin_forked()
     _begin_process()
 

@@ -46,7 +46,7 @@ def shuffled_once(fit: Any, model: Any, args: Any, kwargs: Dict[str, Any]) -> Op
     arrays = [leaf for name in ARRAYS_OF_FIT for leaf in _leaves(given.get(name))]
     if arrays and all(map(_has_rows, arrays)) and len(set(map(len, arrays))) == 1:
         order = _order(len(arrays[0]), given.get("validation_split") or 0)
-        for name in given.keys() & ARRAYS_OF_FIT:
+        for name in set(given).intersection(ARRAYS_OF_FIT):
             given[name] = _reordered(given[name], order)
     elif not hasattr(given.get("x", given.get("generator")), "on_epoch_end"):
         return None  # Of the other inputs, Keras shuffles only a Sequence.

@@ -62,7 +62,7 @@ def write(line: str) -> None:
             return
         except (OSError, IndexError) as error:
             if getattr(error, "errno", None) == errno.EBADF:
-                _descriptor.clear()
+                del _descriptor[:]
 
 
 def number(value: Optional[float]) -> str:

@@ -52,7 +52,7 @@ def _inside(error: BaseException) -> List[str]:
     Keras takes its own frames and TensorFlow's out of a traceback. The one that does so counts if no other is left.
     """
     names: List[str] = []
-    for frame, _ in traceback.walk_tb(error.__traceback__):
+    for frame, _ in traceback.walk_tb(frames.traceback_of(error)):
         code = frame.f_code
         if code.co_filename.startswith(frames.PROBE):
             continue
@@ -68,18 +68,18 @@ def _inside(error: BaseException) -> List[str]:
 
 def _where(error: BaseException) -> str:
     """The innermost line of the user's own code, if there is one."""
-    stack = traceback.extract_tb(error.__traceback__)
     if isinstance(error, SyntaxError) and error.filename and frames.is_users(error.filename):
         return frames.describe(error.filename, error.lineno or 0)
-    for frame in reversed(stack):
-        if not frame.filename.startswith(frames.PROBE) and frames.is_users(frame.filename):
-            return frames.describe(frame.filename, frame.lineno or 0)
+    for frame, line in reversed(list(traceback.walk_tb(frames.traceback_of(error)))):
+        filename = frame.f_code.co_filename
+        if not filename.startswith(frames.PROBE) and frames.is_users(filename):
+            return frames.describe(filename, line or 0)
     return ""
 
 
 def _message(error: BaseException) -> str:
     try:
-        message = str(error)
+        message = _text_of(error)
     except Exception:
         return ""
     if len(message) < LONGEST_MESSAGE:
@@ -88,6 +88,10 @@ def _message(error: BaseException) -> str:
     lines = [line for line in message.splitlines() if not STACK_LINE.match(line)]
     shorter = "\n".join(_ends_of(line, LONGEST_LINE, " ... ") for line in lines)
     return _ends_of(shorter, LONGEST_MESSAGE, "\n...\n")
+
+
+def _text_of(error: BaseException) -> str:
+    return str(error)
 
 
 def _ends_of(text: str, longest: int, gap: str) -> str:
@@ -134,7 +138,7 @@ def _is_installed(name: str) -> bool:
 
 def involves_tensorflow(error: BaseException) -> bool:
     """Whether it came from TensorFlow, or from a function of the user's that uses it."""
-    for frame, _ in traceback.walk_tb(error.__traceback__):
+    for frame, _ in traceback.walk_tb(frames.traceback_of(error)):
         code = frame.f_code
         if TENSORFLOW_FILE.search(code.co_filename):
             return True
@@ -145,9 +149,13 @@ def involves_tensorflow(error: BaseException) -> bool:
 
 def show(error: BaseException) -> None:
     """Print it as Python would have, without the probe's frames above the script's."""
-    trace = error.__traceback__
+    trace = frames.traceback_of(error)
     while trace and _only_starts_the_script(trace):
         trace = trace.tb_next
+    _print_exception(error, trace)
+
+
+def _print_exception(error: BaseException, trace: Optional[TracebackType]) -> None:
     sys.excepthook(type(error), error.with_traceback(trace), trace)
 
 

@@ -4,7 +4,7 @@ import functools
 import linecache
 import os
 import sys
-from types import FrameType, ModuleType
+from types import FrameType, ModuleType, TracebackType
 from typing import Any, Dict, Iterator, List, Optional, Pattern, Tuple
 
 from tfmatrix_probe import events
@@ -43,6 +43,10 @@ def outwards(frame: Optional[FrameType]) -> Iterator[FrameType]:
     while frame is not None:
         yield frame
         frame = frame.f_back
+
+
+def traceback_of(error: BaseException) -> Optional[TracebackType]:
+    return error.__traceback__
 
 
 def variables(frame: FrameType) -> Dict[str, Any]:

@@ -21,12 +21,28 @@ def _plain(name: str) -> str:
     return name.replace("tensorflow_core.", "tensorflow.")
 
 
+def is_watched(name: str) -> bool:
+    return _plain(name) in after or name in around
+
+
+def load(name: str, module: ModuleType, execute: Callable[[], Any]) -> None:
+    if name in around:
+        with around[name](module):
+            execute()
+    else:
+        execute()
+
+
+def act_on(name: str, module: ModuleType) -> None:
+    for action in after.get(_plain(name), ()):
+        action(module)
+
+
 class Finder:
     """Lets the other finders find a watched module, and puts a `_Loader` around its loader."""
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        is_watched = _plain(name) in after or name in around
-        if not is_watched:
+        if not is_watched(name):
             return None
         for finder in sys.meta_path:
             if finder is self or not hasattr(finder, "find_spec"):
@@ -50,13 +66,8 @@ class _Loader:
     def exec_module(self, module: Any) -> None:
         name = module.__spec__.name
         module.__loader__ = module.__spec__.loader = self._loader
-        if name in around:
-            with around[name](module):
-                self._loader.exec_module(module)
-        else:
-            self._loader.exec_module(module)
-        for action in after.get(_plain(name), ()):
-            action(module)
+        load(name, module, lambda: self._loader.exec_module(module))
+        act_on(name, module)
 
 
 def wrap(owner: Any, name: str, make: Callable[[Any], Callable[..., Any]]) -> None:

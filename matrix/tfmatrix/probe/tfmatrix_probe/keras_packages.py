@@ -5,7 +5,14 @@ from typing import Callable
 
 from tfmatrix_probe import imports
 
-PACKAGES = ("tensorflow.python.keras", "tensorflow.python.keras._impl.keras", "keras", "keras.src", "tf_keras.src")
+PACKAGES = (
+    "tensorflow.contrib.keras.python.keras",
+    "tensorflow.python.keras",
+    "tensorflow.python.keras._impl.keras",
+    "keras",
+    "keras.src",
+    "tf_keras.src",
+)
 LAYER_MODULES = ("engine.base_layer", "engine.base_layer_v1", "layers.layer")
 
 

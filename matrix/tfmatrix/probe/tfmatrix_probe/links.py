@@ -34,17 +34,20 @@ def _detach(file: Any, keep_content: bool) -> None:
             shutil.copyfile(original, path)
 
 
+class Open:
+    """An object, not a function: classes keep `open` as an attribute, and a function would bind as a method."""
+
+    def __init__(self, plain_open: Any) -> None:
+        self._plain_open = plain_open
+
+    def __call__(self, file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
+        if isinstance(mode, str) and set(mode) & set("wa+"):
+            _detach(file, keep_content="w" not in mode)
+        return self._plain_open(file, mode, *args, **kwargs)
+
+
 def copy_before_writing() -> None:
-    plain_open = io.open
     plain_os_open = os.open
-
-    class Open:
-        """An object, not a function: classes keep `open` as an attribute, and a function would bind as a method."""
-
-        def __call__(self, file: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
-            if isinstance(mode, str) and set(mode) & set("wa+"):
-                _detach(file, keep_content="w" not in mode)
-            return plain_open(file, mode, *args, **kwargs)
 
     class OsOpen:
         def __call__(self, path: Any, flags: int, *args: Any, **kwargs: Any) -> int:
@@ -54,7 +57,7 @@ def copy_before_writing() -> None:
                 _detach(path, keep_content=not flags & os.O_TRUNC)
             return plain_os_open(path, flags, *args, **kwargs)
 
-    builtins.open = io.open = Open()
+    builtins.open = io.open = Open(io.open)
     os.open = OsOpen()
     for stand_in in builtins.open, os.open:
         vars(stand_in).update(__name__="open", __qualname__="open")

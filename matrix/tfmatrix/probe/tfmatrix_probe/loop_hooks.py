@@ -177,7 +177,27 @@ def _attach_tape(module: ModuleType) -> None:
 
         return gradient
 
-    imports.wrap(module.GradientTape, "gradient", make)
+    if hasattr(module, "GradientTape"):
+        imports.wrap(module.GradientTape, "gradient", make)
+    imports.wrap(module, "implicit_val_and_grad", _watched_implicit_gradients)
+
+
+def _watched_implicit_gradients(original: Any) -> Callable[..., Any]:
+    """`tfe.implicit_gradients` is made from this. It turns a function into one that gives a loss and its gradients."""
+
+    def implicit_val_and_grad(function: Any) -> Callable[..., Any]:
+        with_gradients = original(function)
+
+        def watched(*args: Any, **kwargs: Any) -> Any:
+            loss, pairs = with_gradients(*args, **kwargs)
+            if pairs and not steps.thread.covered:
+                taken = _Gradient(loss, [variable for _, variable in pairs], tunes_input=False)
+                _after_gradient(taken, [gradient for gradient, _ in pairs])
+            return loss, pairs
+
+        return watched
+
+    return implicit_val_and_grad
 
 
 @harmless
@@ -185,7 +205,8 @@ def _before_gradient(tape: Any, target: Any, sources: Any) -> Optional[_Gradient
     variables = [each for each in tensors.flatten(sources) if hasattr(each, "assign_sub")]
     if not variables:
         return None  # This is a saliency map or a gradient penalty, and no training step.
-    tunes_input = len(variables) == 1 and tape._tape is not None and len(tape.watched_variables()) > 1
+    can_list_variables = tape._tape is not None and hasattr(tape, "watched_variables")
+    tunes_input = len(variables) == 1 and can_list_variables and len(tape.watched_variables()) > 1
     return _Gradient(target, variables, tunes_input)
 
 

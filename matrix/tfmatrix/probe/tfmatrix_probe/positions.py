@@ -16,7 +16,7 @@ from tfmatrix_probe.state import Stack
 BUSY_CORES = 0.1
 STALLS_FOR_COMPILING = 10
 """Nothing in Python tells XLA at work from an input that spins, so such a call gets this many times --stall."""
-WAITING_FILES = r"/(threading|queue|selectors|subprocess|socket|ssl)\.py$|/multiprocessing/|/concurrent/"
+WAITING_FILES = r"/(threading|[Qq]ueue|selectors|subprocess|socket|ssl)\.py$|/multiprocessing/|/concurrent/"
 WAITING_LINE = re.compile(r"sleep\(|acquire\(|^with |\.get\(|wait|system\(|input\(")
 CHILD_LINE = re.compile(r"system\(|popen|wait|read|stdout")
 TENSORFLOW_FILES = r"/(tensorflow|tensorflow_core|keras|tf_keras|jax|torch)/"
@@ -145,7 +145,7 @@ class _Sampler:
             return
         self._position = position
         is_poll = threads.is_asleep_in_a_loop(main) or threads.is_polling(main)
-        workers = followed.keys() - {self._main}
+        workers = set(followed) - {self._main}
         events.emit(
             "at",
             where=where,

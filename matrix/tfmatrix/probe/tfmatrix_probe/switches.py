@@ -35,7 +35,8 @@ def _run_after_import(code: str, tensorflow: ModuleType) -> None:
 
 def _force(forced: Dict[str, Any], module: ModuleType) -> None:
     """A function that this release lacks is one that the script does not call."""
-    *path, name = forced["function"].split(".")
+    words = forced["function"].split(".")
+    path, name = words[:-1], words[-1]
     owner: Any = sys.modules[module.__name__]
     for part in path:
         owner = getattr(owner, part, None)

@@ -5,6 +5,7 @@ import os
 import sys
 import types
 from importlib.machinery import SourceFileLoader
+from typing import Any, Dict
 
 from tfmatrix_probe import attach, events, failures, host_signs, steps, workers
 
@@ -72,9 +73,13 @@ def _script(entry: str) -> None:
     namespace = vars(_new_main())
     namespace["__file__"] = path
     namespace["__builtins__"] = builtins
+    sys.path[0] = os.path.dirname(path)
+    _execute(path, namespace)
+
+
+def _execute(path: str, namespace: Dict[str, Any]) -> None:
     namespace["__loader__"] = SourceFileLoader("__main__", path)
     namespace["__cached__"] = None
-    sys.path[0] = os.path.dirname(path)
     with open(path, "rb") as stream:
         code = compile(stream.read(), path, "exec", dont_inherit=True)
     exec(code, namespace)
@@ -110,8 +115,8 @@ def _by_python_words(entry: str) -> None:
         sys.argv = [*words[1:], *sys.argv]
         _module(sys.argv[0])
     else:
-        option, code, *arguments = words
-        sys.argv = [option, *arguments, *sys.argv]
+        option, code = words[:2]
+        sys.argv = [option, *words[2:], *sys.argv]
         exec(code, vars(_new_main()))
 
 

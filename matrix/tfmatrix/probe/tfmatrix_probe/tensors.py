@@ -10,7 +10,8 @@ from tfmatrix_probe import backends, events
 def is_eager() -> bool:
     """Keras' other backends always have values at hand where the probe looks."""
     context = sys.modules.get("tensorflow.python.eager.context")
-    if context and context.executing_eagerly():
+    is_executing = getattr(context, "executing_eagerly", None) or getattr(context, "in_eager_mode", None)
+    if is_executing and is_executing():  # It has the first name from TensorFlow 1.7 on.
         return True
     return backends.of_keras() != "tensorflow"
 

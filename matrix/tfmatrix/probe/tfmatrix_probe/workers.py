@@ -74,6 +74,10 @@ def _task_of(process: Any) -> str:
 
 @harmless
 def _attach_processes(module: ModuleType) -> None:
+    watch_process_class(module.BaseProcess)
+
+
+def watch_process_class(process_class: type) -> None:
     """`_bootstrap` prints a worker's exception and leaves through os._exit, which skips atexit."""
 
     def make(original: Any) -> Callable[..., Any]:
@@ -88,7 +92,7 @@ def _attach_processes(module: ModuleType) -> None:
 
         return bootstrap
 
-    imports.wrap(module.BaseProcess, "_bootstrap", make)
+    imports.wrap(process_class, "_bootstrap", make)
 
 
 def _reporting(run: Any) -> Callable[[], Any]:
@@ -174,9 +178,14 @@ def _attach_process_futures(module: ModuleType) -> None:
 
 
 @harmless
-def _attach_pools(module: ModuleType) -> None:
+def count_tasks_of_pools(module: ModuleType) -> None:
     for name in ("ApplyResult", "MapResult", "IMapIterator", "IMapUnorderedIterator"):
         imports.wrap(getattr(module, name), "_set", _before(_pool_task_ended))
+
+
+@harmless
+def _attach_pools(module: ModuleType) -> None:
+    count_tasks_of_pools(module)
     for method in ("get", "successful"):
         imports.wrap(module.ApplyResult, method, _reading)
     imports.wrap(module.ExceptionWithTraceback, "__init__", _before(_sending_back))

@@ -8,7 +8,7 @@ import msgspec
 from tfmatrix.model.matrix import Axes, NoteKind
 from tfmatrix.model.scenario import Scenario
 from tfmatrix.subjects.base import TargetKind
-from tfmatrix.subjects.imports import source_text, sources_of
+from tfmatrix.subjects.imports import python_2_at, source_text, sources_of
 from tfmatrix.subjects.requirements import Requirements, inline_metadata
 from tfmatrix.util.errors import UserError
 
@@ -70,6 +70,7 @@ def read_script(path: Path, folder: Path) -> Scenario:
         ignore=declared.ignore,
         track_cpu=declared.track_cpu,
         notes=tuple(needs.notes),
+        python_2_at=python_2_at(path, folder),
     )
 
 

@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 from tfmatrix.model.bisection import Culprit
 from tfmatrix.model.lock import Lock
 from tfmatrix.model.selectors import is_package
-from tfmatrix.resolve.wheels import declared_requirements
+from tfmatrix.resolve.metadata import declared_requirements
 from tfmatrix.workflows.bisect.boundary import Boundary
 from tfmatrix.workflows.bisect.companions import Move, Moves, changed_companions, good_versions
 from tfmatrix.workflows.bisect.keras_2 import blame_keras

@@ -93,7 +93,7 @@ class Lines:
         if key == "tensorflow":
             return self._tensorflows(with_nightlies)
         if key == "python":
-            pythons = self.releases.pythons("3.6..")
+            pythons = self.releases.pythons("2.7..")
             return Catalogue([Version(python) for python in pythons])
         if key == "cuda":
             return Catalogue(compatibility.cuda_releases())

@@ -15,8 +15,8 @@ from tfmatrix.plan.project import ProjectEnvironment, read_project_files
 from tfmatrix.plan.releases import Releases
 from tfmatrix.resolve.companions import is_tied
 from tfmatrix.resolve.locker import Locker
+from tfmatrix.resolve.metadata import declared_requirements
 from tfmatrix.resolve.requirements import applies, is_exact, name_of
-from tfmatrix.resolve.wheels import declared_requirements
 from tfmatrix.sources.conda import Conda
 from tfmatrix.sources.downloads import FILES, Downloads
 from tfmatrix.sources.index import Index

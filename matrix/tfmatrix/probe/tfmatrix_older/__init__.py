@@ -1,0 +1,28 @@
+"""What the probe needs on Python 2.7 and 3.5, besides the syntax that `watch/older_probe.py` gives it.
+
+This is the only part of the probe that is written for Python 2. Nothing here changes what the script itself sees.
+"""
+
+import sys
+
+from tfmatrix_older import missing_modules
+
+REPLACEMENTS = dict(missing_modules.REPLACEMENTS)
+"""By `module.name`, what takes the place of a function or class of the probe's."""
+
+if sys.version_info[0] == 2:
+    from tfmatrix_older import python_2
+    from tfmatrix_older.library import STAND_INS  # noqa: F401
+
+    REPLACEMENTS.update(python_2.REPLACEMENTS)
+
+
+def adapt(namespace):
+    # type: (dict) -> None
+    """Each module of the probe calls this as its last line."""
+    own_name = namespace["__name__"].replace("tfmatrix_probe.", "")
+    for place, replacement in REPLACEMENTS.items():
+        module, _, name = place.rpartition(".")
+        if module == own_name:
+            assert name in namespace, "The probe no longer has %s." % place
+            namespace[name] = replacement

@@ -1,0 +1,176 @@
+"""Stand-ins for what Python 2's library lacks, as far as the probe uses it. `STAND_INS` must come last."""
+
+import ast
+import collections
+import contextlib
+import fcntl
+import inspect
+import io
+import json
+import math
+import os
+import re
+import threading
+import time
+
+import thread
+
+MAIN_THREAD = threading.current_thread()
+LINUX_F_DUPFD_CLOEXEC = 1030
+WIDER_TYPES = {str: basestring, int: (int, long)}
+
+
+def native(value):
+    """Text as `str`, which is what Python 2 has in its arguments and paths."""
+    if isinstance(value, unicode):
+        return value.encode("utf-8")
+    if isinstance(value, list):
+        return [native(each) for each in value]
+    if isinstance(value, dict):
+        return {native(key): native(each) for key, each in value.items()}
+    return value
+
+
+def _decoded(value):
+    if isinstance(value, str):
+        return value.decode("utf-8", "replace")
+    if isinstance(value, (list, tuple)):
+        return [_decoded(each) for each in value]
+    if isinstance(value, dict):
+        return {key: _decoded(each) for key, each in value.items()}
+    return value
+
+
+class _Encoder(json.JSONEncoder):
+    """A `str` may hold any bytes."""
+
+    def encode(self, value):
+        return json.JSONEncoder.encode(self, _decoded(value))
+
+
+def _is_instance(value, kinds):
+    """`zip`, `map` and `filter` are no types here."""
+    if not isinstance(kinds, tuple):
+        kinds = (kinds,)
+    classes = [kind for kind in kinds if not inspect.isbuiltin(kind)]
+    return isinstance(value, tuple(WIDER_TYPES.get(kind, kind) for kind in classes))
+
+
+def _open(path, mode="r", **text_options):
+    if text_options:
+        return io.open(path, mode, **text_options)
+    return open(path, mode)
+
+
+def _with_a_default(choose):
+    def choosing(*values, **options):
+        if "default" not in options:
+            return choose(*values, **options)
+        default = options.pop("default")
+        choices = list(values[0])
+        return choose(choices, **options) if choices else default
+
+    return choosing
+
+
+@contextlib.contextmanager
+def _suppress(*kinds):
+    try:  # noqa: SIM105
+        yield
+    except kinds:
+        pass
+
+
+def _cached(maxsize):
+    def decorate(function):
+        results = {}
+
+        def cached(argument):
+            if argument not in results:
+                results[argument] = function(argument)
+            return results[argument]
+
+        return cached
+
+    return decorate
+
+
+def _chain_of(first, second):
+    merged = dict(second)
+    merged.update(first)
+    return merged
+
+
+def _signature(function):
+    while hasattr(function, "__wrapped__"):
+        function = function.__wrapped__
+    function = getattr(function, "_original_function", function)  # Keras' decorator for renamed arguments sets this.
+    names = inspect.getargspec(function).args
+    return collections.namedtuple("Signature", "parameters")(collections.OrderedDict.fromkeys(names))
+
+
+def _set_blocking(descriptor, is_blocking):
+    flags = fcntl.fcntl(descriptor, fcntl.F_GETFL) & ~os.O_NONBLOCK
+    fcntl.fcntl(descriptor, fcntl.F_SETFL, flags if is_blocking else flags | os.O_NONBLOCK)
+
+
+def walk_traceback(trace):
+    while trace is not None:
+        yield trace.tb_frame, trace.tb_lineno
+        trace = trace.tb_next
+
+
+def _start_thread(function, arguments):
+    """Python 2 empties every module as it exits, under a thread that is still running."""
+
+    def run(anything=BaseException):
+        try:  # noqa: SIM105
+            function(*arguments)
+        except anything:
+            pass
+
+    thread.start_new_thread(run, ())
+
+
+class _PrintAsCall(ast.NodeTransformer):
+    def visit_Print(self, node):
+        call = ast.Call(ast.Name("print", ast.Load()), node.values, [], None, None)
+        return ast.fix_missing_locations(ast.copy_location(ast.Expr(call), node))
+
+
+def _do_nothing(*arguments):
+    pass
+
+
+STAND_INS = {
+    "OSError": EnvironmentError,
+    "isinstance": _is_instance,
+    "max": _with_a_default(max),
+    "min": _with_a_default(min),
+    "open": _open,
+    "_thread.start_new_thread": _start_thread,
+    "ast.Try": ast.TryExcept,
+    "ast.parse": lambda text: _PrintAsCall().visit(ast.parse(text)),
+    "collections.ChainMap": _chain_of,
+    "contextlib.ExitStack": _suppress,
+    "contextlib.suppress": _suppress,
+    "faulthandler.enable": _do_nothing,
+    "faulthandler.register": _do_nothing,
+    "fcntl.F_DUPFD_CLOEXEC": LINUX_F_DUPFD_CLOEXEC,
+    "functools.lru_cache": _cached,
+    "glob.escape": lambda path: re.sub(r"([*?[])", r"[\1]", path),
+    "inspect.signature": _signature,
+    "json.JSONEncoder": _Encoder,
+    "json.load": lambda stream: native(json.load(stream)),
+    "math.inf": float("inf"),
+    "math.isfinite": lambda number: not (math.isinf(number) or math.isnan(number)),
+    "os.fsdecode": native,
+    "os.fsencode": native,
+    "os.set_blocking": _set_blocking,
+    "threading.get_ident": thread.get_ident,
+    "threading.main_thread": lambda: MAIN_THREAD,
+    "time.monotonic": time.time,
+    "time.perf_counter": time.time,
+    "time.process_time": time.clock,
+    "traceback.walk_tb": walk_traceback,
+}
