@@ -191,7 +191,7 @@ def bisection(bench: Bench, peers: Peers) -> None:
     commands = {f"{COLD}a binary search in shell": theirs, f"{COLD}tfmatrix bisect": bench.tfmatrix("bisect", ours)}
     for name, command in commands.items():
         output = bench.watch.time(name, command)
-        if not re.search(r"first bad\b.* 2\.13\.0", output, re.IGNORECASE):
+        if not re.search(r"(first bad release is|starts to fail in TensorFlow) 2\.13\.0", output):
             sys.exit(f"{name} did not find 2.13.0:\n{output[-2000:]}")
         bench.watch.shell("rm -rf peers-cache venv-* cache-bisect")
     in_shell, with_tfmatrix = map(bench.seconds, commands)
