@@ -78,6 +78,18 @@ def minors(session: nox.Session) -> None:
 
 
 @nox.session
+def old_stacks(session: nox.Session) -> None:
+    """TensorFlow 1.0 to 1.7, Python 2.7 and 3.5, and the matrices of the five reports."""
+    locked(session, "pytest", "tests/long/test_old_releases.py", *session.posargs)
+
+
+@nox.session
+def windows(session: nox.Session) -> None:
+    """The package on Windows' own Python, under Wine."""
+    locked(session, "pytest", "tests/long/test_windows.py", *session.posargs)
+
+
+@nox.session
 def verdicts(session: nox.Session) -> None:
     """Real bugs, every scenario and control on six versions, and healthy runs on a loaded machine."""
     locked(session, "pytest", "tests/long/test_verdicts.py", "--numprocesses=2", *session.posargs)

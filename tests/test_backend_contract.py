@@ -205,10 +205,10 @@ def test_a_strangers_code_runs_there_by_default_and_cannot_reach_the_hosts_loopb
 @daemonless
 def test_an_engine_that_cannot_start_a_container_is_the_hosts_error(lab):
     lab.write("data/a.txt", "")
-    ran = run(lab, *lab.scripts(a="pass"), "--data", "data:/etc/debian_version/nowhere")
+    ran = run(lab, *lab.scripts(a="pass"), "--data", "data:/proc/nowhere")
     assert verdict(ran.cell) == "error host"
     assert "cannot start a container" in ran.cell["message"]
-    assert "debian_version" in ran.cell["message"]
+    assert "/proc/nowhere" in ran.cell["message"]
 
 
 @daemonless

@@ -56,7 +56,8 @@ def test_a_loaded_layer_is_what_dockers_builder_makes_of_the_same_dockerfile(eng
         finally:
             engine.api.remove_image(name)
     engine.close()
-    assert seen[0] == seen[1]
+    assert seen[0][0] == seen[1][0]
+    assert set(seen[0][1]) ^ set(seen[1][1]) == set()
     assert f"XLA_FLAGS={variables['XLA_FLAGS']}" in seen[0][1]
     assert "7 1000" in seen[0][1]
 

@@ -251,6 +251,23 @@ def test_cuda_9_comes_from_a_folder_or_an_image(here, request, source, backend):
         remove_down_to_the_base(engine, top)
 
 
+@pytest.mark.slow
+def test_cuda_8_comes_from_a_folder_on_python_2(here):
+    names = [name.replace("9.0", "8.0").replace(".7", ".5") for name in CUDA_9]
+    (here.path / "cuda").mkdir()
+    for name in names:
+        file = here.path / f"cuda/{name}.1.10"
+        subprocess.run(["cc", "-shared", "-xc", os.devnull, f"-Wl,-soname,{name}", "-o", file], check=True)
+        file.with_name(name).symlink_to(file.name)
+    flags = ["--tf", "1.2", "--python", "2.7", "--device", "gpu", "--cuda-from", "./cuda", "--backend", "local"]
+    lists = LIST_LIBRARIES.replace("/tensorflow/*.so", "/tensorflow/python/*.so").replace(
+        '["ldd", *libraries]', '["ldd"] + libraries'
+    )
+    ran = here.tfmatrix("shell", *flags, "--", "python", "-c", lists)
+    assert {line.split()[0] for line in ran.out.splitlines() if "=> not found" in line} == {"libcuda.so.1"}, ran.err
+    assert "libcudnn.so.5 => /" in ran.out
+
+
 def remove_down_to_the_base(engine, image):
     """Remove an environment's image, and each one below it that has its CUDA."""
     layers = engine.api.inspect_image(image)["RootFS"]["Layers"]

@@ -138,13 +138,59 @@ def test_the_matrix_of_reported_faults(here):
 
 
 @pytest.mark.parametrize(
+    ("name", "stacks"),
+    [
+        ("reported_hang", {("2.1.0", "3.7")}),
+        ("reported_starvation", {("1.13.1", "2.7")}),
+        ("reported_silence", {("1.14.0", "2.7"), ("1.14.0", "3.5")}),
+        ("reported_loss_jump", {("1.8.0", "3.6")}),
+        ("reported_nan", {("1.12.0", "3.6"), ("1.13.1", "3.6")}),
+    ],
+)
+def test_each_report_has_a_matrix_on_its_own_stack(here, name, stacks):
+    cells = plan(here, name, "--device", "cpu").cells
+    assert {(cell["axes"]["tensorflow"], cell["axes"]["python"]) for cell in cells} == stacks
+    assert {cell["status"] for cell in cells} == {"planned"}
+
+
+def test_an_old_python_is_planned_only_when_it_is_asked_for_or_needed(here):
+    def stacks(*arguments):
+        ran = plan(here, *arguments, "--device", "cpu")
+        return [(cell["axes"]["tensorflow"], cell["axes"].get("python"), cell["status"]) for cell in ran.cells]
+
+    (old,) = here.scripts(old="print 'hello'")
+    assert stacks("gemm_launch", "--tf", "1.0") == [("1.0.1", "3.6", "planned")]
+    assert stacks("gemm_launch", "--tf", "1.15", "--python", "2.7,3.5,3.7") == [
+        ("1.15.0", "2.7", "planned"),
+        ("1.15.4", "3.5", "planned"),
+        ("1.15.5", "3.7", "planned"),
+    ]
+    assert stacks(old) == [("1.15.0", "2.7", "planned")]
+    assert stacks(old, "--tf", "1.15.5,2.15") == [("1.15.5", "2.7", "skip"), ("2.15.1", "2.7", "skip")]
+    named = plan(here, old, "--tf", "1.14", "--python", "3.7", "--device", "cpu").cell
+    assert named["notes"] == ["old.py:1 is in Python 2's syntax, which Python 3.7 cannot read."]
+
+
+def test_a_plan_says_which_cards_can_run_an_old_cuda(here):
+    ran = here.tfmatrix("plan", "gemm_launch", "--tf", "1.0,1.4,1.7", "--device", "gpu", "--json")
+    assert [(cell["axes"]["cuda"], cell["axes"]["cudnn"]) for cell in ran.cells] == [
+        ("8.0", "5.1"),
+        ("8.0", "6"),
+        ("9.0", "7"),
+    ]
+    oldest, _, newest = (" ".join(cell["notes"]) for cell in ran.cells)
+    assert "3.0 (Kepler, such as the GTX 680) to 6.1 (Pascal" in oldest
+    assert "3.5 (Kepler, such as the K40) to 7.5 (Turing" in newest
+
+
+@pytest.mark.parametrize(
     ("arguments", "words"),
     [
         ("fit_hang --tf 2.16.0", "--tf: tensorflow has no release 2.16.0. Did you mean 2.16.1?"),
         ("fit_hang --tf lastest", "Did you mean latest?"),
         ("fit_hnag", "Did you mean fit_hang?"),
         ("trian.py", "Did you mean train.py?"),
-        ("fit_hang --python 2.7", "--image"),
+        ("fit_hang --python 3.4", "--image"),
         ("fit_hang --device gpo", "Did you mean gpu?"),
         ("fit_hang --param btach=1", "Did you mean batch?"),
         ("fit_hang --param mode=eagre", "Did you mean eager?"),

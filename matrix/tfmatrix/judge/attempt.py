@@ -144,7 +144,7 @@ def _remarks(seen: Observation, has_ended_well: bool) -> Iterator[str]:
     if not has_ended_well:
         return
     if seen.timeline.main_pid is None:
-        yield "The probe did not start, so only the exit status and the output were watched."
+        yield "The probe cannot run on this Python, so only the exit status and the output were watched."
     elif not seen.timeline.has_imported_a_backend:
         yield "The script never imported TensorFlow."
 

@@ -20,6 +20,7 @@ if %r:
         pass
 print("\\n" + json.dumps([tf.__version__, sorted(set(name.split(".")[0] for name in sys.modules))]))
 """
+OWNS_THE_PACKAGE = (b"tensorflow/__init__.py,", b"./tensorflow/__init__.py,")
 NOT_WORTH_COMPILING = r"/(tests?|include|tensorboard|pygments|pip)/"
 
 
@@ -31,7 +32,7 @@ def providers():
             record = os.path.join(folder, name, "RECORD")
             if name.endswith(".dist-info") and os.path.isfile(record):
                 with open(record, "rb") as lines:
-                    if any(line.startswith(b"tensorflow/__init__.py,") for line in lines):
+                    if any(line.startswith(OWNS_THE_PACKAGE) for line in lines):
                         found.append(name[: -len(".dist-info")])
     return found
 

@@ -52,10 +52,11 @@ class File:
 def read_page(response: httpx.Response, requested_url: str) -> list[File]:
     """The page's files that are of use on Linux x86-64."""
     page_url = str(response.url)
+    project = requested_url.rstrip("/").rpartition("/")[2]
     files = []
     try:
         for entry in _entries(response):
-            version = _usable_version(str(entry["filename"]))
+            version = _usable_version(str(entry["filename"]), project)
             if version is not None:
                 files.append(_file(entry, version, page_url))
     except (ValueError, KeyError, TypeError, RecursionError):
@@ -72,17 +73,24 @@ def _entries(response: httpx.Response) -> list[Entry]:
     return parser.entries
 
 
-def _usable_version(filename: str) -> Version | None:
+def _usable_version(filename: str, project: str) -> Version | None:
     """The file's version, unless it is a wheel for another platform, or neither a wheel nor a source archive."""
     try:
         if not filename.endswith(".whl"):
-            _name, version = parse_sdist_filename(filename)
-            return version
+            return _version_of_a_source(filename, project)
         _name, version, _build, wheel_tags = parse_wheel_filename(filename)
     except ValueError:
         return None
     if not suits_platform(wheel_tags):
         return None
+    return version
+
+
+def _version_of_a_source(filename: str, project: str) -> Version:
+    """An old one may have a hyphen in its version, as in functools32-3.2.3-2.tar.gz."""
+    name, version = parse_sdist_filename(filename)
+    if name.startswith(f"{project}-"):
+        return Version(filename[len(project) + 1 :].removesuffix(".tar.gz").removesuffix(".zip"))
     return version
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tfmatrix.backends.base import Environment, Launch, layered
 from tfmatrix.model.matrix import Options
+from tfmatrix.model.packages import OLD_PYTHONS
 from tfmatrix.model.plan import Card, Cell
 from tfmatrix.model.scenario import Scenario
 from tfmatrix.model.switches import switches_of
@@ -38,7 +39,7 @@ class Launcher:
         write_json(space.scratch / JOB_FILE, self._job(serve))
         probe = space.backend.probe
         variables = self._variables(ptx_cache)
-        if older_probe.is_needed(environment.check.python):
+        if environment.check.python in OLD_PYTHONS:
             older_probe.write(space.scratch / OLDER_PROBE, environment.check.python)
             probe = space.inside(OLDER_PROBE)
             variables["TFMATRIX_OLDER_PYTHON"] = environment.check.python

@@ -7,7 +7,6 @@ import ast
 import functools
 from pathlib import Path
 
-from tfmatrix.util import versions
 from tfmatrix.util.resources import PROBE
 
 SUPPORT = "tfmatrix_older"
@@ -19,11 +18,6 @@ from __future__ import absolute_import, division, print_function
 import {SUPPORT} as _older
 """
 FOOTER = "\n_older.adapt(globals())\n"
-
-
-def is_needed(python: str) -> bool:
-    version = versions.try_parse(python)
-    return version is not None and version.release < (3, 6)
 
 
 def write(folder: Path, python: str) -> None:
@@ -145,9 +139,14 @@ class _Python2Names(ast.NodeTransformer):
             return ast.Pass()
         return node
 
-    def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.AST:
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.AST | list[ast.stmt]:
+        """Python 2's `from` cannot import a module that is still being imported."""
         if node.module in NOT_IN_PYTHON_2:
             return ast.Pass()
+        is_of_a_package = node.module is not None and PROBE.joinpath(*node.module.split(".")).is_dir()
+        if is_of_a_package:
+            lines = [f"{each.name} = _older.import_module('{node.module}.{each.name}')" for each in node.names]
+            return ast.parse("\n".join(lines)).body
         return node
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
@@ -159,5 +158,5 @@ class _Python2Names(ast.NodeTransformer):
     def _stand_in(self, node: ast.Name | ast.Attribute) -> ast.expr | None:
         name = ast.unparse(node)
         if isinstance(node.ctx, ast.Load) and name in self._names:
-            return _expression(f"_older.STAND_INS[{name!r}]")
+            return _expression(f"_older.{name.replace('.', '_')}")
         return None

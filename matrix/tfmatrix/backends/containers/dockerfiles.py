@@ -24,7 +24,11 @@ CUDA = f"{ROOT}/cuda"
 
 def _quoted(text: str) -> str:
     """A Dockerfile word in which nothing is expanded."""
-    return json.dumps(text, ensure_ascii=False).replace("$", "\\$")
+    if (
+        "$" in text or "\\" in text
+    ):  # Between double quotes, Docker and dockerfile-parse read their escapes differently.
+        return shlex.quote(text)
+    return json.dumps(text, ensure_ascii=False)
 
 
 def _exec_form(words: Sequence[str]) -> str:

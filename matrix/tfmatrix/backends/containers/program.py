@@ -48,7 +48,9 @@ def find_program(context: Context, backend: str, variables: Mapping[str, str]) -
     named = os.environ.get(variable)
     path = shutil.which(named or backend)
     if path:
-        return Program(context, title, os.path.abspath(path), variables)
+        path = os.path.abspath(path)
+        with_its_helpers = os.pathsep.join([*os.get_exec_path(), os.path.dirname(path)])
+        return Program(context, title, path, {**variables, "PATH": with_its_helpers})
     if named:
         raise NotInstalled(f"{variable} names {named}, which is no program.", f"Set it to the path of {title}")
     raise NotInstalled(f"{title} is not installed.", f"Install it, or name its program in {variable}")

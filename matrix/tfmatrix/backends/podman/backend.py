@@ -1,6 +1,5 @@
 """Cells as Podman's containers. Without root, a container's root is the calling user."""
 
-import os
 import secrets
 import sys
 from collections.abc import Sequence
@@ -104,7 +103,15 @@ class PodmanBackend(DaemonlessBackend):
         shell, script = entrance.command
         command = [self._podman, QUIET, "run", *flags, f"--entrypoint={shell}", "--", environment.location, script]
         removal = [self._podman, "rm", "--force", "--time=0", "--ignore", name]
-        return Job(command, "/", dict(os.environ), binds=(), network=True, tidy=removal, leaves_its_group=True)
+        return Job(
+            command,
+            "/",
+            dict(self.images.program.variables),
+            binds=(),
+            network=True,
+            tidy=removal,
+            leaves_its_group=True,
+        )
 
     def _ceilings(self) -> list[str]:
         """This stops a cell that forks faster than the runner counts, and lifts Podman's default of 2,048."""

@@ -4,6 +4,7 @@ This is the only part of the probe that is written for Python 2. Nothing here ch
 """
 
 import sys
+from importlib import import_module  # noqa: F401
 
 from tfmatrix_older import missing_modules
 
@@ -11,10 +12,11 @@ REPLACEMENTS = dict(missing_modules.REPLACEMENTS)
 """By `module.name`, what takes the place of a function or class of the probe's."""
 
 if sys.version_info[0] == 2:
-    from tfmatrix_older import python_2
-    from tfmatrix_older.library import STAND_INS  # noqa: F401
+    from tfmatrix_older import library, python_2
 
     REPLACEMENTS.update(python_2.REPLACEMENTS)
+    # Where the probe says `time.monotonic`, its older form says `tfmatrix_older.time_monotonic`.
+    vars(sys.modules[__name__]).update({name.replace(".", "_"): each for name, each in library.STAND_INS.items()})
 
 
 def adapt(namespace):

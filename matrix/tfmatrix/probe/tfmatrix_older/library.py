@@ -3,7 +3,9 @@
 import ast
 import collections
 import contextlib
+import errno
 import fcntl
+import functools
 import inspect
 import io
 import json
@@ -12,6 +14,7 @@ import os
 import re
 import threading
 import time
+import zlib
 
 import thread
 
@@ -46,6 +49,15 @@ class _Encoder(json.JSONEncoder):
 
     def encode(self, value):
         return json.JSONEncoder.encode(self, _decoded(value))
+
+
+class _ByErrorNumber(type):
+    def __instancecheck__(cls, error):
+        return getattr(error, "errno", None) == errno.EPIPE
+
+
+class _BrokenPipe(object):
+    __metaclass__ = _ByErrorNumber
 
 
 def _is_instance(value, kinds):
@@ -101,12 +113,45 @@ def _chain_of(first, second):
     return merged
 
 
-def _signature(function):
-    while hasattr(function, "__wrapped__"):
-        function = function.__wrapped__
-    function = getattr(function, "_original_function", function)  # Keras' decorator for renamed arguments sets this.
-    names = inspect.getargspec(function).args
-    return collections.namedtuple("Signature", "parameters")(collections.OrderedDict.fromkeys(names))
+class _Signature(object):
+    def __init__(self, function):
+        while hasattr(function, "__wrapped__"):
+            function = function.__wrapped__
+        self._function = getattr(function, "_original_function", function)  # Keras' decorators set this.
+        self.parameters = collections.OrderedDict.fromkeys(inspect.getargspec(self._function).args)
+
+    def bind(self, *args, **kwargs):
+        inspect.getcallargs(self._function, *args, **kwargs)  # This refuses a wrong call.
+        return _Bound(self, args, kwargs)
+
+
+class _Bound(object):
+    """The arguments of a call, which may be changed by name."""
+
+    def __init__(self, signature, args, kwargs):
+        self.signature = signature
+        self._positional = list(signature.parameters)[: len(args)]
+        self._unnamed = args[len(self._positional) :]
+        self.arguments = dict(zip(self._positional, args), **kwargs)
+
+    @property
+    def args(self):
+        return tuple(self.arguments[name] for name in self._positional) + self._unnamed
+
+    @property
+    def kwargs(self):
+        return {name: value for name, value in self.arguments.items() if name not in self._positional}
+
+
+def _update_wrapper(wrapper, original):
+    present = [name for name in functools.WRAPPER_ASSIGNMENTS if hasattr(original, name)]
+    functools.update_wrapper(wrapper, original, present, ["__dict__"] if hasattr(original, "__dict__") else [])
+    wrapper.__wrapped__ = original
+
+
+def _disk_usage(path):
+    disk = os.statvfs(path)
+    return collections.namedtuple("Usage", "free")(disk.f_bavail * disk.f_frsize)
 
 
 def _set_blocking(descriptor, is_blocking):
@@ -143,6 +188,7 @@ def _do_nothing(*arguments):
 
 
 STAND_INS = {
+    "BrokenPipeError": _BrokenPipe,
     "OSError": EnvironmentError,
     "isinstance": _is_instance,
     "max": _with_a_default(max),
@@ -158,8 +204,9 @@ STAND_INS = {
     "faulthandler.register": _do_nothing,
     "fcntl.F_DUPFD_CLOEXEC": LINUX_F_DUPFD_CLOEXEC,
     "functools.lru_cache": _cached,
+    "functools.update_wrapper": _update_wrapper,
     "glob.escape": lambda path: re.sub(r"([*?[])", r"[\1]", path),
-    "inspect.signature": _signature,
+    "inspect.signature": _Signature,
     "json.JSONEncoder": _Encoder,
     "json.load": lambda stream: native(json.load(stream)),
     "math.inf": float("inf"),
@@ -167,10 +214,12 @@ STAND_INS = {
     "os.fsdecode": native,
     "os.fsencode": native,
     "os.set_blocking": _set_blocking,
+    "shutil.disk_usage": _disk_usage,
     "threading.get_ident": thread.get_ident,
     "threading.main_thread": lambda: MAIN_THREAD,
     "time.monotonic": time.time,
     "time.perf_counter": time.time,
     "time.process_time": time.clock,
     "traceback.walk_tb": walk_traceback,
+    "zlib.crc32": lambda *arguments: zlib.crc32(*arguments) & 0xFFFFFFFF,
 }

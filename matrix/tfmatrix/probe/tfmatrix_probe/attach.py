@@ -84,6 +84,7 @@ def _note_other_backend(module: ModuleType) -> None:
     events.emit("backend", name=module.__name__)
 
 
+@events.harmless("the training")
 def _watch_training() -> None:
     from tfmatrix_probe import estimator_hooks, input_hooks, keras_hooks, loop_hooks, optimizer_hooks, session_hooks
 

@@ -55,7 +55,7 @@ def _installer_of(file: str) -> Owner:
 def _lists(record: str, entry: bytes) -> bool:
     try:
         with open(record, "rb") as lines:
-            return any(line.startswith(entry) for line in lines)
+            return any(line.startswith((entry, b"./" + entry)) for line in lines)
     except OSError:
         return False
 

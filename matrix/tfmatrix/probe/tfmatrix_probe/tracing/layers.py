@@ -57,7 +57,7 @@ def attach(module: ModuleType) -> None:
     signature = inspect.signature(module.Layer.__init__)
     imports.wrap_again(module.Layer, "__init__", imports.followed_by(_note_line))
     # Keras 3 reads the parameters of a layer's `__init__`, and does not look behind a wrapper for them.
-    module.Layer.__init__.__signature__ = signature
+    vars(module.Layer)["__init__"].__signature__ = signature
     imports.wrap_again(module.Layer, "__call__", _traced_call)
 
 
