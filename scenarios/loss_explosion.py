@@ -46,7 +46,7 @@ def build():
     layers = tf.keras.layers
     images = layers.Input((8, 8, 1))
     features = layers.Dense(32, activation="tanh")(layers.Flatten()(layers.Conv2D(4, 3, activation="tanh")(images)))
-    model = tf.keras.Model(images, layers.Dense(CLASSES, activation="softmax")(features))
+    model = tf.keras.models.Model(images, layers.Dense(CLASSES, activation="softmax")(features))
     random = np.random.RandomState(1)
     model.set_weights([0.1 * random.randn(*weight.shape) for weight in model.get_weights()])
     model.compile(tf.keras.optimizers.SGD(0.1), "categorical_crossentropy")

@@ -55,7 +55,7 @@ def test_a_reports_matrix_gives_what_a_cpu_can_show(here, name, verdicts):
 
 
 def test_a_bisection_crosses_1_8(here):
-    script = here.scripts(a="import tensorflow as tf\nassert not hasattr(tf.contrib, 'autograph')")
+    script = here.scripts(a="import tensorflow as tf\nassert not hasattr(tf.contrib, 'distribute')")
     answer = here.run(*script, *CPU, "--good", "1.5", "--bad", "1.12", "--no-blame", verb="bisect", tf=None).json
     assert (answer["good"], answer["bad"]) == ("1.7.1", "1.8.0")
 

@@ -28,7 +28,7 @@ from tfmatrix.model.packages import OLD_PYTHONS
 from tfmatrix.resolve import local
 from tfmatrix.resolve.metadata import declared_requirements
 from tfmatrix.resolve.request import Request
-from tfmatrix.resolve.requirements import is_exact, name_of
+from tfmatrix.resolve.requirements import name_of
 from tfmatrix.resolve.tools import pinned_tool
 from tfmatrix.resolve.unresolved import Unresolved
 from tfmatrix.resolve.uv import OLDEST_BUILD_TOOLS
@@ -155,10 +155,15 @@ class _Provider(resolvelib.AbstractProvider[_Want, _Candidate, tuple[str, str]])
             return requirement_or_candidate.name, requirement_or_candidate.extra
         return requirement_or_candidate.archive.name, requirement_or_candidate.extra
 
-    def get_preference(self, identifier: tuple[str, str], *_: Any, **__: Any) -> tuple[bool, str, str]:
-        """What was asked for by name is settled first."""
-        asked_by_name = {name_of(line) for line in self.request.requirements}
-        return identifier[0] not in asked_by_name, *identifier
+    def get_preference(  # type: ignore[override]
+        self, identifier: tuple[str, str], backtrack_causes: Sequence[Any], **_: Any
+    ) -> tuple[bool, bool, str, str]:
+        """A conflict is settled first, or every release of the packages beside it would be tried."""
+        in_conflict = {cause.requirement.name for cause in backtrack_causes}
+        in_conflict |= {cause.parent.archive.name for cause in backtrack_causes if cause.parent}
+        named = {name_of(line) for line in self.request.requirements}
+        name, extra = identifier
+        return name not in in_conflict, name not in named, name, extra
 
     def is_satisfied_by(self, requirement: _Want, candidate: _Candidate) -> bool:
         return requirement.requirement.specifier.contains(candidate.archive.version, prereleases=True)
@@ -205,9 +210,9 @@ class _Provider(resolvelib.AbstractProvider[_Want, _Candidate, tuple[str, str]])
                 return [archive] if allowed.contains(archive.version, prereleases=True) else []
 
         project = self._on_its_day(name)
-        offered = [each for each in project.releases if each not in project.yanked or any(map(is_exact, asked))]
-        fitting = sorted(allowed.filter(offered), reverse=True)
-        fitting.sort(key=lambda version: str(version) != self.request.prefer.get(name))
+        fitting = sorted(allowed.filter(project.releases), reverse=True)
+        # A release that was yanked since may have been the only one of its day.
+        fitting.sort(key=lambda version: (str(version) != self.request.prefer.get(name), version in project.yanked))
         archives = [self._from_the_index(project, version) for version in fitting]
         return [archive for archive in archives if archive]
 

@@ -1,6 +1,7 @@
 """Stand-ins for what Python 2's library lacks, as far as the probe uses it. `STAND_INS` must come last."""
 
 import ast
+import atexit
 import collections
 import contextlib
 import errno
@@ -21,6 +22,7 @@ import thread
 MAIN_THREAD = threading.current_thread()
 LINUX_F_DUPFD_CLOEXEC = 1030
 WIDER_TYPES = {str: basestring, int: (int, long)}
+_is_exiting = []
 
 
 def native(value):
@@ -165,15 +167,31 @@ def walk_traceback(trace):
         trace = trace.tb_next
 
 
+def sleep_unless_exiting(seconds, sleep=time.sleep):
+    """It is for a thread of `_start_thread`, which ends here."""
+    sleep(seconds)
+    if _is_exiting:
+        thread.exit()
+
+
 def _start_thread(function, arguments):
-    """Python 2 empties every module as it exits, under a thread that is still running."""
+    """Python 2 can crash if a thread wakes while it exits, so it first waits for this one to end."""
+    running = thread.allocate_lock()
+    running.acquire()
+    owner = os.getpid()
 
-    def run(anything=BaseException):
-        try:  # noqa: SIM105
+    def run():
+        try:
             function(*arguments)
-        except anything:
-            pass
+        finally:
+            running.release()
 
+    def wait_for_its_end():
+        if os.getpid() == owner:  # A forked child has no such thread.
+            _is_exiting.append(True)
+            running.acquire()
+
+    atexit.register(wait_for_its_end)
     thread.start_new_thread(run, ())
 
 

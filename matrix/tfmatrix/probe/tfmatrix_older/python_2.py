@@ -7,7 +7,7 @@ import types
 import __builtin__
 
 from tfmatrix_older import for_importlib
-from tfmatrix_older.library import native
+from tfmatrix_older.library import native, sleep_unless_exiting
 
 UNWATCHED = (
     "On Python 2.7, a crash has no stack, and a failure in a pool of workers is seen only if the script raises it."
@@ -79,12 +79,32 @@ def _copy_before_writing():
     io.open = links.Open(io.open)
 
 
+class _Recorded(object):
+    """Stands for a file, whose own `write` cannot be replaced."""
+
+    def __init__(self, stream, write):
+        self._stream = stream
+        self.write = write
+
+    def __getattr__(self, name):
+        return getattr(self._stream, name)
+
+
+def _record_prints():
+    from tfmatrix_probe import compared
+
+    sys.stdout = _Recorded(sys.stdout, compared._recording(sys.stdout.write))
+    sys.stderr = _Recorded(sys.stderr, compared._recording(sys.stderr.write))
+
+
 REPLACEMENTS = {
+    "compared.begin": _record_prints,
     "failures._print_exception": _print_exception,
     "failures._text_of": _text_of,
     "frames.traceback_of": _traceback_of,
     "imports.Finder": for_importlib.Finder,
     "links.copy_before_writing": _copy_before_writing,
+    "positions._sleep": sleep_unless_exiting,
     "state._attributes": _attributes,
     "state._is_scalar": _is_scalar,
     "target._execute": _execute,
