@@ -29,7 +29,9 @@ except ImportError:  # running alone
 
 STEPS = 30
 DISTINCT_BATCHES = 4
-SECONDS_TO_PREPARE = 0.06
+SECONDS_TO_PREPARE = 0.08
+SECONDS_TO_COMPUTE = 0.02
+"""A step of a larger model. Without it, a step would be so short that a busy host's delays made up most of it."""
 VERSION = tuple(int(part) for part in tf.__version__.split(".")[:2])
 v1 = tf.compat.v1 if VERSION >= (1, 13) else tf
 prepared = []  # type: list[int]
@@ -40,6 +42,12 @@ def prepare(index):
     time.sleep(SECONDS_TO_PREPARE)  # reading and decoding, at a cost that is the same on every host
     prepared.append(index)
     return np.random.RandomState(index).rand(32, 64).astype("float32")
+
+
+def compute(*_, **__):
+    # type: (*Any, **Any) -> Any
+    time.sleep(SECONDS_TO_COMPUTE)
+    return np.float32(0)
 
 
 def pipeline(name):
@@ -57,7 +65,8 @@ def train_with_keras(name):
     # type: (str) -> None
     model = tf.keras.Sequential([tf.keras.layers.Dense(1, input_shape=(64,), kernel_initializer="zeros")])
     model.compile("sgd", "mse")
-    model.fit(pipeline(name), steps_per_epoch=STEPS, verbose=0)
+    computing = tf.keras.callbacks.LambdaCallback(on_batch_end=compute)
+    model.fit(pipeline(name), steps_per_epoch=STEPS, verbose=0, callbacks=[computing])
 
 
 def train_with_session(name):
@@ -69,9 +78,10 @@ def train_with_session(name):
         kernel, bias = v1.Variable(tf.zeros((64, 1))), v1.Variable(0.0)
         loss = tf.reduce_mean(tf.square(tf.matmul(features, kernel) + bias - targets))
         train = v1.train.GradientDescentOptimizer(0.01).minimize(loss)
+        computing = v1.py_func(compute, [features], tf.float32)
         session.run(v1.global_variables_initializer())
         for _ in range(STEPS):
-            session.run([train, loss])
+            session.run([train, loss, computing])
 
 
 def main():

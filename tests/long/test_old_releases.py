@@ -68,7 +68,7 @@ def test_input_starvation_is_steady_on_a_busy_host(here, tf, python):
     assert here.tfmatrix("build", *flags, "--tf", tf, "--backend", "local").code == 0
     hogs = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(4)]
     try:
-        healthy = here.run(*flags, "--repeat", 12, tf=tf).cell
+        healthy = here.run(*flags, "--repeat", 8, tf=tf).cell
         starved = here.run(*flags, "--param", "pipeline=serial", "--repeat", 4, tf=tf).cell
     finally:
         for hog in hogs:
