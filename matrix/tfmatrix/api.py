@@ -19,7 +19,7 @@ from tfmatrix.model.reduction import Reduction
 from tfmatrix.model.triage import Triage
 from tfmatrix.model.why import Place, Why, Workaround
 from tfmatrix.runtime.context import Context
-from tfmatrix.util.errors import UserError
+from tfmatrix.util.errors import UserError, require_linux
 from tfmatrix.workflows.bisection import run_bisection
 from tfmatrix.workflows.inquiry import WhyQuestion, run_why
 from tfmatrix.workflows.overrides import Overrides
@@ -186,6 +186,7 @@ def load(path: _Path) -> Results:
 
 
 def _request(targets: Sequence[_Path], axes: _Axes, options: _Options, slurm: bool = False) -> Request:
+    require_linux("Planning and running cells")
     if not all(isinstance(target, str | os.PathLike) for target in targets):
         raise UserError(f"{targets!r} holds something that is not a path or a name.", "Give each as its own argument.")
     words = [os.fspath(target) for target in targets]

@@ -23,9 +23,7 @@ def windows(tmp_path_factory):
     ]
     solving = rattler.solve(["conda-forge"], ["python 3.11.*"], platforms=["win-64", "noarch"], virtual_packages=system)
     asyncio.run(
-        rattler.install(
-            asyncio.run(solving), folder / "python", platform=rattler.Platform("win-64"), show_progress=False
-        )
+        rattler.install(asyncio.run(solving), folder / "python", platform=rattler.Subdir("win-64"), show_progress=False)
     )
     for_windows = ["--python-platform=windows", "--python-version=3.11", f"--target={folder}/python/Lib/site-packages"]
     subprocess.run([find_uv_bin(), "pip", "install", "--quiet", *for_windows, ROOT], check=True)
@@ -43,7 +41,7 @@ def windows(tmp_path_factory):
             env=variables,
             input="",
             capture_output=True,
-            text=True,
+            encoding="cp1252",
         )
         return Ran(done.returncode, done.stdout, done.stderr)
 

@@ -19,6 +19,7 @@ from tfmatrix.runtime.context import Context
 
 SUPERVISOR = Path(__file__).with_name("supervisor.py")
 SUPERVISOR_COMMAND = (sys.executable, "-I", "-S", str(SUPERVISOR))
+NOT_STARTED = "tfmatrix: cannot start the cell: "
 SIGNALLED = 128
 """A shell reports signal N as this plus N."""
 
@@ -45,6 +46,7 @@ class Job:
             "binds": [(str(bind.source), bind.target, bind.writable) for bind in self.binds],
             "network": self.network,
             "tidy": list(self.tidy),
+            "not_started": NOT_STARTED,
             "runner": os.getpid(),
             "group": str(processes.group or ""),
             "ceiling": processes.ceiling,

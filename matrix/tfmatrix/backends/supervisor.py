@@ -33,7 +33,6 @@ IFF_UP = 1
 
 STANDARD_INPUT = 0
 TIDY_SECONDS = 30
-NOT_STARTED = "tfmatrix: cannot start the cell: "
 
 libc = ctypes.CDLL(None, use_errno=True)
 
@@ -114,7 +113,7 @@ def become(job: dict[str, Any]) -> None:
             signal.signal(number, signal.SIG_DFL)
         os.execvpe(command[0], command, job["variables"])
     except OSError as error:
-        print(f"{NOT_STARTED}{error}", flush=True)
+        print(f"{job['not_started']}{error}", flush=True)
         os._exit(126)
 
 

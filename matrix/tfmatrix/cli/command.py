@@ -1,13 +1,12 @@
 """What every command does before and after its own function."""
 
-import os
 import sys
 from typing import Any, NoReturn
 
 import click
 
 from tfmatrix.cli import words
-from tfmatrix.util.errors import Exit, UserError
+from tfmatrix.util.errors import Exit, UserError, require_linux
 
 
 class Command(click.Command):
@@ -40,7 +39,7 @@ class Command(click.Command):
 
     def invoke(self, ctx: click.Context) -> NoReturn:
         if not self.any_system:
-            self._require_linux()
+            require_linux(f"`{self.name}`")
         _require_utf8(sys.argv)
         try:
             status = self._call_function(ctx)
@@ -58,11 +57,6 @@ class Command(click.Command):
 
             ctx.params["request"] = take_request(ctx.params)
         return int(super().invoke(ctx))
-
-    def _require_linux(self) -> None:
-        if sys.platform != "linux" or os.uname().machine != "x86_64":
-            fix = "Run this on the GPU host, or in WSL 2. `report`, `diff` and `bundle` work here."
-            raise UserError(f"`{self.name}` needs Linux on x86-64.", fix)
 
 
 def _require_utf8(arguments: list[str]) -> None:

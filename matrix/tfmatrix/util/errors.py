@@ -1,6 +1,8 @@
 """The errors that reach a user, and the exit statuses."""
 
 import difflib
+import os
+import sys
 from collections.abc import Iterable
 from enum import IntEnum
 
@@ -38,3 +40,9 @@ def suggest(word: str, choices: Iterable[str], otherwise: str = "") -> str:
     if otherwise:
         return otherwise
     return f"Choose from: {', '.join(names)}."
+
+
+def require_linux(subject: str) -> None:
+    if sys.platform != "linux" or os.uname().machine != "x86_64":
+        fix = "Run this on the GPU host, or in WSL 2. `report`, `diff` and `bundle` work here."
+        raise UserError(f"{subject} needs Linux on x86-64.", fix)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tfmatrix.backends import limits
 from tfmatrix.backends.base import Environment, Launch, Process
-from tfmatrix.backends.supervisor import NOT_STARTED
+from tfmatrix.backends.local_process import NOT_STARTED
 from tfmatrix.backends.table import runs_on_the_host
 from tfmatrix.gpu.telemetry import Sampler
 from tfmatrix.model.attempt import Ending, Telemetry

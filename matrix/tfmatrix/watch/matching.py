@@ -5,7 +5,6 @@ It starts without site-packages, so it imports only the standard library and `lo
 
 import json
 import re
-import resource
 import signal
 import sys
 
@@ -31,6 +30,8 @@ QUESTIONS = {"matching_texts": matching_texts, "losses": losses}
 
 def serve() -> None:
     """Each line of input is a question, and gets one line of output. This ends when the runner does."""
+    import resource  # The runner imports this module too, and Windows lacks that one.
+
     _, hard_limit = resource.getrlimit(resource.RLIMIT_AS)
     if hard_limit == resource.RLIM_INFINITY:
         resource.setrlimit(resource.RLIMIT_AS, (MOST_BYTES, hard_limit))
