@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import zipfile
 
 import pytest
 
@@ -11,6 +12,7 @@ CPU = ["--device", "cpu"]
 FIRST = "1.0.0"
 SESSION = (SAMPLES / "small_session.py").read_text()
 KERAS = (SAMPLES / "standalone_keras.py").read_text()
+WITH_A_COUNTER = SESSION.replace("minimize(loss)", "minimize(loss, tf.Variable(0, trainable=False))")
 FAULTY = {
     "hangs": """
         import tensorflow as tf
@@ -33,6 +35,7 @@ FAULTY = {
     "lacks_a_package": "import absent.inner",
     "lacks_a_part": "import tensorflow.absent",
     "blows_up": SESSION.replace("(0.1)", "(1e20)"),
+    "learns_nothing": WITH_A_COUNTER.replace("(0.1)", "(0.0)"),
     "loses_a_worker": """
         import multiprocessing, tensorflow as tf
         worker = multiprocessing.Process(target=lambda: tf.constant(object()))
@@ -42,6 +45,8 @@ FAULTY = {
 }
 HEALTHY = {
     "trains": SESSION,
+    "counts_its_steps": WITH_A_COUNTER,
+    "prints_in_chinese": "# coding: utf-8\nprint(u'损失')",
     "counts_slowly": """
         import time
         class Counter:
@@ -82,6 +87,7 @@ def test_cells_on_an_old_python_are_watched(here, python):
         "lacks_a_package": "error missing-module",
         "lacks_a_part": "exception",
         "blows_up": "nan",
+        "learns_nothing": "untrained",
         "loses_a_worker": "exception",
     }, ran.err
     assert [ran.of(name)["where"] for name in ("hangs", "raises")] == ["hangs.py:4", "raises.py:3"]
@@ -111,11 +117,14 @@ def test_every_module_of_the_probe_imports_on_python_2(here):
 
 def test_a_script_in_python_2s_syntax_runs_with_its_modules_and_reruns_from_a_bundle(here, engine):
     here.write("helper.py", "def speak():\n    print 'from the helper'\n")
-    script = "from helper import (\n    speak)\nimport tensorflow\nspeak()\nraise ValueError, 'as reported'"
+    script = (
+        "# coding: utf-8\nfrom helper import (\n    speak)\nimport tensorflow\nspeak()\nraise ValueError, 'as reported'"
+    )
     ran = here.run(*here.scripts(a=script), *CPU, tf=FIRST)
     assert (verdict(ran.cell), ran.cell["axes"]["python"]) == ("exception", "2.7")
-    assert "a.py:5 is in Python 2's syntax, so it is planned on Python 2.7." in ran.cell["notes"]
+    assert "a.py:6 is in Python 2's syntax, so it is planned on Python 2.7." in ran.cell["notes"]
     assert here.tfmatrix("bundle", here.out, "--no-check", "--out", "theirs.zip").code == 0
+    assert b"\n# coding: utf-8\n# " in zipfile.ZipFile(here.path / "theirs.zip").read("issue.md")
     (here.path / "helper.py").unlink()
     again = here.tfmatrix("rerun", "theirs.zip", "--json")
     assert (again.cell["backend"], again.cell["signature"]) == ("docker", ran.cell["signature"]), again.err
@@ -239,6 +248,7 @@ EVALUATES = """
 @pytest.mark.parametrize("tf", [OLD, pytest.param("1.7.0", marks=pytest.mark.slow)])
 def test_implicit_gradients_and_an_endless_evaluation_are_understood(here, tf):
     scripts = here.scripts(
+        learns_nothing=WITH_A_COUNTER.replace("(0.1)", "(0.0)"),
         learns=EAGER.format(0.1),
         blows_up=EAGER.format(1e20),
         endless_arrays=EVALUATES.format("arrays(None)"),
@@ -248,7 +258,12 @@ def test_implicit_gradients_and_an_endless_evaluation_are_understood(here, tf):
     )
     ran = here.run(*scripts, *CPU, "--stall", 8, "--timeout", 200, "--jobs", 3, tf=tf)
     healthy = dict.fromkeys(("learns", "takes_some", "has_a_hook"), "pass")
-    assert ran.verdicts == healthy | {"blows_up": "nan", "endless_arrays": "hang", "endless_dataset": "hang"}
+    assert ran.verdicts == healthy | {
+        "learns_nothing": "untrained",
+        "blows_up": "nan",
+        "endless_arrays": "hang",
+        "endless_dataset": "hang",
+    }
     assert "30 training steps and 30 losses" in ran.of("learns")["basis"]
     assert "The evaluate() at endless_dataset.py:16 cannot end" in ran.of("endless_dataset")["message"]
     assert [note for cell in ran.cells for note in notes_of_trouble(cell)] == []

@@ -16,10 +16,12 @@ from tfmatrix.runtime.stop import Stop
 from tfmatrix.runtime.tools import run_tool
 from tfmatrix.sources.downloads import Downloads
 from tfmatrix.sources.http import Unreachable, client, retrying
+from tfmatrix.util.files import extract_file
 
 SUITE = "bookworm"
 ARGUMENTS = ("--variant=minbase", "--arch=amd64", "--include=ca-certificates", SUITE)
 LEFT_OUT = ("var/cache/apt/archives/*.deb", "var/lib/apt/lists/*_*", "usr/share/doc", "usr/share/man", "dev/*")
+OF_DEBOOTSTRAP = ("./usr/sbin/", "./usr/share/debootstrap/")
 DEBIAN = "https://deb.debian.org/debian"
 
 AR_HEADER_BYTES = 60
@@ -71,7 +73,9 @@ def _unpack_debootstrap(downloads: Downloads, mirror: str, folder: Path) -> None
     downloads.fetch([package], "debootstrap")
     data = _data_of(downloads.path(package).read_bytes())
     with tarfile.open(fileobj=io.BytesIO(data)) as tar:
-        tar.extractall(folder, filter="tar")
+        for member in tar:
+            if member.name.startswith(OF_DEBOOTSTRAP) and not member.isdir():  # A link becomes a copy.
+                extract_file(tar, member, folder)
 
 
 def _find_package(downloads: Downloads, mirror: str) -> Archive:

@@ -204,6 +204,8 @@ def _code(case: ReportedCase, provenance: Provenance) -> str:
         code = f"# The code is in the bundle, under {folder.name} in scripts/."
     elif not provenance.has_other_files:
         lines = [*case.steps_by_hand(), *lines]
+    if case.result.axes.get("python") == "2.7":
+        lines = ["coding: utf-8", *lines]  # Python 2 reads the script's own such line only at the very top.
     comments = "".join(f"# {_on_one_line(line)[:LONGEST_COMMENT]}\n" for line in lines)
     return fenced(f"{comments}\n{code}", "python")
 

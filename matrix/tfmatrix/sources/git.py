@@ -16,6 +16,7 @@ from tfmatrix.runtime.tools import run_tool
 from tfmatrix.sources.settings import without_credentials
 from tfmatrix.util import versions
 from tfmatrix.util.errors import UserError
+from tfmatrix.util.files import extract_file
 
 VERSION_IN_A_TAG = re.compile(r"(?<![\d.])\d+(?:\.\d+)+\S*$")
 ADDRESS = re.compile(r"\w+://|[\w.-]+@[\w.-]+:")
@@ -103,5 +104,5 @@ class Repository:
             packed = Path(folder, "tree.tar")
             self._git("archive", f"--output={packed}", f"{commit}:{parent}", name)
             with tarfile.open(packed) as archive:
-                plain = [member for member in archive if member.isfile() or member.isdir()]
-                archive.extractall(target, plain, filter="data")
+                for member in filter(tarfile.TarInfo.isfile, archive):
+                    extract_file(archive, member, target)

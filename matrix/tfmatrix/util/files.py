@@ -6,6 +6,7 @@ import os
 import secrets
 import shutil
 import stat
+import tarfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
@@ -117,6 +118,19 @@ def chunks_of(path: Path) -> Iterator[bytes]:
     with path.open("rb") as stream:
         while chunk := stream.read(CHUNK_BYTES):
             yield chunk
+
+
+def extract_file(archive: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> None:
+    """Write one plain file, which must stay inside `folder`. Before Python 3.11.4, tarfile has no filter for that."""
+    content = archive.extractfile(member)
+    target = folder / member.name
+    if content is None or not target.resolve().is_relative_to(folder.resolve()):
+        raise tarfile.TarError(f"{member.name} is no file inside the archive")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with target.open("wb") as stream:
+        shutil.copyfileobj(content, stream, CHUNK_BYTES)
+    if member.mode & stat.S_IXUSR:
+        target.chmod(0o755)
 
 
 def is_plain_file(path: Path) -> bool:

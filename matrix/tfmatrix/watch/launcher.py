@@ -43,6 +43,7 @@ class Launcher:
             older_probe.write(space.scratch / OLDER_PROBE, environment.check.python)
             probe = space.inside(OLDER_PROBE)
             variables["TFMATRIX_OLDER_PYTHON"] = environment.check.python
+            variables["PYTHONIOENCODING"] = "utf-8"  # As on a terminal. To a pipe, Python 2 writes only ASCII.
         variables["PYTHONPATH"] = ":".join([probe, *self._project_roots(serve)])
         launch = Launch(
             command=[environment.python, f"{probe}/launch.py"],

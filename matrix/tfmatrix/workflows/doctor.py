@@ -49,7 +49,7 @@ def _engine(name: str, context: Context, host: Host) -> list[HostCheck]:
     try:
         return table.load(name).examine(context, host)
     except NotInstalled as error:
-        return [HostCheck(name, "ok", f"{error} One container engine is enough.")]
+        return [HostCheck(name, "ok", f"{error} If you need it: {error.fix}.")]
     except (Unavailable, CellError) as error:
         return [HostCheck(name, "warning", str(error), "Mend its set-up on this host, or use another --backend.")]
 

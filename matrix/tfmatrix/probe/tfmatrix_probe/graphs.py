@@ -99,8 +99,9 @@ def _inputs(operation: Any) -> List[Any]:
 
 
 def _run_before(operation: Any) -> List[Any]:
+    """With a `global_step`, an optimizer gives the operation that adds to it, and the updates come before its 1."""
     earlier = list(operation.control_inputs)
-    if operation.type == "Identity":
+    if operation.type in ("Identity", "AssignAdd", "AssignAddVariableOp"):
         earlier += _inputs(operation)
     return earlier
 

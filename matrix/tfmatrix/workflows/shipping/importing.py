@@ -18,7 +18,7 @@ from tfmatrix.sources.pages import File
 from tfmatrix.store import formats
 from tfmatrix.util import units
 from tfmatrix.util.errors import UserError
-from tfmatrix.util.files import read_cached, remove_tree, sha256_of
+from tfmatrix.util.files import extract_file, read_cached, remove_tree, sha256_of
 from tfmatrix.workflows.shipping import INDEX, MANIFEST
 
 MEMBER = re.compile(r"shipment\.json|index/[\w.-]+\.json|borrowed/\w+|(files/[0-9a-f]{64}|prefixes/[0-9a-f]{16})/.+")
@@ -65,7 +65,15 @@ def _extract(context: Context, tar: tarfile.TarFile, source: Path, folder: Path,
         context.stop.check()
         if not MEMBER.fullmatch(member.name) or ".." in member.name.split("/"):
             raise _not_a_shipment(source)
-        tar.extract(member, folder, filter="data")
+        is_a_librarys_other_name = member.issym() and re.fullmatch(r"lib[\w.-]+", member.linkname)
+        if is_a_librarys_other_name:
+            link = folder / member.name
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(member.linkname)
+        elif member.isfile():
+            extract_file(tar, member, folder)
+        else:
+            raise _not_a_shipment(source)
         update(member.offset_data + member.size)
 
 
