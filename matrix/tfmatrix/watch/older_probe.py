@@ -5,6 +5,7 @@ Only syntax is changed here. What Python 2's library lacks comes from `probe/tfm
 
 import ast
 import functools
+import threading
 from pathlib import Path
 
 from tfmatrix.util.resources import PROBE
@@ -18,10 +19,14 @@ from __future__ import absolute_import, division, print_function
 import {SUPPORT} as _older
 """
 FOOTER = "\n_older.adapt(globals())\n"
+_rewriting = threading.Lock()
+"""Python 3.11 can raise a SystemError when two threads parse at once."""
 
 
 def write(folder: Path, python: str) -> None:
-    for name, text in _files(python.startswith("2.")).items():
+    with _rewriting:
+        files = _files(python.startswith("2."))
+    for name, text in files.items():
         path = folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")
