@@ -166,7 +166,7 @@ def test_an_old_python_is_planned_only_when_it_is_asked_for_or_needed(here):
         ("1.15.5", "3.7", "planned"),
     ]
     assert stacks(old) == [("1.15.0", "2.7", "planned")]
-    assert stacks(old, "--tf", "1.15.5,2.15") == [("1.15.5", "2.7", "skip"), ("2.15.1", "2.7", "skip")]
+    assert stacks(old, "--tf", "1.15.5,2.15") == [("1.15.5", "3.7", "planned"), ("2.15.1", "3.11", "planned")]
     named = plan(here, old, "--tf", "1.14", "--python", "3.7", "--device", "cpu").cell
     assert named["notes"] == ["old.py:1 is in Python 2's syntax, which Python 3.7 cannot read."]
 

@@ -4,6 +4,8 @@ import itertools
 import re
 from collections.abc import Hashable, Iterator
 
+from packaging.version import Version
+
 from tfmatrix.model.axis_groups import AxisGroup
 from tfmatrix.model.kinds import Kind
 from tfmatrix.model.matrix import Axes, Matrix
@@ -87,11 +89,14 @@ class CellMaker:
         """A script in Python 2's syntax gets 2.7 by default, and a minor gets a patch that has its Python."""
         if "tensorflow" not in environment:
             return environment
-        if scenario.python_2_at:
-            environment = {"python": "2.7"} | environment
-        python = environment.get("python", "")
-        patch = self.releases.patch_for(words["tensorflow"], environment["tensorflow"], environment["device"], python)
-        return environment | {"tensorflow": patch}
+        python = environment.get("python", "2.7" if scenario.python_2_at else "")
+        device = environment["device"]
+        patch = self.releases.patch_for(words["tensorflow"], environment["tensorflow"], device, python)
+        environment = environment | {"tensorflow": patch}
+        # Without a wheel for 2.7, the SyntaxError is the result. A skip would hide a slip in a modern script.
+        if python == "2.7" and self.releases.wheels(Version(patch), device, python):
+            return environment | {"python": python}
+        return environment
 
     def _cell(self, scenario: Scenario, environment: Combination, settings: Combination, words: Combination) -> Cell:
         if BACKEND_AXIS in settings:  # This variable also decides what is installed.
