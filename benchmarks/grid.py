@@ -130,8 +130,9 @@ def local(bench: Bench, peers: Peers) -> None:
 def apptainer(bench: Bench, peers: Peers) -> None:
     fresh = "tfmatrix, Apptainer, fresh"
     bench.locations("apptainer")
-    bench.in_rounds({"xargs": bare_xargs(bench, peers), fresh: bench.ours("apptainer")})
-    ratio = bench.seconds(fresh) / bench.seconds("xargs")
+    bare = "xargs, in Apptainer's rounds"
+    bench.in_rounds({bare: bare_xargs(bench, peers), fresh: bench.ours("apptainer")})
+    ratio = bench.seconds(fresh) / bench.seconds(bare)
     bench.ratios.append(Ratio("Fresh cells, Apptainer / bare xargs", ratio, at_most=1.2))
     bench.watch.shell("rm -rf cache-apptainer")
 
