@@ -39,7 +39,8 @@ def run(lab, *arguments, **options):
 def containers(lab):
     """What the engine keeps of this folder's cells."""
     if lab.backend == "podman":
-        return lab.user.run("podman", "ps", "--all", "--external", "--quiet", check=True).stdout.split()
+        every = lab.user.run("podman", "ps", "--all", "--quiet", check=True).stdout.split()
+        return [each for each in every if str(lab.path) in lab.user.run("podman", "inspect", each).stdout]
     if lab.backend == "docker":
         return [each for each in lab.engine.api.containers(all=True) if str(lab.path) in str(each["Mounts"])]
     return []
@@ -140,6 +141,7 @@ def test_nothing_is_left_after_a_kill_or_an_ordinary_end(lab):
     marked = [each for each in psutil.process_iter(["cmdline"]) if each.info["cmdline"] == ["sleep", "600"]]
     started = {*psutil.Process(runner.pid).children(recursive=True), *marked}
     assert marked
+    assert bool(containers(lab)) == (lab.backend in ("docker", "podman"))
     runner.send_signal(signal.SIGKILL)
     finish(runner)
     wait_until(lambda: not any(map(is_alive, started)) and not containers(lab), 90)
