@@ -18,13 +18,12 @@ from tfmatrix.sources.http import Unreachable, client, retrying
 from tfmatrix.sources.index import Index
 from tfmatrix.sources.settings import CONDA_FORGE, PYPI
 from tfmatrix.util import units
-from tfmatrix.util.files import sha256_of
+from tfmatrix.util.files import CHUNK_BYTES, sha256_of
 
 FILES = "https://files.pythonhosted.org/packages"
 HASHED_PATH = re.compile(r"/([0-9a-f]{2}/[0-9a-f]{2}/[0-9a-f]{60}/[^/?#]+)")
 """PyPI's own path to a file, which most mirrors keep."""
 PARALLEL_DOWNLOADS = 6
-CHUNK_BYTES = 2**20
 
 
 def public_address(name: str, filename: str, url: str) -> str:

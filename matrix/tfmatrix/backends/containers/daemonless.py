@@ -74,8 +74,6 @@ class Container(LocalProcess):
 
 
 class DaemonlessBackend(ImageBackend):
-    _has_been_tried = False
-
     @property
     def title(self) -> str:
         return table.BACKENDS[self.name].title
@@ -87,13 +85,10 @@ class DaemonlessBackend(ImageBackend):
     def prepare_to_build(self) -> None:
         """Much can keep an engine that is installed from working, and only a container shows it."""
         base = self.base()
-        if self._has_been_tried:
-            return
         try:
             self.run_in(base.name, ["true"])
         except CellError as error:
             raise Unavailable(error.message, f"Mend {self.title}'s set-up on this host") from None
-        self._has_been_tried = True
 
     def check_options(self) -> None:
         if self.untrusted and self.options.network:

@@ -24,9 +24,8 @@ CUDA = f"{ROOT}/cuda"
 
 def _quoted(text: str) -> str:
     """A Dockerfile word in which nothing is expanded."""
-    if (
-        "$" in text or "\\" in text
-    ):  # Between double quotes, Docker and dockerfile-parse read their escapes differently.
+    # Between double quotes, Docker and dockerfile-parse read these two's escapes differently.
+    if "$" in text or "\\" in text:
         return shlex.quote(text)
     return json.dumps(text, ensure_ascii=False)
 
